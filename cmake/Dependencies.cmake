@@ -1,0 +1,32 @@
+find_program(FUSION_LLVM_CONFIG NAMES llvm-config-22 llvm-config)
+if(FUSION_LLVM_CONFIG)
+  execute_process(COMMAND ${FUSION_LLVM_CONFIG} --prefix
+    OUTPUT_VARIABLE llvm_prefix OUTPUT_STRIP_TRAILING_WHITESPACE)
+  list(APPEND CMAKE_PREFIX_PATH ${llvm_prefix})
+endif()
+find_package(MLIR REQUIRED CONFIG)
+if(NOT LLVM_VERSION_MAJOR EQUAL 22)
+  message(FATAL_ERROR "Fusion needs MLIR 22, but found ${LLVM_PACKAGE_VERSION} "
+                      "in ${MLIR_DIR}. Set MLIR_DIR to MLIR 22's lib/cmake/mlir.")
+endif()
+find_package(fmt REQUIRED)
+find_package(Threads REQUIRED)
+
+# CUDA's libraries are loaded at run time, so the build needs only the headers.
+set(FUSION_CUDA_ROOT "" CACHE PATH "A CUDA 13 folder that holds include/ and lib/")
+set(cuda_roots ${FUSION_CUDA_ROOT} $ENV{CUDA_HOME} $ENV{CUDA_PATH} /usr/local/cuda)
+find_path(FUSION_CUDA_INCLUDE_DIR nvrtc.h HINTS ${cuda_roots} PATH_SUFFIXES include REQUIRED)
+find_library(FUSION_NVRTC_LIBRARY libnvrtc.so.13
+  HINTS ${cuda_roots} PATH_SUFFIXES lib64 lib REQUIRED)
+
+add_library(FusionCudaHeaders INTERFACE)
+target_include_directories(FusionCudaHeaders SYSTEM INTERFACE ${FUSION_CUDA_INCLUDE_DIR})
+
+add_library(FusionLLVM INTERFACE)
+target_include_directories(FusionLLVM SYSTEM INTERFACE ${LLVM_INCLUDE_DIRS})
+target_link_libraries(FusionLLVM INTERFACE LLVM)
+
+add_library(FusionMLIR INTERFACE)
+target_include_directories(FusionMLIR SYSTEM INTERFACE
+  ${MLIR_INCLUDE_DIRS} ${PROJECT_BINARY_DIR}/include)
+target_link_libraries(FusionMLIR INTERFACE MLIR FusionLLVM)

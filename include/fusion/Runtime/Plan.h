@@ -1,0 +1,80 @@
+// A compiled program as plain data: buffers, and the steps that fill them.
+
+#ifndef FUSION_RUNTIME_PLAN_H
+#define FUSION_RUNTIME_PLAN_H
+
+#include "fusion/Support/Tensor.h"
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace fusion {
+
+/// An index into `Plan::buffers`.
+using BufferId = uint32_t;
+
+/// A range of device memory, aligned to at least 16 bytes.
+struct Buffer {
+  enum class Kind { Argument, Result, Constant, Temporary };
+  Kind kind;
+  uint64_t bytes = 0;
+  /// Which argument, result or constant this is.
+  uint32_t index = 0;
+  /// Where a temporary starts in the workspace.
+  uint64_t offset = 0;
+};
+
+/// One kernel, compiled for the Plan's architecture.
+struct KernelImage {
+  std::string entry;
+  std::string ptx;
+  std::string cubin;
+  int registers = 0;
+  int spillBytes = 0;
+  int stackBytes = 0;
+  int sharedBytes = 0;
+};
+
+/// Runs a kernel on a one-dimensional grid. Its parameters are the addresses
+/// of the step's reads, then those of its writes, then `scalars`.
+struct KernelLaunch {
+  /// An index into `Plan::kernels`.
+  uint32_t kernel = 0;
+  uint32_t blocks = 1;
+  uint32_t threads = 1;
+  std::vector<int64_t> scalars;
+};
+
+/// One thing that is put on the stream.
+struct Step {
+  std::string name;
+  std::vector<BufferId> reads;
+  std::vector<BufferId> writes;
+  std::variant<KernelLaunch> action;
+};
+
+struct Plan {
+  /// The compute capability, as in 90 for sm_90.
+  int architecture = 0;
+  std::vector<TensorType> arguments;
+  std::vector<TensorType> results;
+  std::vector<std::vector<std::byte>> constants;
+  std::vector<Buffer> buffers;
+  std::vector<KernelImage> kernels;
+  std::vector<Step> steps;
+  uint64_t workspaceBytes = 0;
+};
+
+/// The size of the buffers that `step` reads plus those that it writes.
+uint64_t getBytesMoved(const Plan &plan, const Step &step);
+
+/// Sets each temporary's offset and the workspace's size. Temporaries that are
+/// never live in the same step share memory.
+void layOutWorkspace(Plan &plan);
+
+} // namespace fusion
+
+#endif // FUSION_RUNTIME_PLAN_H

@@ -1,0 +1,10 @@
+# From the ground up: a folder includes only those in earlier paragraphs.
+# add_subdirectory(Support)
+
+# add_subdirectory(Simulator)
+
+# add_subdirectory(Analysis)
+
+# add_subdirectory(Reference)
+
+# add_subdirectory(Runtime)
