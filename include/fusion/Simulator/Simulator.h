@@ -1,0 +1,56 @@
+// What libFusionSimulator exports besides the CUDA driver's entry points.
+// docs/simulator.md is the manual.
+
+#ifndef FUSION_SIMULATOR_SIMULATOR_H
+#define FUSION_SIMULATOR_SIMULATOR_H
+
+#include <cuda.h>
+
+#include <cstddef>
+#include <cstdint>
+
+enum FusionSimBlockOrder {
+  FusionSimBlockOrderForward = 0,
+  FusionSimBlockOrderReverse = 1,
+  FusionSimBlockOrderShuffled = 2,
+};
+
+struct FusionSimOptions {
+  /// 80, 89, 90, 100 or 120.
+  int architecture;
+  /// 0 selects the architecture's own count.
+  int smCount;
+  /// A FusionSimBlockOrder.
+  int blockOrder;
+  /// May be null. Called on the launching thread.
+  void (*progress)(void *user, uint64_t blocksDone, uint64_t blocks);
+  void *progressUser;
+};
+
+struct FusionSimCounters {
+  uint64_t threadInstructions;
+  uint64_t warpInstructions;
+  uint64_t globalLoadSectors;
+  uint64_t globalStoreSectors;
+  uint64_t sharedAccesses;
+  uint64_t bankConflicts;
+};
+
+extern "C" {
+
+/// Adds a device that is independent of all others.
+CUresult fusionSimCreateDevice(const FusionSimOptions *options,
+                               CUdevice *device);
+
+/// Gives the counters of the last launch in the current context.
+CUresult fusionSimGetCounters(FusionSimCounters *counters);
+
+/// Describes this thread's last failure. The text lasts until its next one.
+const char *fusionSimGetLastError(void);
+
+/// Forgets that a range was written, so that reusing a workspace does not hide
+/// a read of unwritten memory.
+CUresult fusionSimMarkUnwritten(CUdeviceptr address, size_t size);
+}
+
+#endif // FUSION_SIMULATOR_SIMULATOR_H
