@@ -1,5 +1,5 @@
 # From the ground up: a folder includes only those in earlier paragraphs.
-# add_subdirectory(Support)
+add_subdirectory(Support)
 
 # add_subdirectory(Simulator)
 

@@ -1,0 +1,47 @@
+// Libraries that are loaded at run time, so that the tools start without them.
+
+#ifndef FUSION_SUPPORT_SHAREDLIBRARY_H
+#define FUSION_SUPPORT_SHAREDLIBRARY_H
+
+#include "fusion/Support/Result.h"
+
+#include <string>
+#include <vector>
+
+namespace fusion {
+
+/// A library stays loaded until the process ends: NVIDIA's start threads and
+/// register exit handlers that would outlive their code.
+class SharedLibrary {
+public:
+  /// Loads the first of `candidates` that can be loaded. Each is a path, or a
+  /// name for the system's search. The error says why each one failed.
+  static Result<SharedLibrary> open(const std::vector<std::string> &candidates);
+
+  /// The file that was loaded.
+  const std::string &getPath() const { return path; }
+
+  /// Points `function` at the symbol `name`.
+  template <typename Function>
+  Status bind(const char *name, Function *&function) const {
+    function = reinterpret_cast<Function *>(find(name));
+    if (!function)
+      return makeError("{} has no symbol {}", path, name);
+    return {};
+  }
+
+private:
+  SharedLibrary(void *handle, std::string path)
+      : handle(handle), path(std::move(path)) {}
+  void *find(const char *name) const;
+
+  void *handle;
+  std::string path;
+};
+
+/// The `lib` folder beside the one that holds the running executable.
+std::string getBundledLibraryFolder();
+
+} // namespace fusion
+
+#endif // FUSION_SUPPORT_SHAREDLIBRARY_H

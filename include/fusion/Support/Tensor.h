@@ -1,0 +1,116 @@
+// Tensor types, and tensors in host memory.
+
+#ifndef FUSION_SUPPORT_TENSOR_H
+#define FUSION_SUPPORT_TENSOR_H
+
+#include "fusion/Support/NumberFormats.h"
+#include "fusion/Support/Result.h"
+
+#include <cstddef>
+#include <cstdint>
+#include <cstdlib>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace fusion {
+
+/// An i1 is stored as one byte, 0 or 1.
+enum class ElementType {
+  F64,
+  F32,
+  F16,
+  BF16,
+  F8E4M3FN,
+  F8E5M2,
+  I64,
+  I32,
+  I8,
+  I1,
+  ComplexF32,
+  ComplexF64
+};
+
+int getByteWidth(ElementType type);
+/// The name that MLIR gives the type, as in `bf16`.
+std::string_view toString(ElementType type);
+bool isInteger(ElementType type);
+bool isComplex(ElementType type);
+/// The type of a complex number's parts; any other type is its own.
+ElementType getPartType(ElementType type);
+/// The layout of a real float type other than f64.
+std::optional<FloatFormat> getFloatFormat(ElementType type);
+
+struct TensorType {
+  ElementType element = ElementType::F32;
+  /// A negative size is one that is not known yet.
+  std::vector<int64_t> shape;
+
+  /// Whether all sizes are known and small enough to count the bytes in an
+  /// `int64_t`, which the two functions below require.
+  bool isSized() const;
+  int64_t getElementCount() const;
+  uint64_t getByteSize() const;
+
+  bool operator==(const TensorType &) const = default;
+};
+
+/// The type as MLIR prints it, as in `tensor<?x768xbf16>`.
+std::string toString(const TensorType &type);
+
+/// A row-major, little-endian tensor that owns its memory.
+class Tensor {
+public:
+  /// A tensor of zeros, or an error if it doesn't fit in memory.
+  static Result<Tensor> create(TensorType type);
+  /// A copy of `bytes`, which need not be aligned.
+  static Result<Tensor> create(TensorType type,
+                               std::span<const std::byte> bytes);
+
+  const TensorType &getType() const { return type; }
+  std::span<std::byte> getBytes() { return {data.get(), size}; }
+  std::span<const std::byte> getBytes() const { return {data.get(), size}; }
+
+  /// The memory as an array of `T`.
+  template <typename T>
+  std::span<T> getData() {
+    return {reinterpret_cast<T *>(data.get()), size / sizeof(T)};
+  }
+  template <typename T>
+  std::span<const T> getData() const {
+    return {reinterpret_cast<const T *>(data.get()), size / sizeof(T)};
+  }
+
+  /// The number of values that `read` and `write` address: one per element,
+  /// or two per complex element.
+  int64_t getValueCount() const;
+
+  /// Widens the values from `first` on. Only an i64 may be rounded.
+  void read(int64_t first, std::span<double> values) const;
+  /// Widens the values of an integer tensor. An i1 reads as 0 or 1.
+  void read(int64_t first, std::span<int64_t> values) const;
+  /// Rounds `values` to nearest even, into a float or complex tensor.
+  void write(int64_t first, std::span<const double> values,
+             Overflow overflow = Overflow::NonFinite);
+  /// Stores the low bits of `values` into an integer tensor.
+  void write(int64_t first, std::span<const int64_t> values);
+
+private:
+  struct Free {
+    void operator()(std::byte *memory) const { std::free(memory); }
+  };
+
+  Tensor(TensorType type, std::byte *memory)
+      : type(std::move(type)), size(this->type.getByteSize()), data(memory) {}
+
+  TensorType type;
+  size_t size;
+  std::unique_ptr<std::byte, Free> data;
+};
+
+} // namespace fusion
+
+#endif // FUSION_SUPPORT_TENSOR_H

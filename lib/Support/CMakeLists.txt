@@ -1,0 +1,6 @@
+fusion_library(FusionSupport
+  Files.cpp
+  Memory.cpp
+  SharedLibrary.cpp
+  Tensor.cpp
+  LINK ${CMAKE_DL_LIBS})
