@@ -1,0 +1,99 @@
+// The dialect, and the types and op classes that its op families share.
+
+#ifndef FUSION_BASE
+#define FUSION_BASE
+
+include "Interfaces.td"
+include "mlir/IR/EnumAttr.td"
+include "mlir/IR/OpAsmInterface.td"
+include "mlir/Interfaces/InferTypeOpInterface.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+def Fusion_Dialect : Dialect {
+  let name = "fusion";
+  let cppNamespace = "::fusion";
+  let summary = "Norms, activations and quantization on tensors";
+  let description = [{
+    Programs mix these ops with the elementwise ops of `arith` and `math`.
+    *Structure ops* move and reduce elements. *Composite ops* compute in f32
+    (f64 for f64 data) and round once, at their results. Ops whose summary
+    starts with "Internal" are the compiler's own and may change.
+
+    A negative axis counts from the last.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect",
+                           "::mlir::math::MathDialect"];
+  let hasRegionArgAttrVerify = 1;
+  let extraClassDeclaration = [{
+    /// On an argument, the index of the result that may reuse its buffer.
+    static constexpr ::llvm::StringLiteral donateAttrName = "fusion.donate";
+  }];
+}
+
+defvar Fusion_Floats = [F64, F32, F16, BF16];
+defvar Fusion_Fp8s = [F8E4M3FN, F8E5M2];
+defvar Fusion_Integers = [I64, I32, I8, I1];
+defvar Fusion_Complexes = [Complex<F32>, Complex<F64>];
+
+class Fusion_TensorOf<list<Type> elements, string summary>
+    : Type<RankedTensorOf<elements>.predicate, summary, "::mlir::RankedTensorType">;
+
+def Fusion_Tensor : Fusion_TensorOf<
+    !listconcat(Fusion_Floats, Fusion_Fp8s, Fusion_Integers, Fusion_Complexes),
+    "a ranked tensor of f64, f32, f16, bf16, f8E4M3FN, f8E5M2, i64, i32, i8, "
+    "i1, complex<f32> or complex<f64>">;
+def Fusion_FloatTensor : Fusion_TensorOf<Fusion_Floats,
+    "a ranked tensor of f64, f32, f16 or bf16">;
+def Fusion_NumberTensor : Fusion_TensorOf<!listconcat(Fusion_Floats, Fusion_Integers),
+    "a ranked tensor of f64, f32, f16, bf16, i64, i32, i8 or i1">;
+def Fusion_Fp8Tensor : Fusion_TensorOf<Fusion_Fp8s,
+    "a ranked tensor of f8E4M3FN or f8E5M2">;
+def Fusion_ComplexTensor : Fusion_TensorOf<Fusion_Complexes,
+    "a ranked tensor of complex<f32> or complex<f64>">;
+def Fusion_WideFloatTensor : Fusion_TensorOf<[F32, F64], "a ranked tensor of f32 or f64">;
+def Fusion_MaskTensor : Fusion_TensorOf<[I1], "a ranked tensor of i1">;
+def Fusion_Scalar : Type<0DTensorOf<[F32]>.predicate, "tensor<f32>",
+                         "::mlir::RankedTensorType">;
+def Fusion_Seed : Fusion_TensorOf<[I64], "tensor<2xi64>">;
+
+def Fusion_IntAttr : TypedSignlessIntegerAttrBase<I64, "int64_t", "64-bit integer"> {
+  let convertFromStorage = "$_self.getInt()";
+}
+
+def Fusion_RealAttr : Attr<CPred<"::llvm::isa<::mlir::FloatAttr>($_self)">,
+                           "floating-point number, such as 1.0"> {
+  let storageType = "::mlir::FloatAttr";
+  let returnType = "double";
+  let convertFromStorage = "$_self.getValueAsDouble()";
+  let constBuilderCall = "$_builder.getF64FloatAttr($0)";
+}
+
+class Fusion_Enum<string name, string summary, list<I32EnumAttrCase> cases>
+    : I32EnumAttr<name, summary, cases> {
+  let cppNamespace = "::fusion";
+}
+
+class Fusion_Op<string mnemonic, list<Trait> traits = []>
+    : Op<Fusion_Dialect, mnemonic, traits> {
+  // Ends an assembly format with `: (operand types) -> result types`.
+  string signature = " attr-dict `:` functional-type(operands, results)";
+}
+
+// An op on tensors that works out its results' shapes.
+class Fusion_ShapedOp<string mnemonic, list<Trait> traits = []>
+    : Fusion_Op<mnemonic, traits # [Pure,
+        DeclareOpInterfaceMethods<Fusion_ShapeInferenceOpInterface>]>;
+
+// An op that is defined in terms of simpler ones.
+class Fusion_CompositeOp<string mnemonic, list<Trait> traits = []>
+    : Fusion_ShapedOp<mnemonic, traits # [
+        DeclareOpInterfaceMethods<Fusion_CompositeOpInterface>]>;
+
+// A composite whose result has its only operand's type.
+class Fusion_UnaryCompositeOp<string mnemonic>
+    : Fusion_CompositeOp<mnemonic, [AllTypesMatch<["x", "y"]>]> {
+  let results = (outs Fusion_FloatTensor:$y);
+  let assemblyFormat = "$x attr-dict `:` type($x)";
+}
+
+#endif // FUSION_BASE

@@ -1,0 +1,78 @@
+#include "fusion/Dialect/Ops.h"
+#include "mlir/IR/Builders.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
+#include "mlir/Transforms/InliningUtils.h"
+
+using namespace mlir;
+using namespace fusion;
+
+#include "fusion/Dialect/Dialect.cpp.inc"
+#include "fusion/Dialect/Enums.cpp.inc"
+#include "fusion/Dialect/Interfaces.cpp.inc"
+
+#define GET_OP_CLASSES
+#include "fusion/Dialect/Ops.cpp.inc"
+
+namespace {
+/// Lets a host compiler's inliner move our ops.
+struct FusionInlinerInterface : DialectInlinerInterface {
+  using DialectInlinerInterface::DialectInlinerInterface;
+  bool isLegalToInline(Operation *, Region *, bool, IRMapping &) const final {
+    return true;
+  }
+};
+} // namespace
+
+void FusionDialect::initialize() {
+  addOperations<
+#define GET_OP_LIST
+#include "fusion/Dialect/Ops.cpp.inc"
+      >();
+  addInterfaces<FusionInlinerInterface>();
+}
+
+LogicalResult FusionDialect::verifyRegionArgAttribute(Operation *op, unsigned,
+                                                      unsigned argument,
+                                                      NamedAttribute attr) {
+  auto error = [&] { return op->emitError() << "argument " << argument; };
+  auto function = dyn_cast<FunctionOpInterface>(op);
+  if (!function || attr.getName() != donateAttrName)
+    return error() << " has the attribute " << attr.getName()
+                   << ", but the only one is " << donateAttrName;
+
+  auto index = dyn_cast<IntegerAttr>(attr.getValue());
+  if (!index || index.getValue().uge(function.getNumResults()))
+    return error() << " is donated to " << attr.getValue()
+                   << ", but needs a result's index, below "
+                   << function.getNumResults();
+
+  uint64_t result = index.getValue().getZExtValue();
+  Type given = function.getArgumentTypes()[argument];
+  Type needed = function.getResultTypes()[result];
+  if (getElementTypeOrSelf(given) != getElementTypeOrSelf(needed) ||
+      failed(verifyCompatibleShape(given, needed)))
+    return error() << " has type " << given << ", but is donated to result "
+                   << result << " of type " << needed;
+
+  for (unsigned other = 0; other < argument; ++other) {
+    auto rival = function.getArgAttrOfType<IntegerAttr>(other, donateAttrName);
+    if (rival && rival.getValue() == result)
+      return error() << " is donated to result " << result
+                     << ", which already takes argument " << other;
+  }
+  return success();
+}
+
+LogicalResult fusion::detail::verifyResultShapes(Operation *op) {
+  FailureOr<Shapes> shapes =
+      cast<ShapeInferenceOpInterface>(op).inferResultShapes();
+  if (failed(shapes))
+    return failure();
+  for (auto [result, needed] : llvm::zip_equal(op->getResults(), *shapes))
+    if (!mergeShapes(shapeOf(result), needed))
+      return op->emitOpError()
+             << "result " << result.getResultNumber() << " has shape "
+             << formatShape(shapeOf(result)) << ", but the operands give "
+             << formatShape(needed);
+  return success();
+}

@@ -1,0 +1,40 @@
+// Verifiers of the ops that the fuser and the back ends make.
+
+#include "fusion/Dialect/Ops.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
+
+using namespace mlir;
+using namespace fusion;
+
+LogicalResult KernelOp::verifyRegions() {
+  SmallVector<Type> yielded;
+  for (Region &part : getParts()) {
+    auto yield = dyn_cast<YieldOp>(part.front().back());
+    if (!yield || yield.getValues().empty())
+      return emitOpError() << "part " << part.getRegionNumber()
+                           << " must end in a fusion.yield of what it writes";
+    llvm::append_range(yielded, yield.getValues().getTypes());
+  }
+  if (yielded.empty() || !llvm::equal(yielded, getResultTypes()))
+    return emitOpError() << "yields (" << yielded << "), but its results are ("
+                         << getResultTypes() << ")";
+  return success();
+}
+
+FailureOr<Shapes> CopyOp::inferResultShapes() {
+  return Shapes{Shape(shapeOf(getX()))};
+}
+
+LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbols) {
+  auto function =
+      symbols.lookupNearestSymbolFrom<FunctionOpInterface>(*this, getKernel());
+  if (!function)
+    return emitOpError() << "launches " << getKernel()
+                         << ", which is not a function";
+  size_t given = getNumOperands() + getNumResults() + getScalars().size();
+  if (given != function.getNumArguments())
+    return emitOpError() << "passes " << given << " parameters, but "
+                         << getKernel() << " takes "
+                         << function.getNumArguments();
+  return success();
+}

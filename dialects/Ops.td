@@ -1,0 +1,11 @@
+#ifndef FUSION_OPS
+#define FUSION_OPS
+
+include "ActivationOps.td"
+include "KernelOps.td"
+include "NormOps.td"
+include "PrimitiveOps.td"
+include "QuantizeOps.td"
+include "StructureOps.td"
+
+#endif // FUSION_OPS

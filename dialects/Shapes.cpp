@@ -1,0 +1,87 @@
+#include "fusion/Dialect/Shapes.h"
+
+using namespace mlir;
+using namespace fusion;
+
+int64_t fusion::getByteSize(Type element) {
+  if (auto complex = dyn_cast<ComplexType>(element))
+    return 2 * getByteSize(complex.getElementType());
+  return llvm::divideCeil(element.getIntOrFloatBitWidth(), 8);
+}
+
+bool fusion::isFp8(Type element) {
+  return isa<Float8E4M3FNType, Float8E5M2Type>(element);
+}
+
+FloatType fusion::getComputeType(Type element) {
+  if (element.isF64())
+    return cast<FloatType>(element);
+  return Float32Type::get(element.getContext());
+}
+
+SmallVector<bool, 4> fusion::getAxisMask(ArrayRef<int64_t> axes, Value tensor) {
+  SmallVector<bool, 4> mask(rankOf(tensor), false);
+  for (int64_t axis : axes)
+    mask[normalizeAxis(axis, tensor)] = true;
+  return mask;
+}
+
+Shape fusion::dropAxes(Value tensor, ArrayRef<int64_t> axes) {
+  Shape kept;
+  for (auto [size, dropped] :
+       llvm::zip_equal(shapeOf(tensor), getAxisMask(axes, tensor)))
+    if (!dropped)
+      kept.push_back(size);
+  return kept;
+}
+
+std::string fusion::formatShape(ArrayRef<int64_t> shape) {
+  auto sizes = llvm::map_range(shape, [](int64_t size) {
+    return ShapedType::isDynamic(size) ? "?" : std::to_string(size);
+  });
+  return "[" + llvm::join(sizes, ", ") + "]";
+}
+
+std::optional<Shape> fusion::mergeShapes(ArrayRef<int64_t> a,
+                                         ArrayRef<int64_t> b) {
+  if (failed(verifyCompatibleShape(a, b)))
+    return std::nullopt;
+  Shape merged;
+  for (auto [first, second] : llvm::zip_equal(a, b))
+    merged.push_back(ShapedType::isDynamic(first) ? second : first);
+  return merged;
+}
+
+FailureOr<Shape> fusion::inferCommonShape(Operation *op) {
+  Shape common(shapeOf(op->getOperand(0)));
+  for (auto [index, operand] : llvm::enumerate(op->getOperands())) {
+    std::optional<Shape> merged = mergeShapes(common, shapeOf(operand));
+    if (!merged)
+      return op->emitOpError()
+             << "operand " << index << " has shape "
+             << formatShape(shapeOf(operand))
+             << ", but the operands before it have " << formatShape(common);
+    common = *merged;
+  }
+  return common;
+}
+
+LogicalResult fusion::verifyAxis(Operation *op, int64_t axis, Value tensor) {
+  int64_t rank = rankOf(tensor);
+  if (rank == 0)
+    return op->emitOpError() << "needs a tensor with an axis, but "
+                             << tensor.getType() << " has rank 0";
+  if (axis < -rank || axis >= rank)
+    return op->emitOpError()
+           << "axis " << axis << " is out of range: " << tensor.getType()
+           << " has axes " << -rank << " to " << rank - 1;
+  return success();
+}
+
+LogicalResult fusion::verifyElementType(Operation *op, const Twine &name,
+                                        Value value, Type needed) {
+  if (elementTypeOf(value) == needed)
+    return success();
+  return op->emitOpError() << name << " has element type "
+                           << elementTypeOf(value) << ", but needs " << needed;
+}

@@ -1,0 +1,32 @@
+// The fusion dialect, its interfaces and its ops.
+
+#ifndef FUSION_DIALECT_OPS_H
+#define FUSION_DIALECT_OPS_H
+
+#include "fusion/Dialect/Shapes.h"
+#include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/OpImplementation.h"
+#include "mlir/IR/SymbolTable.h"
+#include "mlir/Interfaces/ControlFlowInterfaces.h"
+#include "mlir/Interfaces/InferTypeOpInterface.h"
+#include "mlir/Interfaces/SideEffectInterfaces.h"
+
+namespace fusion {
+class ExprBuilder;
+
+namespace detail {
+/// Checks the declared shapes of `op`'s results against the inferred ones.
+llvm::LogicalResult verifyResultShapes(mlir::Operation *op);
+} // namespace detail
+} // namespace fusion
+
+#include "fusion/Dialect/Dialect.h.inc"
+#include "fusion/Dialect/Enums.h.inc"
+#include "fusion/Dialect/Interfaces.h.inc"
+
+#define GET_OP_CLASSES
+#include "fusion/Dialect/Ops.h.inc"
+
+#endif // FUSION_DIALECT_OPS_H

@@ -1,0 +1,77 @@
+// Questions about tensor types, and the checks that shape rules share.
+
+#ifndef FUSION_DIALECT_SHAPES_H
+#define FUSION_DIALECT_SHAPES_H
+
+#include "mlir/IR/BuiltinTypes.h"
+#include "mlir/IR/Operation.h"
+#include "mlir/IR/TypeUtilities.h"
+
+namespace fusion {
+
+using Shape = llvm::SmallVector<int64_t, 4>;
+using Shapes = llvm::SmallVector<Shape, 1>;
+
+inline mlir::RankedTensorType typeOf(mlir::Value tensor) {
+  return llvm::cast<mlir::RankedTensorType>(tensor.getType());
+}
+inline llvm::ArrayRef<int64_t> shapeOf(mlir::Value tensor) {
+  return typeOf(tensor).getShape();
+}
+inline int64_t rankOf(mlir::Value tensor) { return typeOf(tensor).getRank(); }
+inline int64_t countOf(mlir::Value tensor) {
+  return typeOf(tensor).getNumElements();
+}
+inline mlir::Type elementTypeOf(mlir::Value value) {
+  return mlir::getElementTypeOrSelf(value.getType());
+}
+
+/// The bytes that an element takes in memory; an i1 takes one.
+int64_t getByteSize(mlir::Type element);
+inline int64_t bytesOf(mlir::Value tensor) {
+  return countOf(tensor) * getByteSize(elementTypeOf(tensor));
+}
+
+bool isFp8(mlir::Type element);
+
+/// What composites and reductions compute in: f64 for f64, else f32.
+mlir::FloatType getComputeType(mlir::Type element);
+
+/// `axis` of `tensor`, counted from the first.
+inline int64_t normalizeAxis(int64_t axis, mlir::Value tensor) {
+  return axis < 0 ? axis + rankOf(tensor) : axis;
+}
+
+/// For each axis of `tensor`, whether it is among `axes`.
+llvm::SmallVector<bool, 4> getAxisMask(llvm::ArrayRef<int64_t> axes,
+                                       mlir::Value tensor);
+
+/// The shape of `tensor` without `axes`.
+Shape dropAxes(mlir::Value tensor, llvm::ArrayRef<int64_t> axes);
+
+/// As in "[?, 768]".
+std::string formatShape(llvm::ArrayRef<int64_t> shape);
+
+/// The most that is known of a shape that is both `a` and `b`, if one can be.
+std::optional<Shape> mergeShapes(llvm::ArrayRef<int64_t> a,
+                                 llvm::ArrayRef<int64_t> b);
+
+inline bool sizesConflict(int64_t a, int64_t b) {
+  return a != b && mlir::ShapedType::isStatic(a) &&
+         mlir::ShapedType::isStatic(b);
+}
+
+/// The shape that all of `op`'s operands share, or an error.
+llvm::FailureOr<Shape> inferCommonShape(mlir::Operation *op);
+
+llvm::LogicalResult verifyAxis(mlir::Operation *op, int64_t axis,
+                               mlir::Value tensor);
+
+/// Checks that `value`, which the error calls `name`, holds `needed` elements.
+llvm::LogicalResult verifyElementType(mlir::Operation *op,
+                                      const llvm::Twine &name,
+                                      mlir::Value value, mlir::Type needed);
+
+} // namespace fusion
+
+#endif // FUSION_DIALECT_SHAPES_H
