@@ -1,6 +1,7 @@
 // Shape rules of the structure ops.
 
 #include "fusion/Dialect/Ops.h"
+#include "mlir/IR/Builders.h"
 #include "llvm/Support/CheckedArithmetic.h"
 
 using namespace mlir;
@@ -215,6 +216,21 @@ static FailureOr<Shape> inferReducedShape(Operation *op, ReduceKind kind,
       failed(verifyKeepsElementType(op)))
     return failure();
   return dropAxes(x, axes);
+}
+
+TypedAttr fusion::getReduceIdentity(ReduceKind kind, Type element) {
+  Builder builder(element.getContext());
+  if (kind == ReduceKind::Sum)
+    return builder.getZeroAttr(element);
+  bool lowest = kind == ReduceKind::Max;
+  if (auto type = dyn_cast<FloatType>(element))
+    return FloatAttr::get(type,
+                          APFloat::getInf(type.getFloatSemantics(), lowest));
+  if (element.isInteger(1))
+    return builder.getBoolAttr(!lowest);
+  unsigned width = element.getIntOrFloatBitWidth();
+  return IntegerAttr::get(element, lowest ? APInt::getSignedMinValue(width)
+                                          : APInt::getSignedMaxValue(width));
 }
 
 FailureOr<Shapes> ReduceOp::inferResultShapes() {

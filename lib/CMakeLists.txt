@@ -3,8 +3,12 @@ add_subdirectory(Support)
 
 # add_subdirectory(Simulator)
 
-# add_subdirectory(Analysis)
+add_subdirectory(Analysis)
 
 # add_subdirectory(Reference)
 
 # add_subdirectory(Runtime)
+
+add_subdirectory(Transforms)
+
+add_subdirectory(Compiler)

@@ -29,4 +29,11 @@ llvm::LogicalResult verifyResultShapes(mlir::Operation *op);
 #define GET_OP_CLASSES
 #include "fusion/Dialect/Ops.h.inc"
 
+namespace fusion {
+
+/// The sum, maximum or minimum of no `element`s.
+mlir::TypedAttr getReduceIdentity(ReduceKind kind, mlir::Type element);
+
+} // namespace fusion
+
 #endif // FUSION_DIALECT_OPS_H

@@ -1,0 +1,38 @@
+// The whole way from a specialized program to a Plan.
+
+#ifndef FUSION_COMPILER_COMPILER_H
+#define FUSION_COMPILER_COMPILER_H
+
+#include "fusion/Analysis/GpuTarget.h"
+#include "fusion/Compiler/Program.h"
+#include "fusion/Runtime/Plan.h"
+
+namespace fusion {
+
+class KernelCompiler;
+
+/// What a step of the Plan does, in the source's terms.
+struct StepInfo {
+  std::vector<std::string> ops;
+  std::vector<std::string> sourceLines;
+  std::string schedule;
+  /// Why neighbouring ops are in other steps.
+  std::vector<std::string> boundaries;
+  /// What its ops would read and write with a kernel for each.
+  uint64_t unfusedBytes = 0;
+};
+
+struct Compilation {
+  Plan plan;
+  /// One for each of the Plan's steps.
+  std::vector<StepInfo> steps;
+  uint64_t unfusedBytes = 0;
+};
+
+/// Compiles a copy of `program`, which must be specialized.
+Result<Compilation> compile(const Program &program, GpuTarget target,
+                            KernelCompiler &kernelCompiler);
+
+} // namespace fusion
+
+#endif // FUSION_COMPILER_COMPILER_H

@@ -1,0 +1,52 @@
+#ifndef FUSION_COMPILER_PROGRAM_H
+#define FUSION_COMPILER_PROGRAM_H
+
+#include "fusion/Support/Result.h"
+#include "fusion/Support/Tensor.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace fusion {
+
+/// Adds the dialects that programs, and what they compile to, are written in.
+void registerDialects(mlir::DialectRegistry &registry);
+
+/// A source file, parsed and verified, and its entry function. Errors hold the
+/// text of located diagnostics.
+class Program {
+public:
+  /// Reads IR text or bytecode; "-" is standard input. An empty `entry` means
+  /// `@main`, or else the only public function.
+  static Result<Program> load(const std::string &path,
+                              const std::string &entry);
+  Program(Program &&) noexcept;
+  Program &operator=(Program &&) noexcept;
+  ~Program();
+
+  mlir::func::FuncOp getEntry() const;
+  /// A `?` is -1.
+  std::vector<TensorType> getArgumentTypes() const;
+  /// Without the `%`. Empty where the source has none.
+  std::vector<std::string> getArgumentNames() const;
+
+  /// Inlines the entry's calls and gives it `shapes`, one for each argument.
+  Status specialize(const std::vector<std::vector<int64_t>> &shapes);
+
+  /// Runs `action`. If it fails, its diagnostics become the error.
+  Status diagnose(llvm::function_ref<llvm::LogicalResult()> action) const;
+
+private:
+  struct State;
+  Program();
+  std::unique_ptr<State> state;
+};
+
+/// The shape of each argument, given one such as "8x768" for each with a `?`.
+Result<std::vector<std::vector<int64_t>>>
+resolveShapes(const Program &program, const std::vector<std::string> &given);
+
+/// The runtime's name for a supported tensor type.
+TensorType convertTensorType(mlir::Type type);
+
+} // namespace fusion
+
+#endif // FUSION_COMPILER_PROGRAM_H

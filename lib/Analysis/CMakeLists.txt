@@ -1,0 +1,3 @@
+fusion_mlir_library(FusionAnalysis
+  GpuTarget.cpp
+  LINK FusionDialect FusionSupport)

@@ -1,0 +1,3 @@
+fusion_mlir_library(FusionCompiler
+  Program.cpp
+  LINK FusionAnalysis FusionTransforms)

@@ -1,0 +1,161 @@
+#include "fusion/Compiler/Program.h"
+#include "fusion/Dialect/Provenance.h"
+#include "fusion/Transforms/Passes.h"
+#include "mlir/AsmParser/AsmParser.h"
+#include "mlir/AsmParser/AsmParserState.h"
+#include "mlir/Bytecode/BytecodeReader.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/Parser/Parser.h"
+#include "llvm/Support/SourceMgr.h"
+
+using namespace mlir;
+using namespace fusion;
+
+void fusion::registerDialects(DialectRegistry &registry) {
+  registry.insert<FusionDialect, arith::ArithDialect, func::FuncDialect,
+                  gpu::GPUDialect, math::MathDialect, memref::MemRefDialect,
+                  scf::SCFDialect, vector::VectorDialect>();
+}
+
+struct Program::State {
+  MLIRContext context{MLIRContext::Threading::DISABLED};
+  llvm::SourceMgr sources;
+  OwningOpRef<ModuleOp> module;
+  func::FuncOp entry;
+};
+
+Program::Program() : state(std::make_unique<State>()) {
+  DialectRegistry registry;
+  registerDialects(registry);
+  state->context.appendDialectRegistry(registry);
+  state->context.printOpOnDiagnostic(false);
+}
+
+Program::Program(Program &&) noexcept = default;
+Program &Program::operator=(Program &&) noexcept = default;
+Program::~Program() = default;
+
+Status Program::diagnose(function_ref<LogicalResult()> action) const {
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  SourceMgrDiagnosticHandler handler(state->sources, &state->context, stream);
+  if (succeeded(action()))
+    return {};
+  return Error{StringRef(text).rtrim().str()};
+}
+
+/// The name that `range` spells, unless it is a mere number.
+static StringRef getSpelledName(llvm::SMRange range) {
+  StringRef name(range.Start.getPointer(),
+                 range.End.getPointer() - range.Start.getPointer());
+  name.consume_front("%");
+  return llvm::all_of(name, llvm::isDigit) ? "" : name;
+}
+
+/// The parser forgets the names of values; this keeps them in their locations.
+static void recordValueNames(const AsmParserState &parsed) {
+  for (const auto &definition : parsed.getOpDefs()) {
+    SmallVector<StringRef> names(definition.op->getNumResults());
+    for (const auto &group : definition.resultGroups)
+      names[group.startIndex] = getSpelledName(group.definition.loc);
+    if (!llvm::all_of(names, std::mem_fn(&StringRef::empty)))
+      definition.op->setLoc(withValueNames(definition.op->getLoc(), names));
+  }
+  for (const auto &definition : parsed.getBlockDefs())
+    for (auto [argument, spelled] :
+         llvm::zip(definition.block->getArguments(), definition.arguments))
+      setValueName(argument, getSpelledName(spelled.loc));
+}
+
+static OwningOpRef<ModuleOp> parse(llvm::SourceMgr &sources,
+                                   MLIRContext *context) {
+  const llvm::MemoryBuffer &file =
+      *sources.getMemoryBuffer(sources.getMainFileID());
+  ParserConfig config(context);
+  if (isBytecode(file))
+    return parseSourceFile<ModuleOp>(sources, config);
+  Block block;
+  AsmParserState parsed;
+  if (failed(parseAsmSourceFile(sources, &block, config, &parsed)))
+    return nullptr;
+  recordValueNames(parsed);
+  return mlir::detail::constructContainerOpForParserIfNecessary<ModuleOp>(
+      &block, context,
+      FileLineColLoc::get(context, file.getBufferIdentifier(), 1, 1));
+}
+
+Result<Program> Program::load(const std::string &path,
+                              const std::string &entry) {
+  auto file = llvm::MemoryBuffer::getFileOrSTDIN(path);
+  if (!file)
+    return makeError("cannot read {}: {}", path, file.getError().message());
+  StringRef text = (*file)->getBuffer();
+  if (text.consume_front("\xEF\xBB\xBF"))
+    file = llvm::MemoryBuffer::getMemBufferCopy(text,
+                                                (*file)->getBufferIdentifier());
+
+  Program program;
+  State &state = *program.state;
+  state.sources.AddNewSourceBuffer(std::move(*file), llvm::SMLoc());
+  FUSION_TRY(program.diagnose([&]() -> LogicalResult {
+    state.module = parse(state.sources, &state.context);
+    if (!state.module)
+      return failure();
+    state.entry = findEntry(*state.module, entry).value_or(nullptr);
+    return success(state.entry && succeeded(verifySupported(state.entry)));
+  }));
+  return program;
+}
+
+func::FuncOp Program::getEntry() const { return state->entry; }
+
+fusion::TensorType fusion::convertTensorType(Type type) {
+  auto tensor = cast<RankedTensorType>(type);
+  std::string name;
+  llvm::raw_string_ostream(name) << tensor.getElementType();
+  fusion::TensorType converted;
+  for (auto element :
+       llvm::enum_seq_inclusive(ElementType::F64, ElementType::ComplexF64,
+                                llvm::force_iteration_on_noniterable_enum))
+    if (toString(element) == name)
+      converted.element = element;
+  for (int64_t size : tensor.getShape())
+    converted.shape.push_back(ShapedType::isDynamic(size) ? -1 : size);
+  return converted;
+}
+
+std::vector<fusion::TensorType> Program::getArgumentTypes() const {
+  auto types =
+      llvm::map_range(getEntry().getArgumentTypes(), convertTensorType);
+  return {types.begin(), types.end()};
+}
+
+std::vector<std::string> Program::getArgumentNames() const {
+  std::vector<std::string> names;
+  for (Value argument : getEntry().getArguments())
+    names.push_back(getValueName(argument).str());
+  return names;
+}
+
+Status Program::specialize(const std::vector<std::vector<int64_t>> &shapes) {
+  SmallVector<Shape> converted;
+  for (const std::vector<int64_t> &shape : shapes)
+    converted.emplace_back(shape.begin(), shape.end());
+  return diagnose([&] { return fusion::specialize(getEntry(), converted); });
+}
+
+Result<std::vector<std::vector<int64_t>>>
+fusion::resolveShapes(const Program &program,
+                      const std::vector<std::string> &given) {
+  FailureOr<SmallVector<Shape>> resolved;
+  FUSION_TRY(program.diagnose([&]() -> LogicalResult {
+    return resolved = resolveArgumentShapes(program.getEntry(), given);
+  }));
+  std::vector<std::vector<int64_t>> shapes;
+  for (const Shape &shape : *resolved)
+    shapes.emplace_back(shape.begin(), shape.end());
+  return shapes;
+}

@@ -1,0 +1,11 @@
+fusion_tablegen(../../include/fusion/Transforms/Passes.td
+  include/fusion/Transforms/Passes.h.inc -gen-pass-decls -name=Transforms)
+
+fusion_mlir_library(FusionTransforms
+  Decompose.cpp
+  Inline.cpp
+  Rewrite.cpp
+  Simplify.cpp
+  Specialize.cpp
+  SupportedOps.cpp
+  LINK FusionDialect)

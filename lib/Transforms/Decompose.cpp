@@ -1,0 +1,231 @@
+#include "Rewrite.h"
+#include "SupportedOps.h"
+#include "fusion/Dialect/ExprBuilder.h"
+#include "fusion/Transforms/Passes.h"
+
+namespace fusion {
+#define GEN_PASS_DEF_DECOMPOSEPASS
+#include "fusion/Transforms/Passes.h.inc"
+} // namespace fusion
+
+using namespace mlir;
+using namespace fusion;
+
+/// Once shapes are static, a `like` operand says nothing.
+template <typename OpT>
+static LogicalResult dropLike(OpT op, PatternRewriter &rewriter) {
+  if (!op.getLike())
+    return failure();
+  rewriter.modifyOpInPlace(op, [&] { op.getLikeMutable().clear(); });
+  return success();
+}
+
+//===----------------------------------------------------------------------===//
+// Reductions
+//===----------------------------------------------------------------------===//
+
+static Type getAccumulatorType(ReduceOp op) {
+  Type operand = elementTypeOf(op.getX());
+  if (operand.isInteger())
+    return operand.isInteger(64) ? operand
+                                 : IntegerType::get(op.getContext(), 32);
+  return getComputeType(operand.isF64() ? operand : elementTypeOf(op.getY()));
+}
+
+static Expr convert(Expr x, Type element) {
+  Type current = elementTypeOf(x);
+  if (current == element || isa<FloatType>(element))
+    return x.castTo(element);
+  ExprBuilder &b = x.getBuilder();
+  RankedTensorType type = typeOf(x).clone(element);
+  if (current.getIntOrFloatBitWidth() > element.getIntOrFloatBitWidth())
+    return b.make<arith::TruncIOp>(type, Value(x));
+  if (current.isInteger(1))
+    return b.make<arith::ExtUIOp>(type, Value(x));
+  return b.make<arith::ExtSIOp>(type, Value(x));
+}
+
+/// Leaves only sums, maxima and minima of 32 or 64 bits, over sorted axes.
+static LogicalResult normalizeReduce(ReduceOp op, PatternRewriter &rewriter) {
+  Type accumulator = getAccumulatorType(op);
+  ArrayRef<int64_t> axes = op.getAxes();
+  bool isMean = op.getKind() == ReduceKind::Mean;
+  if (!isMean && !axes.empty() && axes.front() >= 0 && llvm::is_sorted(axes) &&
+      elementTypeOf(op.getX()) == accumulator &&
+      elementTypeOf(op.getY()) == accumulator)
+    return failure();
+
+  ExprBuilder b(op, rewriter.getListener());
+  Expr x = convert(b.wrap(op.getX()), accumulator);
+  if (!axes.empty())
+    x = isMean ? x.mean(axes, op.getWhole())
+               : x.reduce(op.getKind(), axes, op.getWhole());
+  replaceKeepingNames(rewriter, op,
+                      Value(convert(x, elementTypeOf(op.getY()))));
+  return success();
+}
+
+//===----------------------------------------------------------------------===//
+// Empty tensors
+//===----------------------------------------------------------------------===//
+
+static bool isEmpty(Value tensor) { return countOf(tensor) == 0; }
+
+static LogicalResult reduceNothing(ReduceOp op, PatternRewriter &rewriter) {
+  if (!isEmpty(op.getX()) || isEmpty(op.getY()) ||
+      op.getKind() == ReduceKind::Mean)
+    return failure();
+  TypedAttr identity =
+      getReduceIdentity(op.getKind(), elementTypeOf(op.getY()));
+  rewriter.replaceOpWithNewOp<arith::ConstantOp>(
+      op, DenseElementsAttr::get(op.getType(), Attribute(identity)));
+  return success();
+}
+
+static LogicalResult padNothing(PadOp op, PatternRewriter &rewriter) {
+  if (!isEmpty(op.getX()) || isa<ComplexType>(elementTypeOf(op.getY())))
+    return failure();
+  rewriter.replaceOpWithNewOp<arith::ConstantOp>(
+      op, rewriter.getZeroAttr(op.getType()));
+  return success();
+}
+
+static LogicalResult dropEmptyParts(ConcatOp op, PatternRewriter &rewriter) {
+  auto parts = llvm::filter_to_vector(op.getParts(), std::not_fn(isEmpty));
+  if (parts.empty() || parts.size() == op.getParts().size())
+    return failure();
+  rewriter.modifyOpInPlace(op, [&] { op.getPartsMutable().assign(parts); });
+  return success();
+}
+
+namespace {
+/// A primitive's empty result is a constant.
+struct ReplaceEmptyResult : RewritePattern {
+  explicit ReplaceEmptyResult(MLIRContext *context)
+      : RewritePattern(MatchAnyOpTypeTag(), /*benefit=*/2, context) {}
+
+  LogicalResult matchAndRewrite(Operation *op,
+                                PatternRewriter &rewriter) const override {
+    if (op->getNumResults() != 1 || isa<arith::ConstantOp>(op) ||
+        !isEmpty(op->getResult(0)))
+      return failure();
+    rewriter.replaceOpWithNewOp<arith::ConstantOp>(
+        op, DenseElementsAttr::getFromRawBuffer(typeOf(op->getResult(0)), {}));
+    return success();
+  }
+};
+} // namespace
+
+//===----------------------------------------------------------------------===//
+// Complex tensors
+//===----------------------------------------------------------------------===//
+
+static RankedTensorType getPairType(Value complex) {
+  Shape shape(shapeOf(complex));
+  shape.push_back(2);
+  return RankedTensorType::get(
+      shape, cast<ComplexType>(elementTypeOf(complex)).getElementType());
+}
+
+static Value buildPairConstant(arith::ConstantOp op, ExprBuilder &b) {
+  auto value = cast<DenseElementsAttr>(op.getValue());
+  RankedTensorType type = getPairType(op);
+  RankedTensorType stored = value.isSplat() ? type.clone({2}) : type;
+  Value pairs = b.make<arith::ConstantOp>(
+      DenseElementsAttr::getFromRawBuffer(stored, value.getRawData()));
+  if (!value.isSplat())
+    return pairs;
+  return b.make<BroadcastOp>(type, pairs, /*like=*/Value(), rankOf(op));
+}
+
+/// `op`, which moves complex elements, on tensors with a last axis of 2.
+static Value buildOnPairs(Operation *op, ExprBuilder &b) {
+  Value result = op->getResult(0);
+  RankedTensorType type = getPairType(result);
+  SmallVector<Value> operands;
+  for (Value operand : op->getOperands())
+    operands.push_back(
+        isa<ComplexType>(elementTypeOf(operand))
+            ? b.make<ViewAsRealOp>(getPairType(operand), operand)
+            : b.make<BroadcastOp>(typeOf(operand).clone(type.getShape()),
+                                  operand, /*like=*/Value(),
+                                  llvm::to_vector(llvm::seq(rankOf(operand)))));
+
+  Operation *copy = b.clone(*op);
+  copy->setOperands(operands);
+  copy->getResult(0).setType(type);
+  auto withPairAxis = [&](ArrayRef<int64_t> axes) {
+    SmallVector<int64_t> extended(axes);
+    extended.push_back(rankOf(result));
+    return extended;
+  };
+  TypeSwitch<Operation *>(copy)
+      .Case([&](BroadcastOp op) { op.setDims(withPairAxis(op.getDims())); })
+      .Case([&](TransposeOp op) { op.setPerm(withPairAxis(op.getPerm())); })
+      .Case<SliceOp, PadOp, ConcatOp>(
+          [&](auto op) { op.setAxis(normalizeAxis(op.getAxis(), result)); });
+  return copy->getResult(0);
+}
+
+template <typename OpT>
+static LogicalResult movePairs(OpT op, PatternRewriter &rewriter) {
+  Value result = op.getResult();
+  if (!isa<ComplexType>(elementTypeOf(result)) || isEmpty(result))
+    return failure();
+  ExprBuilder b(op, rewriter.getListener());
+  Value pairs;
+  if constexpr (std::is_same_v<OpT, arith::ConstantOp>)
+    pairs = buildPairConstant(op, b);
+  else
+    pairs = buildOnPairs(op, b);
+  rewriter.replaceOp(op, Value(b.make<ViewAsComplexOp>(op.getType(), pairs)));
+  return success();
+}
+
+static LogicalResult cancelViews(ViewAsRealOp op, PatternRewriter &rewriter) {
+  auto inverse = op.getZ().getDefiningOp<ViewAsComplexOp>();
+  if (!inverse)
+    return failure();
+  rewriter.replaceOp(op, inverse.getX());
+  return success();
+}
+
+namespace {
+struct DecomposeComposite : OpInterfaceRewritePattern<CompositeOpInterface> {
+  using OpInterfaceRewritePattern::OpInterfaceRewritePattern;
+  LogicalResult matchAndRewrite(CompositeOpInterface op,
+                                PatternRewriter &rewriter) const override {
+    ExprBuilder b(op, rewriter.getListener());
+    replaceKeepingNames(rewriter, op, op.decompose(b));
+    return success();
+  }
+};
+
+struct DecomposePass : fusion::impl::DecomposePassBase<DecomposePass> {
+  void runOnOperation() override {
+    if (failed(verifySpecialized(getOperation())))
+      return signalPassFailure();
+    RewritePatternSet patterns(&getContext());
+    patterns.add<DecomposeComposite, ReplaceEmptyResult>(&getContext());
+    // These come first, so that the other patterns see no `like` operand and
+    // no empty reduction.
+    constexpr int first = 2;
+    patterns.add(dropLike<BroadcastOp>, first)
+        .add(dropLike<ReshapeOp>, first)
+        .add(dropLike<IotaOp>, first)
+        .add(reduceNothing, first);
+    patterns.add(normalizeReduce).add(padNothing).add(dropEmptyParts);
+    patterns.add(movePairs<arith::ConstantOp>)
+        .add(movePairs<arith::SelectOp>)
+        .add(movePairs<BroadcastOp>)
+        .add(movePairs<ConcatOp>)
+        .add(movePairs<PadOp>)
+        .add(movePairs<ReshapeOp>)
+        .add(movePairs<SliceOp>)
+        .add(movePairs<TransposeOp>)
+        .add(cancelViews);
+    if (failed(applyWithoutFolding(getOperation(), std::move(patterns))))
+      signalPassFailure();
+  }
+};
+} // namespace

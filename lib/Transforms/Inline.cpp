@@ -1,0 +1,105 @@
+#include "Inline.h"
+#include "SupportedOps.h"
+#include "fusion/Dialect/Provenance.h"
+#include "mlir/IR/IRMapping.h"
+
+using namespace mlir;
+using namespace fusion;
+
+static constexpr size_t maxCallDepth = 256;
+static constexpr int64_t maxInlinedOps = 1'000'000;
+
+namespace {
+class Inliner {
+public:
+  /// The number of ops in `function` once it is inlined. Knowing it first
+  /// refuses recursion and exponential growth before they cost anything.
+  FailureOr<int64_t> measure(func::FuncOp function);
+  void inlineInto(func::FuncOp function);
+
+private:
+  func::FuncOp getCallee(func::CallOp call) {
+    return symbols.lookupNearestSymbolFrom<func::FuncOp>(call,
+                                                         call.getCalleeAttr());
+  }
+
+  struct Extent {
+    int64_t ops = 0;
+    size_t depth = 1;
+  };
+  SymbolTableCollection symbols;
+  DenseMap<Operation *, Extent> extents;
+  SetVector<Operation *> callers;
+};
+} // namespace
+
+FailureOr<int64_t> Inliner::measure(func::FuncOp function) {
+  if (auto known = extents.find(function); known != extents.end())
+    return known->second.ops;
+  if (failed(verifySupported(function)))
+    return failure();
+
+  callers.insert(function);
+  Extent extent{.ops = std::ssize(function.front().getOperations())};
+  for (auto call : function.getOps<func::CallOp>()) {
+    func::FuncOp callee = getCallee(call);
+    if (callers.contains(callee))
+      return call.emitOpError() << "calls @" << callee.getName()
+                                << " recursively, but calls must be inlined";
+    if (callers.size() + extents.lookup(callee).depth > maxCallDepth)
+      return call.emitOpError()
+             << "nests calls more than " << maxCallDepth << " deep";
+    FailureOr<int64_t> ops = measure(callee);
+    if (failed(ops))
+      return failure();
+    extent.ops += *ops;
+    extent.depth = std::max(extent.depth, extents[callee].depth + 1);
+    if (extent.ops > maxInlinedOps)
+      return call.emitOpError()
+             << "takes @" << function.getName() << " past the limit of "
+             << maxInlinedOps << " ops after inlining";
+  }
+  callers.pop_back();
+  extents[function] = extent;
+  return extent.ops;
+}
+
+/// `loc` as reached through `call`. Names stay outermost, where they are read.
+static Location calledFrom(Location loc, Location call) {
+  if (auto named = dyn_cast<NameLoc>(loc))
+    return NameLoc::get(named.getName(), calledFrom(named.getChildLoc(), call));
+  return CallSiteLoc::get(loc, call);
+}
+
+void Inliner::inlineInto(func::FuncOp function) {
+  auto calls = llvm::to_vector(function.getOps<func::CallOp>());
+  while (!calls.empty()) {
+    func::CallOp call = calls.pop_back_val();
+    Block &body = getCallee(call).front();
+    IRMapping mapping;
+    mapping.map(body.getArguments(), call.getOperands());
+    OpBuilder builder(call);
+    for (Operation &op : body.without_terminator()) {
+      Operation *copy = builder.clone(op, mapping);
+      copy->setLoc(calledFrom(op.getLoc(), call.getLoc()));
+      if (auto nested = dyn_cast<func::CallOp>(copy))
+        calls.push_back(nested);
+    }
+    for (auto [result, returned] : llvm::zip_equal(
+             call.getResults(), body.getTerminator()->getOperands())) {
+      Value value = mapping.lookup(returned);
+      if (!isa<BlockArgument>(returned))
+        setValueName(value, getValueName(result));
+      result.replaceAllUsesWith(value);
+    }
+    call.erase();
+  }
+}
+
+LogicalResult fusion::inlineCalls(func::FuncOp function) {
+  Inliner inliner;
+  if (failed(inliner.measure(function)))
+    return failure();
+  inliner.inlineInto(function);
+  return success();
+}

@@ -1,0 +1,29 @@
+#include "Rewrite.h"
+#include "fusion/Dialect/Provenance.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+
+using namespace mlir;
+
+LogicalResult fusion::applyWithoutFolding(Operation *root,
+                                          RewritePatternSet &&patterns) {
+  GreedyRewriteConfig config;
+  config.setUseTopDownTraversal()
+      .setMaxIterations(GreedyRewriteConfig::kNoLimit)
+      .setRegionSimplificationLevel(GreedySimplifyRegionLevel::Disabled)
+      .enableFolding(false)
+      .enableConstantCSE(false);
+  return applyPatternsGreedily(root, std::move(patterns), config);
+}
+
+void fusion::replaceKeepingNames(PatternRewriter &rewriter, Operation *op,
+                                 ValueRange values) {
+  for (auto [result, value] : llvm::zip_equal(op->getResults(), values)) {
+    if (llvm::is_contained(op->getOperands(), value))
+      continue;
+    StringRef name = getValueName(result);
+    if (name.empty() && getValueName(value).empty())
+      name = getSourceOpName(op);
+    setValueName(value, name);
+  }
+  rewriter.replaceOp(op, values);
+}

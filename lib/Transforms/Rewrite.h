@@ -1,0 +1,19 @@
+#ifndef FUSION_LIB_TRANSFORMS_REWRITE_H
+#define FUSION_LIB_TRANSFORMS_REWRITE_H
+
+#include "mlir/IR/PatternMatch.h"
+
+namespace fusion {
+
+/// Applies `patterns` under `root` until none matches, and erases dead ops.
+/// Runs no folder: upstream's may drop a rounding.
+llvm::LogicalResult applyWithoutFolding(mlir::Operation *root,
+                                        mlir::RewritePatternSet &&patterns);
+
+/// Replaces `op` with `values`, which take its results' names.
+void replaceKeepingNames(mlir::PatternRewriter &rewriter, mlir::Operation *op,
+                         mlir::ValueRange values);
+
+} // namespace fusion
+
+#endif // FUSION_LIB_TRANSFORMS_REWRITE_H

@@ -1,0 +1,126 @@
+// Axes of size 1 are left as they are. A batch of one row then has the same
+// graph as a larger batch, and so the same schedule and the same bits.
+
+#include "Rewrite.h"
+#include "SupportedOps.h"
+#include "fusion/Transforms/Passes.h"
+#include "mlir/IR/Dominance.h"
+#include "mlir/IR/Matchers.h"
+#include "mlir/Transforms/CSE.h"
+
+namespace fusion {
+#define GEN_PASS_DEF_SIMPLIFYPASS
+#include "fusion/Transforms/Passes.h.inc"
+} // namespace fusion
+
+using namespace mlir;
+using namespace fusion;
+
+/// For these ops, a result of the operand's type is the operand.
+template <typename OpT>
+static LogicalResult dropIdentity(OpT op, PatternRewriter &rewriter) {
+  Value operand = op->getOperand(0);
+  if (operand.getType() != op.getType())
+    return failure();
+  rewriter.replaceOp(op, operand);
+  return success();
+}
+
+/// For these ops, two in a row do what the second would do alone.
+template <typename OpT>
+static LogicalResult skipRepeat(OpT op, PatternRewriter &rewriter) {
+  auto inner = op->getOperand(0).template getDefiningOp<OpT>();
+  if (!inner)
+    return failure();
+  rewriter.modifyOpInPlace(op,
+                           [&] { op->setOperand(0, inner->getOperand(0)); });
+  return success();
+}
+
+template <typename OpT>
+static LogicalResult moveSplat(OpT op, PatternRewriter &rewriter) {
+  SplatElementsAttr splat;
+  if (!matchPattern(op.getX(), m_Constant(&splat)))
+    return failure();
+  rewriter.replaceOpWithNewOp<arith::ConstantOp>(
+      op, splat.resizeSplat(op.getType()));
+  return success();
+}
+
+static LogicalResult composeTransposes(TransposeOp op,
+                                       PatternRewriter &rewriter) {
+  if (llvm::is_sorted(op.getPerm())) {
+    rewriter.replaceOp(op, op.getX());
+    return success();
+  }
+  auto inner = op.getX().getDefiningOp<TransposeOp>();
+  if (!inner)
+    return failure();
+  auto perm = llvm::map_to_vector(
+      op.getPerm(), [&](int64_t axis) { return inner.getPerm()[axis]; });
+  rewriter.replaceOpWithNewOp<TransposeOp>(op, op.getType(), inner.getX(),
+                                           perm);
+  return success();
+}
+
+static LogicalResult undoWidening(arith::TruncFOp op,
+                                  PatternRewriter &rewriter) {
+  auto widening = op.getIn().getDefiningOp<arith::ExtFOp>();
+  if (!widening || widening.getIn().getType() != op.getType())
+    return failure();
+  rewriter.replaceOp(op, widening.getIn());
+  return success();
+}
+
+static LogicalResult dropTimesOne(arith::MulFOp op, PatternRewriter &rewriter) {
+  if (!matchPattern(op.getRhs(), m_OneFloat()))
+    return failure();
+  rewriter.replaceOp(op, op.getLhs());
+  return success();
+}
+
+/// Dividing by a power of two is multiplying by its inverse, exactly.
+static LogicalResult multiplyByInverse(arith::DivFOp op,
+                                       PatternRewriter &rewriter) {
+  SplatElementsAttr divisor;
+  if (!matchPattern(op.getRhs(), m_Constant(&divisor)))
+    return failure();
+  APFloat inverse = divisor.getSplatValue<APFloat>();
+  if (!divisor.getSplatValue<APFloat>().getExactInverse(&inverse))
+    return failure();
+  Value factor = arith::ConstantOp::create(
+      rewriter, op.getRhs().getLoc(),
+      DenseElementsAttr::get(divisor.getType(), inverse));
+  rewriter.replaceOpWithNewOp<arith::MulFOp>(op, op.getLhs(), factor);
+  return success();
+}
+
+namespace {
+struct SimplifyPass : fusion::impl::SimplifyPassBase<SimplifyPass> {
+  void runOnOperation() override {
+    if (failed(verifySpecialized(getOperation())))
+      return signalPassFailure();
+    RewritePatternSet patterns(&getContext());
+    patterns.add(dropIdentity<BroadcastOp>)
+        .add(dropIdentity<ConcatOp>)
+        .add(dropIdentity<PadOp>)
+        .add(dropIdentity<ReshapeOp>)
+        .add(dropIdentity<SliceOp>)
+        .add(skipRepeat<ReshapeOp>)
+        .add(skipRepeat<arith::ExtFOp>)
+        .add(moveSplat<BroadcastOp>)
+        .add(moveSplat<ReshapeOp>)
+        .add(moveSplat<SliceOp>)
+        .add(moveSplat<TransposeOp>)
+        .add(composeTransposes)
+        .add(undoWidening)
+        .add(dropTimesOne)
+        .add(multiplyByInverse);
+    if (failed(applyWithoutFolding(getOperation(), std::move(patterns))))
+      return signalPassFailure();
+    IRRewriter rewriter(&getContext());
+    eliminateCommonSubExpressions(rewriter, getAnalysis<DominanceInfo>(),
+                                  getOperation());
+  }
+};
+} // namespace

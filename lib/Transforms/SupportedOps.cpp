@@ -1,0 +1,145 @@
+#include "SupportedOps.h"
+#include "fusion/Dialect/Ops.h"
+
+using namespace mlir;
+using namespace fusion;
+
+static constexpr int64_t maxRank = 32;
+/// Leaves room for byte counts and index arithmetic in 64 bits.
+static constexpr int maxCountLog2 = 48;
+
+static bool isSupportedElement(Type type) {
+  if (auto complex = dyn_cast<ComplexType>(type))
+    return isa<Float32Type, Float64Type>(complex.getElementType());
+  if (type.isSignlessInteger())
+    return llvm::is_contained({1U, 8U, 32U, 64U}, type.getIntOrFloatBitWidth());
+  return isFp8(type) ||
+         isa<Float64Type, Float32Type, Float16Type, BFloat16Type>(type);
+}
+
+static LogicalResult verifyType(Value value) {
+  auto error = [&] {
+    return emitError(value.getLoc())
+           << "found a value of type " << value.getType() << ", but ";
+  };
+  auto tensor = dyn_cast<RankedTensorType>(value.getType());
+  if (!tensor || tensor.getEncoding())
+    return error() << "needs a plain ranked tensor; a scalar has rank 0, as in "
+                      "tensor<f32>";
+  if (!isSupportedElement(tensor.getElementType()))
+    return error()
+           << "needs elements of f64, f32, f16, bf16, f8E4M3FN, f8E5M2, "
+              "i64, i32, i8, i1, complex<f32> or complex<f64>";
+  if (tensor.getRank() > maxRank)
+    return error() << "the rank may be at most " << maxRank;
+  return success();
+}
+
+/// Whether `op` is one of upstream's that only moves or converts its elements.
+static bool isMoveOrConversion(Operation *op) {
+  using namespace arith;
+  return isa<ConstantOp, SelectOp, ExtFOp, TruncFOp, BitcastOp>(op);
+}
+
+static bool isArithmetic(Operation *op) {
+  using namespace arith;
+  using namespace math;
+  return isa<AddFOp, SubFOp, MulFOp, DivFOp, RemFOp, NegFOp, MaximumFOp,
+             MinimumFOp, MaxNumFOp, MinNumFOp, CmpFOp>(op) ||
+         isa<AddIOp, SubIOp, MulIOp, DivSIOp, DivUIOp, RemSIOp, RemUIOp,
+             CeilDivSIOp, CeilDivUIOp, FloorDivSIOp, AndIOp, OrIOp, XOrIOp,
+             ShLIOp, ShRSIOp, ShRUIOp, MaxSIOp, MaxUIOp, MinSIOp, MinUIOp,
+             CmpIOp, AbsIOp>(op) ||
+         isa<ExtSIOp, ExtUIOp, TruncIOp, SIToFPOp, UIToFPOp, FPToSIOp,
+             FPToUIOp>(op) ||
+         isa<ExpOp, ExpM1Op, LogOp, Log1pOp, SqrtOp, RsqrtOp, PowFOp, TanhOp,
+             ErfOp, SinOp, CosOp, AbsFOp, FloorOp, CeilOp, RoundEvenOp, FmaOp>(
+             op);
+}
+
+static LogicalResult verifyOp(Operation *op) {
+  if (!isa_and_nonnull<FusionDialect>(op->getDialect()) &&
+      !isa<CompositeOpInterface, func::CallOp, func::ReturnOp>(op) &&
+      !isMoveOrConversion(op) && !isArithmetic(op))
+    return op->emitOpError()
+           << "is not supported; a program needs fusion ops, func.call, and "
+              "the elementwise arith and math ops that the manual lists";
+  for (Value result : op->getResults())
+    if (failed(verifyType(result)))
+      return failure();
+
+  auto holdsFp8 = [](Value value) { return isFp8(elementTypeOf(value)); };
+  if (isArithmetic(op) && (llvm::any_of(op->getOperands(), holdsFp8) ||
+                           llvm::any_of(op->getResults(), holdsFp8)))
+    return op->emitOpError()
+           << "found FP8, which has no arithmetic; convert with "
+              "fusion.dequantize and fusion.quantize";
+
+  if (auto flagged = dyn_cast<arith::ArithFastMathInterface>(op)) {
+    arith::FastMathFlagsAttr flags = flagged.getFastMathFlagsAttr();
+    if (flags && flags.getValue() != arith::FastMathFlags::none)
+      return op->emitOpError()
+             << "has fastmath<" << stringifyFastMathFlags(flags.getValue())
+             << ">, but needs no flags: every op rounds as it is written";
+  }
+  if (auto truncate = dyn_cast<arith::TruncFOp>(op)) {
+    constexpr auto nearest = arith::RoundingMode::to_nearest_even;
+    arith::RoundingMode mode = truncate.getRoundingmode().value_or(nearest);
+    if (mode != nearest)
+      return op->emitOpError() << "rounds " << stringifyRoundingMode(mode)
+                               << ", but needs to_nearest_even";
+  }
+  auto constant = dyn_cast<arith::ConstantOp>(op);
+  if (constant && !isa<DenseElementsAttr>(constant.getValue()))
+    return op->emitOpError() << "has a sparse or resource value, but needs one "
+                                "written as dense<...>";
+  return success();
+}
+
+LogicalResult fusion::verifySupported(func::FuncOp function) {
+  if (!function.getBody().hasOneBlock())
+    return function.emitError() << "@" << function.getName() << " has "
+                                << function.getBody().getBlocks().size()
+                                << " blocks, but needs a body of exactly one";
+  for (Value argument : function.getArguments())
+    if (failed(verifyType(argument)))
+      return failure();
+  auto check = [&](Operation *op) -> WalkResult {
+    return op == function ? success() : verifyOp(op);
+  };
+  return failure(function->walk<WalkOrder::PreOrder>(check).wasInterrupted());
+}
+
+LogicalResult fusion::verifyStaticShape(Value value) {
+  if (!typeOf(value).hasStaticShape())
+    return emitError(value.getLoc())
+           << "found " << value.getType()
+           << ", but needs a static shape; run --fusion-specialize first";
+  double count = 1;
+  for (int64_t size : shapeOf(value))
+    count *= std::max<int64_t>(size, 1);
+  if (count > std::ldexp(1, maxCountLog2))
+    return emitError(value.getLoc())
+           << "found " << value.getType() << ", but a tensor's sizes may "
+           << "multiply to at most 2^" << maxCountLog2;
+  return success();
+}
+
+LogicalResult fusion::verifySpecialized(func::FuncOp function) {
+  if (failed(verifySupported(function)))
+    return failure();
+  auto areStatic = [](ValueRange values) {
+    return llvm::all_of(
+        values, [](Value v) { return succeeded(verifyStaticShape(v)); });
+  };
+  if (!areStatic(function.getArguments()))
+    return failure();
+  for (Operation &op : function.front()) {
+    if (isa<func::CallOp>(op))
+      return op.emitOpError()
+             << "must be inlined; run --fusion-specialize first";
+    if (!areStatic(op.getResults()))
+      return failure();
+  }
+  return success();
+}

@@ -1,0 +1,18 @@
+// What a program may hold, beyond what its ops' own verifiers check.
+
+#ifndef FUSION_LIB_TRANSFORMS_SUPPORTEDOPS_H
+#define FUSION_LIB_TRANSFORMS_SUPPORTEDOPS_H
+
+#include "fusion/Transforms/Passes.h"
+
+namespace fusion {
+
+/// As `verifySupported`, and checks that `function` has no call and no `?`.
+llvm::LogicalResult verifySpecialized(mlir::func::FuncOp function);
+
+/// Checks that `value` has a static shape within the limits.
+llvm::LogicalResult verifyStaticShape(mlir::Value value);
+
+} // namespace fusion
+
+#endif // FUSION_LIB_TRANSFORMS_SUPPORTEDOPS_H
