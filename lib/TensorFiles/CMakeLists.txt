@@ -1,0 +1,5 @@
+fusion_library(FusionTensorFiles
+  Npy.cpp
+  Safetensors.cpp
+  TensorFile.cpp
+  LINK FusionSupport FusionLLVM)

@@ -1,0 +1,24 @@
+// The parsers behind TensorFile. Their errors leave it to name the file.
+
+#ifndef FUSION_LIB_TENSORFILES_FORMATS_H
+#define FUSION_LIB_TENSORFILES_FORMATS_H
+
+#include "fusion/TensorFiles/TensorFile.h"
+
+namespace fusion {
+
+bool isNpy(llvm::StringRef file);
+Result<StoredTensor> parseNpy(llvm::StringRef file);
+
+bool isSafetensors(llvm::StringRef file);
+Result<TensorFile::Entries> parseSafetensors(llvm::StringRef file);
+
+/// Fails unless `tensor` has exactly the bytes that its type needs.
+Status checkByteCount(const StoredTensor &tensor);
+
+/// Text from a file, quoted, shortened, and safe to send to a terminal.
+std::string quote(llvm::StringRef text);
+
+} // namespace fusion
+
+#endif // FUSION_LIB_TENSORFILES_FORMATS_H

@@ -1,0 +1,152 @@
+// A .safetensors file is the header's length in 8 bytes, a JSON header that
+// gives each tensor's type, shape and range of bytes, and the data.
+
+#include "Formats.h"
+
+#include "fusion/Support/Files.h"
+
+#include "llvm/Support/Endian.h"
+#include "llvm/Support/JSON.h"
+
+#include <algorithm>
+#include <array>
+
+using namespace fusion;
+using llvm::StringRef;
+namespace json = llvm::json;
+
+static constexpr size_t lengthBytes = 8;
+/// The format's own limit.
+static constexpr uint64_t maxHeaderBytes = 100'000'000;
+/// Headers need 3 levels; the JSON parser uses stack for each.
+static constexpr int maxNesting = 64;
+
+/// In the order of ElementType.
+static constexpr std::array<std::string_view, 12> typeNames = {
+    "F64", "F32", "F16", "BF16", "F8_E4M3", "F8_E5M2",
+    "I64", "I32", "I8",  "BOOL", "C64",     "C128"};
+
+static bool isNestedTooDeeply(StringRef text) {
+  int depth = 0;
+  bool inString = false;
+  for (size_t i = 0; i < text.size() && depth <= maxNesting; ++i) {
+    if (text[i] == '"')
+      inString = !inString;
+    else if (inString)
+      i += text[i] == '\\';
+    else if (text[i] == '{' || text[i] == '[')
+      ++depth;
+    else if (text[i] == '}' || text[i] == ']')
+      --depth;
+  }
+  return depth > maxNesting;
+}
+
+static Result<std::vector<int64_t>> parseSizes(const json::Object &entry,
+                                               const char *field) {
+  Error malformed =
+      makeError("'{}' must be a list of integers from 0 up", field);
+  const json::Array *array = entry.getArray(field);
+  if (!array)
+    return malformed;
+  std::vector<int64_t> sizes;
+  for (const json::Value &value : *array) {
+    // Converting a double near 2^63 is undefined, so those are turned away.
+    if (value.getAsNumber().value_or(0) >= 0x1p63)
+      return malformed;
+    sizes.push_back(value.getAsInteger().value_or(-1));
+    if (sizes.back() < 0)
+      return malformed;
+  }
+  return sizes;
+}
+
+static Result<StoredTensor> parseEntry(const json::Value &value,
+                                       StringRef data) {
+  const json::Object *entry = value.getAsObject();
+  std::optional<StringRef> name =
+      entry ? entry->getString("dtype") : std::nullopt;
+  if (!name)
+    return makeError("the header gives no 'dtype'");
+  size_t index =
+      std::ranges::find(typeNames, std::string_view(*name)) - typeNames.begin();
+  if (index == typeNames.size())
+    return makeError("found type {}, but one of {} is needed", quote(*name),
+                     fmt::join(typeNames, ", "));
+
+  Result<std::vector<int64_t>> shape = parseSizes(*entry, "shape");
+  FUSION_TRY(shape);
+  Result<std::vector<int64_t>> range = parseSizes(*entry, "data_offsets");
+  FUSION_TRY(range);
+  if (range->size() != 2 || range->front() > range->back())
+    return makeError("'data_offsets' must be a start and an end, in order");
+  if (static_cast<uint64_t>(range->back()) > data.size())
+    return makeError("the file is cut short: it has {} bytes of data, but the "
+                     "tensor ends at {}",
+                     data.size(), range->back());
+
+  StoredTensor tensor{{static_cast<ElementType>(index), *shape},
+                      data.slice(range->front(), range->back())};
+  FUSION_TRY(checkByteCount(tensor));
+  return tensor;
+}
+
+bool fusion::isSafetensors(StringRef file) {
+  // No text has a zero where the length's top byte is.
+  return file.size() > lengthBytes && file[lengthBytes - 1] == 0 &&
+         file.drop_front(lengthBytes).ltrim().starts_with("{");
+}
+
+Result<TensorFile::Entries> fusion::parseSafetensors(StringRef file) {
+  uint64_t length = llvm::support::endian::read64le(file.data());
+  file = file.drop_front(lengthBytes);
+  if (length > maxHeaderBytes)
+    return makeError("the header has {} bytes, but the limit is {}", length,
+                     maxHeaderBytes);
+  if (length > file.size())
+    return makeError("the file is cut short: it has {} bytes of a {}-byte "
+                     "header",
+                     file.size(), length);
+  StringRef text = file.take_front(length);
+  if (isNestedTooDeeply(text))
+    return makeError("the header is nested over {} deep", maxNesting);
+  llvm::Expected<json::Value> header = json::parse(text);
+  if (!header)
+    return makeError("the header is not JSON: {}",
+                     llvm::toString(header.takeError()));
+
+  TensorFile::Entries entries;
+  for (const auto &[key, value] : *header->getAsObject())
+    if (key != "__metadata__")
+      entries.emplace(key.str(), parseEntry(value, file.drop_front(length)));
+  return entries;
+}
+
+Status fusion::writeSafetensors(const std::string &path,
+                                std::vector<NamedTensor> tensors) {
+  // The format allows no gaps, so the widest go first to keep all aligned.
+  std::ranges::sort(tensors, std::less(), [](const NamedTensor &t) {
+    return std::pair(-getByteWidth(t.tensor->getType().element), t.key);
+  });
+
+  json::Object entries;
+  std::vector<std::string_view> pieces(1);
+  uint64_t offset = 0;
+  for (const auto &[key, tensor] : tensors) {
+    const TensorType &type = tensor->getType();
+    std::span<const char> data = tensor->getData<char>();
+    entries[key] = json::Object{
+        {"dtype", StringRef(typeNames[static_cast<size_t>(type.element)])},
+        {"shape", type.shape},
+        {"data_offsets", {offset, offset + data.size()}}};
+    pieces.emplace_back(data.data(), data.size());
+    offset += data.size();
+  }
+
+  std::string header(lengthBytes, 0);
+  llvm::raw_string_ostream(header) << json::Value(std::move(entries));
+  header.resize(llvm::alignTo(header.size(), 16), ' ');
+  llvm::support::endian::write64le(header.data(), header.size() - lengthBytes);
+  pieces.front() = header;
+  return writeFileAtomically(path, pieces);
+}

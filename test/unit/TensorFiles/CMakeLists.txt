@@ -1,0 +1,1 @@
+fusion_unit_test(TensorFilesTests TensorFileTest.cpp LINK FusionTensorFiles)
