@@ -7,7 +7,7 @@ add_subdirectory(Analysis)
 
 # add_subdirectory(Reference)
 
-# add_subdirectory(Runtime)
+add_subdirectory(Runtime)
 add_subdirectory(TensorFiles)
 
 add_subdirectory(Transforms)

@@ -1,0 +1,82 @@
+// A Plan that is loaded on a CUDA device.
+
+#ifndef FUSION_RUNTIME_CUDA_EXECUTABLE_H
+#define FUSION_RUNTIME_CUDA_EXECUTABLE_H
+
+#include "fusion/Runtime/CUDA/Device.h"
+#include "fusion/Runtime/Plan.h"
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <vector>
+
+namespace fusion::cuda {
+
+class Driver;
+
+/// The device memory of one call. Each address is aligned to 16 bytes, and may
+/// be null where the size is zero. No two may overlap, but for arguments.
+struct Bindings {
+  std::span<const CUdeviceptr> arguments;
+  std::span<const CUdeviceptr> results;
+  /// Holds `Plan::workspaceBytes`.
+  CUdeviceptr workspace = 0;
+};
+
+/// Called with a step's index once it is enqueued. The simulator has run it by
+/// then.
+using StepObserver = std::function<Status(size_t)>;
+
+/// Never changes once loaded, so many threads may call it at once.
+class Executable {
+public:
+  /// Loads the kernels and uploads the constants.
+  static Result<Executable> load(Device device, Plan plan);
+
+  const Device &getDevice() const { return device; }
+  const Plan &getPlan() const { return plan; }
+
+  /// Puts every step on `stream`. This neither allocates nor synchronizes, so a
+  /// CUDA graph can capture it.
+  Status enqueue(const Bindings &bindings, CUstream stream,
+                 const StepObserver &afterStep = {}) const;
+
+  /// Copies the arguments to the device, runs, and copies the results back.
+  Result<std::vector<Tensor>> run(std::span<const Tensor> arguments,
+                                  const StepObserver &afterStep = {}) const;
+
+  /// The median time of a call in milliseconds, by CUDA events. Calls take
+  /// turns among copies of their tensors, to keep those out of the L2 cache.
+  /// The simulator has no time to tell.
+  Result<double> measureMedianMs(std::span<const Tensor> arguments) const;
+
+private:
+  struct Kernel {
+    CUfunction function = nullptr;
+    std::shared_ptr<const void> module;
+  };
+
+  Executable(Device device, Plan plan)
+      : device(std::move(device)), plan(std::move(plan)) {}
+  Status loadKernel(const Driver &driver, const KernelImage &image);
+  CUdeviceptr getAddress(BufferId id, const Bindings &bindings) const;
+  Status checkBindings(const Bindings &bindings) const;
+  Status enqueueStep(const Driver &driver, size_t index,
+                     const Bindings &bindings, CUstream stream) const;
+  /// There is one overload for each kind of `Step::action`.
+  Status enqueueAction(const Driver &driver, const Step &step,
+                       const KernelLaunch &launch, const Bindings &bindings,
+                       CUstream stream) const;
+
+  Device device;
+  Plan plan;
+  std::vector<Kernel> kernels;
+  std::vector<DeviceMemory> constants;
+  /// For each buffer, the first step that writes it.
+  std::vector<size_t> firstWriter;
+};
+
+} // namespace fusion::cuda
+
+#endif // FUSION_RUNTIME_CUDA_EXECUTABLE_H

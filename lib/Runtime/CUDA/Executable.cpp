@@ -1,0 +1,167 @@
+#include "fusion/Runtime/CUDA/Executable.h"
+
+#include "Driver.h"
+
+#include <array>
+
+using namespace fusion;
+using namespace fusion::cuda;
+
+/// A kernel's parameters may take 32764 bytes, and each of ours takes 8.
+static constexpr size_t maxParameters = 4095;
+
+Status Executable::loadKernel(const Driver &driver, const KernelImage &image) {
+  CUmodule module = nullptr;
+  CUresult code = CUDA_ERROR_NO_BINARY_FOR_GPU;
+  if (!image.cubin.empty())
+    code = driver.cuModuleLoadData.tryCall(&module, image.cubin.data());
+  // A cubin serves one generation of GPUs, and PTX all later ones too.
+  if (code == CUDA_ERROR_NO_BINARY_FOR_GPU)
+    code = driver.cuModuleLoadData.tryCall(&module, image.ptx.c_str());
+  if (Status status = driver.cuModuleLoadData.check(code); !status)
+    return makeError("cannot load kernel {}: {}", image.entry,
+                     status.error().message);
+
+  Kernel &kernel = kernels.emplace_back();
+  kernel.module = std::make_shared<Owned<CUmodule, &Driver::cuModuleUnload>>(
+      device.getContext(), module);
+  return driver.cuModuleGetFunction(&kernel.function, module,
+                                    image.entry.c_str());
+}
+
+Result<Executable> Executable::load(Device device, Plan plan) {
+  if (plan.architecture > device.getArchitecture())
+    return makeError("the program is compiled for sm_{}, but {} is sm_{}",
+                     plan.architecture, device.getName(),
+                     device.getArchitecture());
+  Executable loaded(std::move(device), std::move(plan));
+  FUSION_TRY(
+      loaded.device.getContext()->enter([&](const Driver &driver) -> Status {
+        for (const KernelImage &image : loaded.plan.kernels)
+          FUSION_TRY(loaded.loadKernel(driver, image));
+        return {};
+      }));
+  for (const std::vector<std::byte> &bytes : loaded.plan.constants) {
+    Result<DeviceMemory> memory = loaded.device.upload(bytes);
+    FUSION_TRY(memory);
+    loaded.constants.push_back(*memory);
+  }
+  loaded.firstWriter.resize(loaded.plan.buffers.size());
+  for (size_t index = loaded.plan.steps.size(); index-- > 0;)
+    for (BufferId id : loaded.plan.steps[index].writes)
+      loaded.firstWriter[id] = index;
+  return loaded;
+}
+
+CUdeviceptr Executable::getAddress(BufferId id,
+                                   const Bindings &bindings) const {
+  const Buffer &buffer = plan.buffers[id];
+  if (buffer.bytes == 0)
+    return 0;
+  switch (buffer.kind) {
+  case Buffer::Kind::Argument:
+    return bindings.arguments[buffer.index];
+  case Buffer::Kind::Result:
+    return bindings.results[buffer.index];
+  case Buffer::Kind::Constant:
+    return constants[buffer.index].getAddress();
+  case Buffer::Kind::Temporary:
+    break;
+  }
+  return bindings.workspace + buffer.offset;
+}
+
+static bool isUsable(CUdeviceptr address, uint64_t bytes) {
+  return bytes == 0 || (address != 0 && address % 16 == 0);
+}
+
+static Status checkAddresses(std::string_view kind,
+                             std::span<const CUdeviceptr> addresses,
+                             std::span<const TensorType> types) {
+  if (addresses.size() != types.size())
+    return makeError("the call has {} {}s, but the program has {}",
+                     addresses.size(), kind, types.size());
+  for (size_t i = 0; i < types.size(); ++i)
+    if (!isUsable(addresses[i], types[i].getByteSize()))
+      return makeError(
+          "{} {} is at {:#x}, but needs memory aligned to 16 bytes", kind, i,
+          addresses[i]);
+  return {};
+}
+
+// A misaligned access would break the context for the rest of the process.
+Status Executable::checkBindings(const Bindings &bindings) const {
+  FUSION_TRY(checkAddresses("argument", bindings.arguments, plan.arguments));
+  FUSION_TRY(checkAddresses("result", bindings.results, plan.results));
+  if (!isUsable(bindings.workspace, plan.workspaceBytes))
+    return makeError("the workspace is at {:#x}, but needs memory aligned to "
+                     "16 bytes",
+                     bindings.workspace);
+  return {};
+}
+
+Status Executable::enqueueAction(const Driver &driver, const Step &step,
+                                 const KernelLaunch &launch,
+                                 const Bindings &bindings,
+                                 CUstream stream) const {
+  size_t total = step.reads.size() + step.writes.size() + launch.scalars.size();
+  if (total > maxParameters)
+    return makeError("the kernel has {} parameters, but the limit is {}", total,
+                     maxParameters);
+  // The driver refuses an empty grid.
+  if (launch.blocks == 0)
+    return {};
+
+  std::array<uint64_t, maxParameters> values;
+  std::array<void *, maxParameters> parameters;
+  size_t count = 0;
+  auto append = [&](uint64_t value) {
+    values[count] = value;
+    parameters[count] = &values[count];
+    ++count;
+  };
+  for (const std::vector<BufferId> *list : {&step.reads, &step.writes})
+    for (BufferId id : *list)
+      append(getAddress(id, bindings));
+  for (int64_t scalar : launch.scalars)
+    append(scalar);
+  return driver.cuLaunchKernel(kernels[launch.kernel].function, launch.blocks,
+                               1, 1, launch.threads, 1, 1, /*sharedMemBytes=*/0,
+                               stream, parameters.data(), /*extra=*/nullptr);
+}
+
+Status Executable::enqueueStep(const Driver &driver, size_t index,
+                               const Bindings &bindings,
+                               CUstream stream) const {
+  const Step &step = plan.steps[index];
+  // What an earlier temporary left behind must not pass for this one's data.
+  if (driver.isSimulator()) {
+    for (BufferId id : step.writes) {
+      const Buffer &buffer = plan.buffers[id];
+      if (buffer.kind == Buffer::Kind::Temporary && buffer.bytes != 0 &&
+          firstWriter[id] == index)
+        FUSION_TRY(driver.fusionSimMarkUnwritten(getAddress(id, bindings),
+                                                 buffer.bytes));
+    }
+  }
+  return std::visit(
+      [&](const auto &action) {
+        return enqueueAction(driver, step, action, bindings, stream);
+      },
+      step.action);
+}
+
+Status Executable::enqueue(const Bindings &bindings, CUstream stream,
+                           const StepObserver &afterStep) const {
+  FUSION_TRY(checkBindings(bindings));
+  return device.getContext()->enter([&](const Driver &driver) -> Status {
+    for (size_t index = 0; index < plan.steps.size(); ++index) {
+      if (Status status = enqueueStep(driver, index, bindings, stream); !status)
+        return makeError("step {} ({}): {}", index, plan.steps[index].name,
+                         status.error().message);
+      if (afterStep)
+        FUSION_TRY(afterStep(index));
+    }
+    return {};
+  });
+}

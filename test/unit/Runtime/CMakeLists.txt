@@ -1,0 +1,12 @@
+add_library(FakeDriver MODULE FakeDriver.cpp)
+target_link_libraries(FakeDriver PRIVATE FusionCudaHeaders)
+set_target_properties(FakeDriver PROPERTIES
+  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
+fusion_unit_test(RuntimeTests
+  GpuHostCodeTest.cpp
+  PlanTest.cpp
+  LINK FusionRuntime)
+add_dependencies(RuntimeTests FakeDriver)
+target_compile_definitions(RuntimeTests PRIVATE
+  FAKE_DRIVER="$<TARGET_FILE:FakeDriver>")
