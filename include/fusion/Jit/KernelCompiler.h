@@ -1,0 +1,58 @@
+// Compiles CUDA text to PTX and cubins with NVRTC, and remembers the results.
+
+#ifndef FUSION_JIT_KERNELCOMPILER_H
+#define FUSION_JIT_KERNELCOMPILER_H
+
+#include "fusion/Runtime/Plan.h"
+#include "fusion/Support/Result.h"
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace fusion {
+
+struct KernelSource {
+  /// The name of an `extern "C" __global__` function in the text.
+  std::string entry;
+  std::string text;
+};
+
+struct KernelCacheOptions {
+  /// Where compiled kernels are kept between runs. Empty means nowhere.
+  std::string folder;
+  /// Past this size, the entries that were used longest ago are removed.
+  uint64_t maxBytes = uint64_t{512} << 20;
+  /// Told, once, if the folder can't be written. May be empty.
+  std::function<void(const std::string &)> warn;
+
+  /// `$FUSION_CACHE_DIR`, or else `fusion` in the user's cache folder, with
+  /// warnings on standard error.
+  static KernelCacheOptions getDefault();
+};
+
+/// Many threads may use one compiler, and many processes one cache folder.
+class KernelCompiler {
+public:
+  KernelCompiler() : KernelCompiler(KernelCacheOptions::getDefault()) {}
+  explicit KernelCompiler(KernelCacheOptions options);
+  ~KernelCompiler();
+
+  /// One image for each source. Different texts are compiled in parallel, and
+  /// each at most once. `architecture` is 90 for sm_90.
+  Result<std::vector<KernelImage>>
+  compile(const std::vector<KernelSource> &sources, int architecture);
+
+  /// How many times NVRTC has run.
+  int getCompilationCount() const;
+
+private:
+  struct State;
+  std::unique_ptr<State> state;
+};
+
+} // namespace fusion
+
+#endif // FUSION_JIT_KERNELCOMPILER_H

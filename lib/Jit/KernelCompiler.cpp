@@ -1,0 +1,137 @@
+#include "fusion/Jit/KernelCompiler.h"
+
+#include "DiskCache.h"
+#include "Nvrtc.h"
+
+#include "llvm/ADT/SmallString.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/Path.h"
+#include "llvm/Support/ThreadPool.h"
+#include "llvm/Support/raw_ostream.h"
+
+#include <cstdlib>
+#include <future>
+#include <map>
+#include <mutex>
+
+using namespace fusion;
+using llvm::StringRef;
+
+KernelCacheOptions KernelCacheOptions::getDefault() {
+  KernelCacheOptions options;
+  llvm::SmallString<128> userCache;
+  if (const char *folder = std::getenv("FUSION_CACHE_DIR"); folder && *folder)
+    options.folder = folder;
+  else if (llvm::sys::path::cache_directory(userCache) && !userCache.empty())
+    options.folder = (userCache + "/fusion").str();
+  options.warn = [](const std::string &message) {
+    llvm::errs() << "warning: " << message << "\n";
+  };
+  return options;
+}
+
+static std::vector<std::string> getNvrtcOptions(int architecture) {
+  return {fmt::format("-arch=sm_{}", architecture), "-std=c++17",
+          // Fusion does not move a rounding.
+          "--fmad=false",
+          // The register counts, which a hit in NVRTC's own cache would lack.
+          "--ptxas-options=-v", "--no-cache"};
+}
+
+/// The number just before `unit`, as in `Used 12 registers`, or 0.
+static int findAmount(StringRef text, StringRef unit) {
+  size_t end = text.find(unit);
+  if (end == StringRef::npos)
+    return 0;
+  StringRef before = text.take_front(end);
+  int amount = 0;
+  llvm::to_integer(before.drop_front(before.rtrim("0123456789").size()), amount,
+                   10);
+  return amount;
+}
+
+static Result<KernelImage> createImage(const std::string &entry,
+                                       const NvrtcOutput &output) {
+  StringRef marker = "Compiling entry function '";
+  StringRef section =
+      StringRef(output.log).split((marker + entry + "'").str()).second;
+  if (section.empty())
+    return makeError("the CUDA text has no kernel named {}", entry);
+  section = section.split(marker).first;
+  KernelImage image{entry, output.ptx, output.cubin};
+  image.registers = findAmount(section, " registers");
+  image.spillBytes = findAmount(section, " bytes spill stores");
+  image.stackBytes = findAmount(section, " bytes stack frame");
+  image.sharedBytes = findAmount(section, " bytes smem");
+  return image;
+}
+
+struct KernelCompiler::State {
+  using Pending = std::shared_future<Result<NvrtcOutput>>;
+
+  explicit State(KernelCacheOptions options) : disk(std::move(options)) {}
+
+  /// Starts on `text`, unless this or another thread already has.
+  Pending request(const Nvrtc &nvrtc, const std::string &text,
+                  int architecture) {
+    std::vector<std::string> options = getNvrtcOptions(architecture);
+    std::string key =
+        computeDigest({nvrtc.getVersion(), llvm::join(options, " "), text});
+    std::scoped_lock lock(mutex);
+    auto [entry, isNew] = memory.try_emplace(key);
+    if (isNew)
+      entry->second = pool.async([=, this, &nvrtc]() -> Result<NvrtcOutput> {
+        if (std::optional<NvrtcOutput> cached = disk.load(key))
+          return std::move(*cached);
+        ++compilations;
+        Result<NvrtcOutput> output = nvrtc.compile(text, options);
+        if (output)
+          disk.store(key, *output);
+        return output;
+      });
+    return entry->second;
+  }
+
+  DiskCache disk;
+  std::mutex mutex;
+  std::map<std::string, Pending> memory;
+  std::atomic<int> compilations = 0;
+  /// Last, so that it waits for its tasks while what they use still exists.
+  llvm::DefaultThreadPool pool;
+};
+
+KernelCompiler::KernelCompiler(KernelCacheOptions options)
+    : state(std::make_unique<State>(std::move(options))) {}
+
+KernelCompiler::~KernelCompiler() = default;
+
+int KernelCompiler::getCompilationCount() const { return state->compilations; }
+
+Result<std::vector<KernelImage>>
+KernelCompiler::compile(const std::vector<KernelSource> &sources,
+                        int architecture) {
+  std::vector<KernelImage> images;
+  if (sources.empty())
+    return images;
+  const Result<Nvrtc> &nvrtc = Nvrtc::get();
+  FUSION_TRY(nvrtc);
+
+  int compilationsBefore = state->compilations;
+  std::vector<State::Pending> outputs;
+  outputs.reserve(sources.size());
+  for (const KernelSource &source : sources)
+    outputs.push_back(state->request(*nvrtc, source.text, architecture));
+
+  for (auto [source, pending] : llvm::zip_equal(sources, outputs)) {
+    const Result<NvrtcOutput> &output = pending.get();
+    if (!output)
+      return makeError("cannot compile kernel {} for sm_{}: {}", source.entry,
+                       architecture, output.error().message);
+    Result<KernelImage> image = createImage(source.entry, *output);
+    FUSION_TRY(image);
+    images.push_back(std::move(*image));
+  }
+  if (state->compilations != compilationsBefore)
+    state->disk.prune();
+  return images;
+}

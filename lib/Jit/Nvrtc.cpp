@@ -1,0 +1,106 @@
+#include "Nvrtc.h"
+
+#include "fusion/Support/SharedLibrary.h"
+
+#include "llvm/ADT/ScopeExit.h"
+
+#include <cstdlib>
+#include <filesystem>
+
+using namespace fusion;
+namespace fs = std::filesystem;
+
+static std::vector<std::string> getCandidates() {
+  const std::string name = "libnvrtc.so.13";
+  std::vector<std::string> candidates = {name, FUSION_NVRTC_LIBRARY};
+  for (const char *root :
+       {static_cast<const char *>(std::getenv("CUDA_HOME")), "/usr/local/cuda"})
+    if (root && *root)
+      for (const char *folder : {"lib64", "lib"})
+        candidates.push_back(fs::path(root) / folder / name);
+  return candidates;
+}
+
+Result<Nvrtc> Nvrtc::load() {
+  Result<SharedLibrary> library = SharedLibrary::open(getCandidates());
+  if (!library)
+    return makeError("cannot load NVRTC 13; set CUDA_HOME to a folder that has "
+                     "it in lib/ or lib64/ ({})",
+                     library.error().message);
+  Nvrtc nvrtc;
+  decltype(nvrtcVersion) *queryVersion = nullptr;
+  FUSION_TRY(library->bind("nvrtcVersion", queryVersion));
+  FUSION_TRY(library->bind("nvrtcGetErrorString", nvrtc.getErrorString));
+  FUSION_TRY(library->bind("nvrtcCreateProgram", nvrtc.createProgram));
+  FUSION_TRY(library->bind("nvrtcDestroyProgram", nvrtc.destroyProgram));
+  FUSION_TRY(library->bind("nvrtcCompileProgram", nvrtc.compileProgram));
+  for (Getter *getter : {&nvrtc.ptx, &nvrtc.cubin, &nvrtc.log}) {
+    FUSION_TRY(library->bind(getter->name.c_str(), getter->getData));
+    FUSION_TRY(library->bind((getter->name + "Size").c_str(), getter->getSize));
+  }
+
+  int major = 0, minor = 0;
+  FUSION_TRY(nvrtc.check("nvrtcVersion", queryVersion(&major, &minor)));
+  // NVRTC doesn't tell its patch level, so the file's size stands in for that.
+  fs::path path = library->getPath();
+  std::error_code ignored;
+  nvrtc.version =
+      fmt::format("{}.{} {}", major, minor, fs::file_size(path, ignored));
+
+  // NVRTC asks the system for its builtins by name, which fails in a folder off
+  // the search path unless they are loaded already. If they are not beside it,
+  // its own search may still succeed, or else its log says what is missing.
+  (void)SharedLibrary::open({path.replace_filename(
+      fmt::format("libnvrtc-builtins.so.{}.{}", major, minor))});
+  return nvrtc;
+}
+
+const Result<Nvrtc> &Nvrtc::get() {
+  static const Result<Nvrtc> instance = load();
+  return instance;
+}
+
+Status Nvrtc::check(std::string_view call, nvrtcResult code) const {
+  if (code == NVRTC_SUCCESS)
+    return {};
+  return makeError("{} failed with {}", call, getErrorString(code));
+}
+
+Status Nvrtc::fetch(nvrtcProgram program, const Getter &getter,
+                    std::string &data) const {
+  size_t size = 0;
+  FUSION_TRY(check(getter.name + "Size", getter.getSize(program, &size)));
+  data.resize(size);
+  FUSION_TRY(check(getter.name, getter.getData(program, data.data())));
+  // The size of a text counts its terminator.
+  if (&getter != &cubin && size != 0)
+    data.pop_back();
+  return {};
+}
+
+Result<NvrtcOutput>
+Nvrtc::compile(const std::string &text,
+               const std::vector<std::string> &options) const {
+  nvrtcProgram program = nullptr;
+  FUSION_TRY(check("nvrtcCreateProgram",
+                   createProgram(&program, text.c_str(), "kernel.cu",
+                                 /*numHeaders=*/0, nullptr, nullptr)));
+  llvm::scope_exit destroy([&] { destroyProgram(&program); });
+
+  std::vector<const char *> arguments;
+  arguments.reserve(options.size());
+  for (const std::string &option : options)
+    arguments.push_back(option.c_str());
+  Status compiled =
+      check("nvrtcCompileProgram",
+            compileProgram(program, arguments.size(), arguments.data()));
+
+  NvrtcOutput output;
+  FUSION_TRY(fetch(program, log, output.log));
+  if (!compiled)
+    return makeError("{}:\n{}", compiled.error().message,
+                     output.log.substr(0, output.log.find_last_of('\n')));
+  FUSION_TRY(fetch(program, ptx, output.ptx));
+  FUSION_TRY(fetch(program, cubin, output.cubin));
+  return output;
+}

@@ -1,0 +1,1 @@
+fusion_unit_test(JitTests KernelCompilerTest.cpp LINK FusionJit)
