@@ -1,7 +1,7 @@
 # From the ground up: a folder includes only those in earlier paragraphs.
 add_subdirectory(Support)
 
-# add_subdirectory(Simulator)
+add_subdirectory(Simulator)
 
 add_subdirectory(Analysis)
 

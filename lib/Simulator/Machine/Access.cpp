@@ -1,0 +1,225 @@
+#include "Machine/Access.h"
+
+#include "Machine/Warp.h"
+
+#include <cstring>
+
+namespace fusion::sim {
+namespace {
+
+constexpr unsigned sectorBytes = 32;
+constexpr unsigned bankCount = 32, bankBytes = 4;
+
+using Addresses = std::array<uint64_t, warpSize>;
+
+unsigned countSectors(const Addresses &addresses, LaneMask lanes) {
+  std::array<uint64_t, warpSize> sectors;
+  unsigned count = 0;
+  uint64_t previous = 0;
+  bool ascending = true;
+  for (unsigned lane : Lanes(lanes)) {
+    uint64_t sector = addresses[lane] / sectorBytes;
+    sectors[count] = sector;
+    count += sector != previous;
+    ascending &= sector >= previous;
+    previous = sector;
+  }
+  if (ascending)
+    return count;
+  std::sort(sectors.begin(), sectors.begin() + count);
+  return std::unique(sectors.begin(), sectors.begin() + count) -
+         sectors.begin();
+}
+
+/// The passes beyond the first that each group of lanes needs. A group asks for
+/// as many bytes as the banks are wide, so wide accesses have fewer, wider
+/// banks.
+template <unsigned Size>
+unsigned countBankConflicts(const Addresses &addresses, LaneMask lanes) {
+  constexpr unsigned width = std::max(Size, bankBytes);
+  constexpr unsigned groupSize = bankCount * bankBytes / width;
+  unsigned conflicts = 0;
+  for (unsigned first = 0; first < warpSize; first += groupSize) {
+    LaneMask group = lanes & (~0U >> (warpSize - groupSize) << first);
+    uint64_t words[groupSize][groupSize];
+    uint8_t depths[groupSize] = {};
+    unsigned passes = 1;
+    for (unsigned lane : Lanes(group)) {
+      uint64_t word = addresses[lane] / width;
+      unsigned bank = word % groupSize, seen = 0;
+      while (seen < depths[bank] && words[bank][seen] != word)
+        ++seen;
+      if (seen == depths[bank]) {
+        words[bank][seen] = word;
+        passes = std::max<unsigned>(passes, ++depths[bank]);
+      }
+    }
+    conflicts += passes - 1;
+  }
+  return conflicts;
+}
+
+std::string_view getVerb(Access access) {
+  return access == Access::Write  ? "write"
+         : access == Access::Read ? "read"
+                                  : "non-coherent read";
+}
+
+/// One warp's load or store, as far as it does not depend on its size.
+struct Request {
+  [[gnu::cold]] bool fail(unsigned lane, CUresult code,
+                          std::string_view problem,
+                          std::string_view detail = "") const {
+    uint64_t address = addresses[lane];
+    const Region *region = warp.launch.findNear(address);
+    return warp.fail(step, lane, code,
+                     fmt::format("{}: {} of {} bytes at {:#x}, {}{}", problem,
+                                 getVerb(access), size, address,
+                                 region ? region->describe(address)
+                                        : "which is in no allocation",
+                                 detail));
+  }
+
+  [[gnu::cold]] bool failRace(unsigned lane, Conflict conflict) const {
+    std::string other = conflict.stamp
+                            ? warp.launch.timeline.describe(conflict.stamp)
+                            : "this launch";
+    return fail(lane, CUDA_ERROR_LAUNCH_FAILED, "race",
+                fmt::format(", conflicts with a {} by {}",
+                            getVerb(conflict.access), other));
+  }
+
+  /// Finds the region that a lane accesses, or gives null after a fault.
+  Region *resolve(unsigned lane) const {
+    Region *region = warp.launch.findNear(addresses[lane]);
+    if (!region || !region->contains(addresses[lane], size)) {
+      fail(lane, CUDA_ERROR_ILLEGAL_ADDRESS, "out of bounds");
+      return nullptr;
+    }
+    if (step.space != Space::Generic && step.space != region->space) {
+      fail(lane, CUDA_ERROR_INVALID_ADDRESS_SPACE, "wrong state space");
+      return nullptr;
+    }
+    bool isReadOnly = region->space == Space::Const ||
+                      (region->space == Space::Param && !region->threadStride);
+    if (access == Access::Write && isReadOnly) {
+      fail(lane, CUDA_ERROR_ILLEGAL_ADDRESS, "read-only memory");
+      return nullptr;
+    }
+    return region;
+  }
+
+  Warp &warp;
+  const Step &step;
+  Access access;
+  unsigned size;
+  Addresses addresses;
+};
+
+/// Checks the accesses of `lanes`, which are aligned and within `region`.
+template <Access Kind, unsigned Size>
+bool checkLanes(const Request &request, Region &region, LaneMask lanes) {
+  Warp &warp = request.warp;
+  LaunchState &launch = warp.launch;
+  bool canRace = region.space == Space::Global || region.space == Space::Shared;
+  if (canRace && !region.history.isStarted()) {
+    region.history.start(region.storageSize);
+    launch.touched.push_back(&region);
+  }
+  for (unsigned lane : Lanes(lanes)) {
+    uint64_t index =
+        region.getIndex(request.addresses[lane], warp.index * warpSize + lane);
+    if (canRace)
+      if (auto conflict = region.history.record<Kind, Size>(
+              index, warp.stamp + lane, launch.timeline))
+        return request.failRace(lane, *conflict);
+    if constexpr (Kind == Access::Write)
+      region.written.insert(index, Size);
+    else if (!region.written.hasAll(index, Size))
+      return request.fail(lane, CUDA_ERROR_LAUNCH_FAILED, "unwritten memory");
+  }
+  return true;
+}
+
+template <Access Kind, unsigned Size>
+void moveLanes(const Request &request, Region &region, LaneMask lanes) {
+  constexpr unsigned wordBytes = std::min(Size, 4U), words = Size / wordBytes;
+  Warp &warp = request.warp;
+  uint32_t *data[words];
+  for (unsigned word = 0; word < words; ++word)
+    data[word] = warp.getRow(request.step, word).data();
+  std::byte *storage = region.storage.get();
+  uint64_t bias = region.getIndex(0, warp.index * warpSize);
+  uint64_t stride = region.threadStride;
+  for (unsigned lane : Lanes(lanes)) {
+    std::byte *bytes =
+        storage + (request.addresses[lane] + bias + lane * stride);
+    for (unsigned word = 0; word < words; ++word, bytes += wordBytes) {
+      if constexpr (Kind == Access::Write) {
+        std::memcpy(bytes, &data[word][lane], wordBytes);
+      } else {
+        uint32_t value = 0;
+        std::memcpy(&value, bytes, wordBytes);
+        data[word][lane] = value;
+      }
+    }
+  }
+}
+
+template <Access Kind, unsigned Size>
+bool runAccess(Warp &warp, const Step &step) {
+  static_assert(std::endian::native == std::endian::little);
+  Request request{warp, step, Kind, Size};
+  Addresses &addresses = request.addresses;
+  const Row &low = warp.getRow(step, step.rowCount - 2);
+  const Row &high = warp.getRow(step, step.rowCount - 1);
+  for (unsigned lane = 0; lane < warpSize; ++lane)
+    addresses[lane] = (uint64_t{high[lane]} << 32 | low[lane]) + step.immediate;
+
+  // Usually one region serves all lanes.
+  LaneMask global = 0, shared = 0;
+  for (LaneMask pending = warp.active; pending;) {
+    Region *region = request.resolve(std::countr_zero(pending));
+    if (!region)
+      return false;
+    LaneMask lanes = 0;
+    for (unsigned lane : Lanes(pending)) {
+      if (addresses[lane] % Size)
+        return request.fail(lane, CUDA_ERROR_MISALIGNED_ADDRESS, "misaligned");
+      lanes |= LaneMask{region->contains(addresses[lane], Size)} << lane;
+    }
+    if (!checkLanes<Kind, Size>(request, *region, lanes))
+      return false;
+    moveLanes<Kind, Size>(request, *region, lanes);
+    global |= region->space == Space::Global ? lanes : 0;
+    shared |= region->space == Space::Shared ? lanes : 0;
+    pending &= ~lanes;
+  }
+
+  FusionSimCounters &counters = warp.launch.counters;
+  (Kind == Access::Write ? counters.globalStoreSectors
+                         : counters.globalLoadSectors) +=
+      countSectors(addresses, global);
+  if (shared) {
+    ++counters.sharedAccesses;
+    counters.bankConflicts += countBankConflicts<Size>(addresses, shared);
+  }
+  return true;
+}
+
+template <Access Kind>
+constexpr Handler handlers[] = {runAccess<Kind, 1>,  runAccess<Kind, 2>,
+                                runAccess<Kind, 4>,  runAccess<Kind, 8>,
+                                runAccess<Kind, 16>, runAccess<Kind, 32>};
+
+} // namespace
+
+Handler getAccessHandler(Access access, unsigned size) {
+  unsigned index = std::countr_zero(size);
+  if (access == Access::Write)
+    return handlers<Access::Write>[index];
+  return access == Access::Read ? handlers<Access::Read>[index]
+                                : handlers<Access::NonCoherentRead>[index];
+}
+
+} // namespace fusion::sim

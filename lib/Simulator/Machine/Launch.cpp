@@ -1,0 +1,154 @@
+#include "Machine/Launch.h"
+
+#include "Machine/Warp.h"
+
+#include <cfenv>
+
+namespace fusion::sim {
+namespace {
+
+Extents delinearize(uint64_t index, const Extents &extents) {
+  return {static_cast<uint32_t>(index % extents[0]),
+          static_cast<uint32_t>(index / extents[0] % extents[1]),
+          static_cast<uint32_t>(index / extents[0] / extents[1])};
+}
+
+/// A fixed permutation of [0, count) that needs no table. Each round permutes
+/// the enclosing power of two, and rounds repeat until the value is in range.
+uint64_t shuffle(uint64_t index, uint64_t count) {
+  unsigned bits = std::bit_width(count);
+  uint64_t mask = ~uint64_t{0} >> (64 - bits);
+  do {
+    index = (index * 0x9E3779B97F4A7C15 + 0x2545F491) & mask;
+    index ^= index >> (bits / 2 + 1);
+  } while (index >= count);
+  return index;
+}
+
+uint64_t pickBlock(uint64_t turn, uint64_t count, int order) {
+  if (order == FusionSimBlockOrderShuffled)
+    return shuffle(turn, count);
+  return order == FusionSimBlockOrderReverse ? count - 1 - turn : turn;
+}
+
+/// Shields kernels from the caller's rounding mode and flush-to-zero setting.
+class DefaultFloatEnvironment {
+public:
+  DefaultFloatEnvironment() {
+    std::fegetenv(&saved);
+    std::fesetenv(FE_DFL_ENV);
+  }
+  DefaultFloatEnvironment(const DefaultFloatEnvironment &) = delete;
+  ~DefaultFloatEnvironment() { std::fesetenv(&saved); }
+
+private:
+  std::fenv_t saved;
+};
+
+MaybeError createVariables(const Launch &launch, std::vector<Region> &slots) {
+  for (const Variable *variable : launch.kernel->slots) {
+    size_t slot = slots.size();
+    bool isArgument = slot < launch.arguments.size();
+    bool isPerThread = !isArgument && variable->space != Space::Shared;
+    Region &region = slots.emplace_back(
+        variable->name, variable->space, getSlotAddress(slot, *variable),
+        variable->size ? variable->size : launch.dynamicSharedBytes,
+        isPerThread ? getVolume(launch.block) : 0);
+    if (!region.storage)
+      return makeError(CUDA_ERROR_OUT_OF_MEMORY,
+                       "the host has no memory for variable '{}'", region.name);
+    if (isArgument)
+      std::ranges::copy(launch.arguments[slot],
+                        region.storage.get() + region.getIndex(region.base));
+    // Calls copy structures whole, padding included.
+    if (variable->space == Space::Param)
+      region.written.assignRange(0, region.storageSize, true);
+  }
+  return std::nullopt;
+}
+
+std::vector<Warp> createWarps(const Launch &launch, LaunchState &state) {
+  std::vector<Warp> warps;
+  unsigned threads = getVolume(launch.block);
+  for (unsigned first = 0; first < threads; first += warpSize) {
+    unsigned count = std::min(warpSize, threads - first);
+    Warp &warp =
+        warps.emplace_back(state, first / warpSize, ~0U >> (warpSize - count));
+    for (unsigned lane = 0; lane < warpSize; ++lane) {
+      Extents thread = delinearize(first + lane, launch.block);
+      warp.rows[LaneidRow][lane] = lane;
+      for (unsigned axis = 0; axis < 3; ++axis) {
+        warp.rows[TidRow + axis][lane] = thread[axis];
+        warp.rows[NtidRow + axis][lane] = launch.block[axis];
+        warp.rows[NctaidRow + axis][lane] = launch.grid[axis];
+      }
+    }
+  }
+  return warps;
+}
+
+bool checkSameBarrier(std::vector<Warp> &warps) {
+  for (Warp &other : warps) {
+    if (other.getBarrier() == warps[0].getBarrier())
+      continue;
+    Warp &waiting = other.getBarrier() ? other : warps[0];
+    Warp &absent = other.getBarrier() ? warps[0] : other;
+    return waiting.fail(
+        *waiting.getBarrier(), 0, CUDA_ERROR_LAUNCH_FAILED,
+        fmt::format("divergent barrier: thread {} does not reach it",
+                    absent.index * warpSize));
+  }
+  return true;
+}
+
+bool runBlock(LaunchState &state, std::vector<Warp> &warps, Extents block) {
+  for (Region &region : state.slots) {
+    if (region.space == Space::Param)
+      continue;
+    region.written.clear();
+    region.history.clear();
+  }
+  for (Warp &warp : warps) {
+    warp.restart();
+    for (unsigned axis = 0; axis < 3; ++axis)
+      warp.rows[CtaidRow + axis].fill(block[axis]);
+  }
+  state.timeline.startBlock();
+  for (const Step *start = state.kernel.steps.data();;) {
+    state.timeline.passBarrier();
+    for (Warp &warp : warps)
+      if (!warp.startInterval(*start, 0) || !warp.run())
+        return false;
+    if (!checkSameBarrier(warps))
+      return false;
+    start = warps[0].getBarrier();
+    if (!start)
+      return true;
+    for (Warp &warp : warps)
+      warp.leaveBarrier();
+  }
+}
+
+} // namespace
+
+MaybeError runLaunch(const Launch &launch, GlobalMemory &memory,
+                     const FusionSimOptions &options,
+                     FusionSimCounters &counters) {
+  DefaultFloatEnvironment environment;
+  LaunchState state(*launch.kernel, memory);
+  if (MaybeError error = createVariables(launch, state.slots))
+    return error;
+  std::vector<Warp> warps = createWarps(launch, state);
+  uint64_t blocks = getVolume(launch.grid);
+  for (uint64_t turn = 0; turn < blocks; ++turn) {
+    uint64_t block = pickBlock(turn, blocks, options.blockOrder);
+    if (!runBlock(state, warps, delinearize(block, launch.grid)))
+      break;
+    if (options.progress)
+      options.progress(options.progressUser, turn + 1, blocks);
+  }
+  counters = state.counters;
+  return state.fault;
+}
+
+} // namespace fusion::sim

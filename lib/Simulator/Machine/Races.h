@@ -1,0 +1,156 @@
+// Finds conflicting accesses that no barrier orders.
+//
+// Every access carries a stamp that names its thread and the interval between
+// barriers in which it happened. Memory remembers its last writer and a summary
+// of its readers, so a race is found in whatever order the threads ran.
+
+#ifndef FUSION_SIMULATOR_MACHINE_RACES_H
+#define FUSION_SIMULATOR_MACHINE_RACES_H
+
+#include "Machine/ByteSet.h"
+#include "Machine/Kernel.h"
+
+#include <limits>
+#include <memory>
+
+namespace fusion::sim {
+
+/// Grows through a launch. 0 means no access.
+using Stamp = uint32_t;
+
+/// Hands out stamps, and knows which are ordered. Blocks run one by one.
+class Timeline {
+public:
+  void startBlock() { blockStart = next; }
+  /// Orders all that the block has done before all that it will do.
+  void passBarrier() {
+    barrierStart = next;
+    intervals.clear();
+  }
+  /// Orders the earlier accesses of `synced` among those lanes, and returns the
+  /// new stamp of the warp's lane 0.
+  Stamp startInterval(unsigned warp, LaneMask synced);
+  bool isExhausted() const { return exhausted; }
+
+  bool isOrdered(Stamp earlier, Stamp now) const {
+    if (earlier < barrierStart)
+      return earlier == 0 || earlier >= blockStart;
+    return earlier == now || isOrderedInWarp(earlier, now);
+  }
+
+  /// One stamp that races with whatever either reader races with.
+  Stamp mergeReaders(Stamp earlier, Stamp now) const {
+    if (earlier >= barrierStart)
+      return mergeRecentReaders(earlier, now);
+    return earlier == 0 || earlier >= blockStart ? now : earlier;
+  }
+
+  /// Says who made an access that is not ordered.
+  std::string describe(Stamp stamp) const;
+
+private:
+  /// An interval has a stamp for each lane, and these for groups of readers.
+  enum : unsigned { SeveralLanes = warpSize, SeveralWarps, StampsPerInterval };
+
+  struct Interval {
+    unsigned warp;
+    LaneMask synced;
+  };
+
+  unsigned getInterval(Stamp stamp) const {
+    return (stamp - barrierStart) / StampsPerInterval;
+  }
+  unsigned getLane(Stamp stamp) const {
+    return (stamp - barrierStart) % StampsPerInterval;
+  }
+  bool isOrderedInWarp(Stamp earlier, Stamp now) const;
+  Stamp mergeRecentReaders(Stamp earlier, Stamp now) const;
+
+  Stamp next = 1, blockStart = 1, barrierStart = 1;
+  /// Those since the block's last barrier.
+  std::vector<Interval> intervals;
+  bool exhausted = false;
+};
+
+enum class Access { Read, NonCoherentRead, Write };
+
+struct Conflict {
+  Access access;
+  /// 0 for a non-coherent read, which conflicts with any write at all.
+  Stamp stamp;
+};
+
+/// The accesses that a launch has made to one allocation.
+class AccessHistory {
+public:
+  bool isStarted() const { return !pages.empty(); }
+  void start(uint64_t size) { pages.resize(size / pageSize + 1); }
+  /// Forgets all accesses, but keeps the memory for more.
+  void clear();
+
+  /// Records an aligned access, unless it conflicts with an earlier one.
+  template <Access Kind, unsigned Size>
+  std::optional<Conflict> record(uint64_t address, Stamp now,
+                                 const Timeline &timeline) {
+    std::unique_ptr<Page> &entry = pages[address / pageSize];
+    if (!entry) [[unlikely]]
+      entry = std::make_unique<Page>();
+    Page &page = *entry;
+    unsigned offset = address % pageSize;
+    if (!page.isReadyFor(Kind, Size)) [[unlikely]]
+      page.prepareFor(Kind, Size);
+    unsigned first = offset >> page.cellShift;
+    unsigned last = (offset + Size - 1) >> page.cellShift;
+
+    if (!page.writers.empty()) {
+      for (unsigned cell = first; cell <= last; ++cell) {
+        Stamp writer = page.writers[cell];
+        if (Kind == Access::NonCoherentRead ? writer != 0
+                                            : !timeline.isOrdered(writer, now))
+          return Conflict{Access::Write, writer};
+        if constexpr (Kind == Access::Write)
+          page.writers[cell] = now;
+      }
+    }
+    if constexpr (Kind == Access::NonCoherentRead) {
+      page.nonCoherent.insert(offset, Size);
+    } else if constexpr (Kind == Access::Read) {
+      for (unsigned cell = first; cell <= last; ++cell)
+        page.readers[cell] = timeline.mergeReaders(page.readers[cell], now);
+    } else {
+      if (page.nonCoherent.hasStorage() &&
+          page.nonCoherent.hasAny(offset, Size))
+        return Conflict{Access::NonCoherentRead, 0};
+      if (!page.readers.empty())
+        for (unsigned cell = first; cell <= last; ++cell)
+          if (!timeline.isOrdered(page.readers[cell], now))
+            return Conflict{Access::Read, page.readers[cell]};
+    }
+    return std::nullopt;
+  }
+
+private:
+  static constexpr unsigned pageSize = 4096;
+
+  /// Keeps a stamp for each cell, and cells are as large as the narrowest
+  /// access so far. Each table appears with the first access of its kind.
+  struct Page {
+    bool isReadyFor(Access access, unsigned size) const {
+      if (access == Access::NonCoherentRead)
+        return nonCoherent.hasStorage();
+      return size >> cellShift &&
+             !(access == Access::Read ? readers : writers).empty();
+    }
+    void prepareFor(Access access, unsigned size);
+
+    unsigned cellShift = 5;
+    std::vector<Stamp> writers, readers;
+    ByteSet nonCoherent;
+  };
+
+  std::vector<std::unique_ptr<Page>> pages;
+};
+
+} // namespace fusion::sim
+
+#endif // FUSION_SIMULATOR_MACHINE_RACES_H
