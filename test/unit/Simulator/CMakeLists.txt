@@ -1,0 +1,10 @@
+fusion_unit_test(SimulatorTests
+  CheckTest.cpp
+  ConversionTest.cpp
+  CounterTest.cpp
+  DriverTest.cpp
+  Harness.cpp
+  InstructionTest.cpp
+  MathTest.cpp
+  ProgramTest.cpp
+  LINK FusionSimulator fmt::fmt-header-only Threads::Threads ${FUSION_NVRTC_LIBRARY})
