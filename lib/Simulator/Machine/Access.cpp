@@ -10,6 +10,12 @@ namespace {
 constexpr unsigned sectorBytes = 32;
 constexpr unsigned bankCount = 32, bankBytes = 4;
 
+constexpr Row allLanes = [] {
+  Row lanes{};
+  std::iota(lanes.begin(), lanes.end(), 0);
+  return lanes;
+}();
+
 using Addresses = std::array<uint64_t, warpSize>;
 
 unsigned countSectors(const Addresses &addresses, LaneMask lanes) {
@@ -113,7 +119,7 @@ struct Request {
   const Step &step;
   Access access;
   unsigned size;
-  Addresses addresses;
+  const Addresses &addresses;
 };
 
 /// Checks the accesses of `lanes`, which are aligned and within `region`.
@@ -141,19 +147,16 @@ bool checkLanes(const Request &request, Region &region, LaneMask lanes) {
   return true;
 }
 
-template <Access Kind, unsigned Size>
-void moveLanes(const Request &request, Region &region, LaneMask lanes) {
+/// Moves the data of `lanes` between their rows and `locate(lane)`.
+template <Access Kind, unsigned Size, typename LaneRange, typename Locate>
+void moveLanes(Warp &warp, const Step &step, const LaneRange &lanes,
+               Locate locate) {
   constexpr unsigned wordBytes = std::min(Size, 4U), words = Size / wordBytes;
-  Warp &warp = request.warp;
   uint32_t *data[words];
   for (unsigned word = 0; word < words; ++word)
-    data[word] = warp.getRow(request.step, word).data();
-  std::byte *storage = region.storage.get();
-  uint64_t bias = region.getIndex(0, warp.index * warpSize);
-  uint64_t stride = region.threadStride;
-  for (unsigned lane : Lanes(lanes)) {
-    std::byte *bytes =
-        storage + (request.addresses[lane] + bias + lane * stride);
+    data[word] = warp.getRow(step, word).data();
+  for (unsigned lane : lanes) {
+    std::byte *bytes = locate(lane);
     for (unsigned word = 0; word < words; ++word, bytes += wordBytes) {
       if constexpr (Kind == Access::Write) {
         std::memcpy(bytes, &data[word][lane], wordBytes);
@@ -166,13 +169,65 @@ void moveLanes(const Request &request, Region &region, LaneMask lanes) {
   }
 }
 
+uint64_t &getSectorCounter(Warp &warp, Access access) {
+  FusionSimCounters &counters = warp.launch.counters;
+  return access == Access::Write ? counters.globalStoreSectors
+                                 : counters.globalLoadSectors;
+}
+
+bool hasStride(const Row &row, uint32_t stride) {
+  uint32_t differences = 0;
+  for (unsigned lane = 0; lane < warpSize; ++lane)
+    differences |= row[lane] - row[0] - lane * stride;
+  return differences == 0;
+}
+
+/// Takes the two commonest accesses of a full warp in one piece: neighbouring
+/// elements, and one kernel parameter. Returns false, with no data moved, if
+/// the access is neither or may be at fault.
+template <Access Kind, unsigned Size>
+bool tryWholeWarp(Warp &warp, const Step &step, const Row &low,
+                  const Row &high) {
+  bool isBroadcast = Kind == Access::Read && step.space == Space::Param;
+  uint64_t stride = isBroadcast ? 0 : Size,
+           size = (warpSize - 1) * stride + Size;
+  if (warp.active != ~0U || !hasStride(low, stride) || !hasStride(high, 0) ||
+      low[warpSize - 1] < low[0])
+    return false;
+  uint64_t address = (uint64_t{high[0]} << 32 | low[0]) + step.immediate;
+  Region *region = warp.launch.findNear(address);
+  if (!region || region->space != step.space || region->threadStride ||
+      !region->contains(address, size) || address % Size)
+    return false;
+  uint64_t index = region->getIndex(address);
+  if (Kind != Access::Write && region->written.findMissing(index, index + size))
+    return false;
+  if (!isBroadcast && !(region->history.isStarted() &&
+                        region->history.recordRun<Kind, Size>(
+                            index, warp.stamp, warp.launch.timeline)))
+    return false;
+
+  if (Kind == Access::Write)
+    region->written.assignRange(index, index + size, true);
+  std::byte *first = region->storage.get() + index;
+  moveLanes<Kind, Size>(warp, step, allLanes,
+                        [&](unsigned lane) { return first + lane * stride; });
+  if (step.space == Space::Global)
+    getSectorCounter(warp, Kind) +=
+        (address + size - 1) / sectorBytes - address / sectorBytes + 1;
+  warp.launch.counters.sharedAccesses += step.space == Space::Shared;
+  return true;
+}
+
 template <Access Kind, unsigned Size>
 bool runAccess(Warp &warp, const Step &step) {
   static_assert(std::endian::native == std::endian::little);
-  Request request{warp, step, Kind, Size};
-  Addresses &addresses = request.addresses;
   const Row &low = warp.getRow(step, step.rowCount - 2);
   const Row &high = warp.getRow(step, step.rowCount - 1);
+  if (tryWholeWarp<Kind, Size>(warp, step, low, high))
+    return true;
+  Addresses addresses;
+  Request request{warp, step, Kind, Size, addresses};
   for (unsigned lane = 0; lane < warpSize; ++lane)
     addresses[lane] = (uint64_t{high[lane]} << 32 | low[lane]) + step.immediate;
 
@@ -190,16 +245,17 @@ bool runAccess(Warp &warp, const Step &step) {
     }
     if (!checkLanes<Kind, Size>(request, *region, lanes))
       return false;
-    moveLanes<Kind, Size>(request, *region, lanes);
+    moveLanes<Kind, Size>(warp, step, Lanes(lanes), [&](unsigned lane) {
+      return region->storage.get() +
+             region->getIndex(addresses[lane], warp.index * warpSize + lane);
+    });
     global |= region->space == Space::Global ? lanes : 0;
     shared |= region->space == Space::Shared ? lanes : 0;
     pending &= ~lanes;
   }
 
   FusionSimCounters &counters = warp.launch.counters;
-  (Kind == Access::Write ? counters.globalStoreSectors
-                         : counters.globalLoadSectors) +=
-      countSectors(addresses, global);
+  getSectorCounter(warp, Kind) += countSectors(addresses, global);
   if (shared) {
     ++counters.sharedAccesses;
     counters.bankConflicts += countBankConflicts<Size>(addresses, shared);

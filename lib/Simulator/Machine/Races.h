@@ -12,6 +12,7 @@
 
 #include <limits>
 #include <memory>
+#include <numeric>
 
 namespace fusion::sim {
 
@@ -43,6 +44,14 @@ public:
     if (earlier >= barrierStart)
       return mergeRecentReaders(earlier, now);
     return earlier == 0 || earlier >= blockStart ? now : earlier;
+  }
+
+  /// Whether a stamp needs no closer look: it is none, or this thread's, or
+  /// from before the block's last barrier. Free of branches, so that it
+  /// vectorizes.
+  bool isPlainlyOrdered(Stamp earlier, Stamp now) const {
+    return (earlier == 0) | (earlier == now) |
+           (earlier - blockStart < barrierStart - blockStart);
   }
 
   /// Says who made an access that is not ordered.
@@ -90,15 +99,10 @@ public:
 
   /// Records an aligned access, unless it conflicts with an earlier one.
   template <Access Kind, unsigned Size>
-  std::optional<Conflict> record(uint64_t address, Stamp now,
-                                 const Timeline &timeline) {
-    std::unique_ptr<Page> &entry = pages[address / pageSize];
-    if (!entry) [[unlikely]]
-      entry = std::make_unique<Page>();
-    Page &page = *entry;
+  [[gnu::always_inline]] std::optional<Conflict>
+  record(uint64_t address, Stamp now, const Timeline &timeline) {
+    Page &page = getPage(address, Kind, Size);
     unsigned offset = address % pageSize;
-    if (!page.isReadyFor(Kind, Size)) [[unlikely]]
-      page.prepareFor(Kind, Size);
     unsigned first = offset >> page.cellShift;
     unsigned last = (offset + Size - 1) >> page.cellShift;
 
@@ -129,6 +133,36 @@ public:
     return std::nullopt;
   }
 
+  /// A shortcut for a whole warp whose lanes access neighbouring elements. In
+  /// all but the plainest case it records nothing and returns false.
+  template <Access Kind, unsigned Size>
+  bool recordRun(uint64_t address, Stamp laneZero, const Timeline &timeline) {
+    unsigned offset = address % pageSize;
+    if (offset + warpSize * Size > pageSize)
+      return false;
+    Page &page = getPage(address, Kind, Size);
+    if constexpr (Kind == Access::NonCoherentRead) {
+      if (page.writers.empty())
+        page.nonCoherent.assignRange(offset, offset + warpSize * Size, true);
+      return page.writers.empty();
+    }
+    auto isPlain = [&](const std::vector<Stamp> &cells) {
+      unsigned plain = 1;
+      if (!cells.empty())
+        for (unsigned lane = 0; lane < warpSize; ++lane)
+          plain &= timeline.isPlainlyOrdered(
+              cells[size_t{offset} / Size + lane], laneZero + lane);
+      return plain;
+    };
+    if (1U << page.cellShift != Size || page.nonCoherent.hasStorage() ||
+        !isPlain(page.writers) || !isPlain(page.readers))
+      return false;
+    Stamp *cells =
+        &(Kind == Access::Write ? page.writers : page.readers)[offset / Size];
+    std::iota(cells, cells + warpSize, laneZero);
+    return true;
+  }
+
 private:
   static constexpr unsigned pageSize = 4096;
 
@@ -147,6 +181,15 @@ private:
     std::vector<Stamp> writers, readers;
     ByteSet nonCoherent;
   };
+
+  Page &getPage(uint64_t address, Access access, unsigned size) {
+    std::unique_ptr<Page> &page = pages[address / pageSize];
+    if (!page) [[unlikely]]
+      page = std::make_unique<Page>();
+    if (!page->isReadyFor(access, size)) [[unlikely]]
+      page->prepareFor(access, size);
+    return *page;
+  }
 
   std::vector<std::unique_ptr<Page>> pages;
 };

@@ -165,6 +165,27 @@ TEST(Race, NonCoherentReadsExcludeAllWrites) {
   EXPECT_EQ(runBody("x[2 * t] = __ldg(x + 2 * t + 1);", 1, 32), "");
 }
 
+// Full warps with neighbouring addresses take a shortcut, from the second
+// access to an allocation on.
+TEST(WholeWarps, MeetEveryCheck) {
+  for (auto [body, expected] :
+       {std::pair{"x[t + 1] = 1;", "out of bounds"},
+        {"*(int *)((char *)(x + t) + t / 32) = 1;", "misaligned"},
+        {"if (t != 50) u[t] = 1; __syncthreads(); x[t] = u[t + zero];",
+         "unwritten"},
+        {"x[t % 32] = 1;", "a write by thread 0 of"},
+        {"u[t] = x[t ^ 32]; x[t] = 1;", "a write by thread 0 of"},
+        {"if (t < 32) u[t] = x[t] + x[t + 32]; else x[t] = 1;",
+         "a read by thread 0 of"},
+        {"if (t < 32) x[t] = x[t + 32] = 1; else u[t] = __ldg(x + t);",
+         "a write by"},
+        {"if (t < 32) u[t] = __ldg(x + t) + __ldg(x + t + 32); else x[t] = 1;",
+         "non-coherent"}})
+    EXPECT_THAT(runBody(body), HasSubstr(expected)) << body;
+  EXPECT_THAT(runBody("x[t] = 1; __syncthreads();", 2),
+              HasSubstr("another block"));
+}
+
 TEST(Race, LaunchesAreOrdered) {
   Simulator sim;
   CUfunction kernel =

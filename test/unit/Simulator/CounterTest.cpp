@@ -53,6 +53,17 @@ TEST(Counters, Sectors) {
   }
 }
 
+TEST(Counters, SectorsOfManyWarps) {
+  Simulator sim;
+  CUfunction kernel =
+      sim.load("KERNEL k(const int *x, int *y) { y[t] = x[t + 1]; }");
+  ASSERT_EQ(sim.run(kernel, 1, 128, sim.upload(std::vector<int>(129)),
+                    sim.allocate(512)),
+            "");
+  EXPECT_EQ(sim.getCounters().globalLoadSectors, 4 * 5);
+  EXPECT_EQ(sim.getCounters().globalStoreSectors, 4 * 4);
+}
+
 TEST(Counters, BankConflicts) {
   struct Case {
     int bytes, stride, conflicts;
