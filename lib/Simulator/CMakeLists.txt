@@ -38,6 +38,9 @@ target_link_libraries(FusionSimulator
 target_compile_options(FusionSimulator PRIVATE
   -fno-math-errno -fno-trapping-math -fno-semantic-interposition
   $<$<NOT:$<CONFIG:Debug>>:-O3>)
+# At -O3, GCC 12 sees an overflow inside fmt 9 that is not there.
+target_compile_options(FusionSimulator PRIVATE
+  $<$<CXX_COMPILER_ID:GNU>:-Wno-stringop-overflow>)
 
 # -Bsymbolic keeps calls between entry points here when the real driver is
 # loaded too.
