@@ -156,11 +156,12 @@ Status Executable::enqueue(const Bindings &bindings, CUstream stream,
   FUSION_TRY(checkBindings(bindings));
   return device.getContext()->enter([&](const Driver &driver) -> Status {
     for (size_t index = 0; index < plan.steps.size(); ++index) {
-      if (Status status = enqueueStep(driver, index, bindings, stream); !status)
+      Status status = enqueueStep(driver, index, bindings, stream);
+      if (status && afterStep)
+        status = afterStep(index);
+      if (!status)
         return makeError("step {} ({}): {}", index, plan.steps[index].name,
                          status.error().message);
-      if (afterStep)
-        FUSION_TRY(afterStep(index));
     }
     return {};
   });

@@ -58,8 +58,11 @@ Executable::run(std::span<const Tensor> arguments,
                 const StepObserver &afterStep) const {
   Result<Frame> frame = createFrame(device, plan, arguments);
   FUSION_TRY(frame);
-  FUSION_TRY(enqueue(frame->getBindings(), nullptr, afterStep));
-  FUSION_TRY(device.synchronize(nullptr));
+  // A fault shows only at a wait. Waiting after each step tells whose it is.
+  FUSION_TRY(enqueue(frame->getBindings(), nullptr, [&](size_t index) {
+    Status status = device.synchronize(nullptr);
+    return status && afterStep ? afterStep(index) : status;
+  }));
 
   std::vector<Tensor> results;
   for (size_t i = 0; i < plan.results.size(); ++i) {

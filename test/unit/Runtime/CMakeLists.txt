@@ -4,9 +4,11 @@ set_target_properties(FakeDriver PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 fusion_unit_test(RuntimeTests
+  ExecutableTest.cpp
   GpuHostCodeTest.cpp
   PlanTest.cpp
-  LINK FusionRuntime)
-add_dependencies(RuntimeTests FakeDriver)
+  LINK FusionJit)
+add_dependencies(RuntimeTests FakeDriver FusionSimulator)
 target_compile_definitions(RuntimeTests PRIVATE
-  FAKE_DRIVER="$<TARGET_FILE:FakeDriver>")
+  FAKE_DRIVER="$<TARGET_FILE:FakeDriver>"
+  SIMULATOR="$<TARGET_FILE:FusionSimulator>")

@@ -24,8 +24,7 @@ struct Bindings {
   CUdeviceptr workspace = 0;
 };
 
-/// Called with a step's index once it is enqueued. The simulator has run it by
-/// then.
+/// Called with a step's index once it is enqueued. An error stops the call.
 using StepObserver = std::function<Status(size_t)>;
 
 /// Never changes once loaded, so many threads may call it at once.
@@ -43,6 +42,7 @@ public:
                  const StepObserver &afterStep = {}) const;
 
   /// Copies the arguments to the device, runs, and copies the results back.
+  /// Each step has finished when `afterStep` hears of it.
   Result<std::vector<Tensor>> run(std::span<const Tensor> arguments,
                                   const StepObserver &afterStep = {}) const;
 
