@@ -5,11 +5,12 @@ add_subdirectory(Simulator)
 
 add_subdirectory(Analysis)
 
-# add_subdirectory(Reference)
+add_subdirectory(Reference)
 
 add_subdirectory(Runtime)
 add_subdirectory(TensorFiles)
 
+add_subdirectory(Jit)
 add_subdirectory(Transforms)
 
 add_subdirectory(Compiler)

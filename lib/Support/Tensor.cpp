@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cassert>
+#include <cmath>
 
 using namespace fusion;
 
@@ -218,4 +219,22 @@ void Tensor::write(int64_t first, std::span<const int64_t> values) {
     return store<int8_t>(*this, first, values,
                          [](int64_t value) { return value & 1; });
   }
+}
+
+double Tensor::getValue(int64_t index) const {
+  double value = 0;
+  read(index, std::span(&value, 1));
+  return value;
+}
+
+std::string Tensor::formatValue(int64_t index) const {
+  if (type.element == ElementType::I64)
+    return fmt::to_string(getData<int64_t>()[index]);
+  double value = getValue(index);
+  // A NaN's sign means nothing, and differs between devices.
+  if (std::isnan(value))
+    return "nan";
+  if (getFloatFormat(getPartType(type.element)))
+    return fmt::to_string(static_cast<float>(value));
+  return fmt::to_string(value);
 }

@@ -98,6 +98,11 @@ public:
   /// Stores the low bits of `values` into an integer tensor.
   void write(int64_t first, std::span<const int64_t> values);
 
+  /// One value, widened.
+  double getValue(int64_t index) const;
+  /// One value, with the digits that tell it from any other.
+  std::string formatValue(int64_t index) const;
+
 private:
   struct Free {
     void operator()(std::byte *memory) const { std::free(memory); }

@@ -1,0 +1,9 @@
+fusion_mlir_library(FusionReference
+  Check.cpp
+  CompositeOps.cpp
+  ElementwiseOps.cpp
+  Evaluation.cpp
+  Interpreter.cpp
+  Precision.cpp
+  StructureOps.cpp
+  LINK FusionDialect FusionSupport)

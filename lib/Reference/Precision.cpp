@@ -1,0 +1,81 @@
+#include "Precision.h"
+
+#include "fusion/Dialect/Ops.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace fusion;
+
+using Precision = std::optional<ElementType>;
+
+bool reference::isExact(Operation *op) {
+  return TypeSwitch<Operation *, bool>(op)
+      .Case<math::AbsFOp, math::AbsIOp, math::CeilOp, math::FloorOp,
+            math::FmaOp, math::RoundEvenOp, math::SqrtOp, QuantizeOp,
+            DequantizeOp, SignOp, StopGradientOp>([](auto) { return true; })
+      .Case<ReduceOp, PartialReduceOp>([](auto reduce) {
+        return reduce.getKind() == ReduceKind::Max ||
+               reduce.getKind() == ReduceKind::Min ||
+               elementTypeOf(reduce.getX()).isInteger();
+      })
+      .Case([](ActivationOp activation) {
+        return activation.getKind() == ActivationKind::Relu;
+      })
+      .Default([](Operation *other) {
+        return !isa<math::MathDialect>(other->getDialect()) &&
+               !isa<CompositeOpInterface, ApproxOp>(other);
+      });
+}
+
+/// ElementType lists the floats from the most precise down, and nothing sorts
+/// before them all.
+static Precision getNarrower(Precision a, Precision b) {
+  return std::max(a, b);
+}
+
+/// FP8 doesn't count: a tolerance of 12% would pass almost anything, and the
+/// check has other ways to accept a rare flip of a code.
+static Precision getPrecisionOf(Type element) {
+  if (element.isBF16())
+    return ElementType::BF16;
+  if (element.isF16())
+    return ElementType::F16;
+  return element.isF32() ? ElementType::F32 : ElementType::F64;
+}
+
+/// The operands whose values, and not just shapes, reach `result`.
+static ValueRange getSources(OpResult result) {
+  return TypeSwitch<Operation *, ValueRange>(result.getOwner())
+      .Case<BroadcastOp, ReshapeOp>(
+          [](auto op) { return op->getOperands().take_front(); })
+      .Case([](IotaOp) { return ValueRange(); })
+      .Default([](Operation *op) { return op->getOperands(); });
+}
+
+std::vector<Precision> reference::getResultPrecisions(func::FuncOp function) {
+  DenseMap<Value, Precision> precisions;
+  function.getBody().walk([&](Operation *op) {
+    if (auto kernel = dyn_cast<KernelOp>(op)) {
+      auto result = op->result_begin();
+      for (Region &part : kernel.getParts())
+        for (Value yielded : part.front().getTerminator()->getOperands())
+          precisions.try_emplace(*result++, precisions.lookup(yielded));
+      return;
+    }
+    for (OpResult result : op->getResults()) {
+      // A mask depends on the seed and the probability alone.
+      bool isMask = isa<DropoutOp>(op) && result.getResultNumber() == 1;
+      Precision precision;
+      for (Value source : getSources(result).drop_front(isMask))
+        precision = getNarrower(precision, precisions.lookup(source));
+      if (precision || (!isMask && !isExact(op)))
+        precisions[result] =
+            getNarrower(precision, getPrecisionOf(elementTypeOf(result)));
+    }
+  });
+
+  std::vector<Precision> results;
+  for (Value value : function.front().getTerminator()->getOperands())
+    results.push_back(precisions.lookup(value));
+  return results;
+}
