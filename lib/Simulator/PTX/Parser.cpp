@@ -349,7 +349,7 @@ private:
       while (accept(","));
     }
     if (token.text == ";")
-      instruction.text = collapseBlanks({start, token.text.data()});
+      instruction.text = collapseBlanks({start, &token.text.front()});
     expect(";");
     function.body.push_back(std::move(instruction));
   }
