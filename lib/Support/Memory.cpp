@@ -59,8 +59,10 @@ std::string fusion::formatBytes(uint64_t bytes) {
     return fmt::format("{} B", bytes);
   const char *prefix = "KMGTPE";
   double amount = static_cast<double>(bytes) / 1024;
-  for (; amount >= 1024; amount /= 1024)
+  while (amount >= 1024) {
+    amount /= 1024;
     ++prefix;
+  }
   int decimals = amount < 10 ? 2 : amount < 100 ? 1 : 0;
   return fmt::format("{:.{}f} {}iB", amount, decimals, *prefix);
 }

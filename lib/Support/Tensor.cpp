@@ -147,7 +147,8 @@ static void loadIntegers(const Tensor &tensor, int64_t first,
     return load<int64_t>(tensor, first, values);
   if (tensor.getType().element == ElementType::I32)
     return load<int32_t>(tensor, first, values);
-  load<int8_t>(tensor, first, values);
+  load<int8_t>(tensor, first, values,
+               [](int8_t value) { return int64_t{value}; });
 }
 
 // The format is a template argument so that its constants fold into the loop.

@@ -32,5 +32,5 @@ Error Driver::describeFailure(std::string_view call, CUresult code) const {
 
 Context::~Context() {
   if (handle)
-    (void)driver->cuDevicePrimaryCtxRelease(device);
+    driver->cuDevicePrimaryCtxRelease.tryCall(device);
 }

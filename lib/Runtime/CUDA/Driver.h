@@ -18,8 +18,10 @@ namespace fusion::cuda {
 // cuMemAlloc_v2. Both the type and the symbol are taken after that renaming, so
 // they can't disagree.
 #define FUSION_STRINGIFY(name) #name
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a declared name.
 #define FUSION_ENTRY_POINT(name)                                               \
   EntryPoint<decltype(::name)> name { *this, FUSION_STRINGIFY(name) }
+// NOLINTEND(bugprone-macro-parentheses)
 
 class Driver {
   template <typename Function>
