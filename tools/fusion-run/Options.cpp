@@ -1,0 +1,164 @@
+#include "Options.h"
+
+#include "fusion/Analysis/GpuTarget.h"
+
+#include "llvm/Support/CommandLine.h"
+
+using namespace fusion;
+using namespace fusion::run;
+namespace cl = llvm::cl;
+
+static constexpr const char *standardOutput = "/dev/stdout";
+static constexpr int maxSimulatedSms = 1024;
+
+std::string_view run::toString(DeviceKind kind) {
+  constexpr std::array names = {"auto", "cuda", "sim", "cpu", "ref"};
+  return names[static_cast<size_t>(kind)];
+}
+
+bool Options::takesStandardOutput() const {
+  return output == standardOutput || report == standardOutput;
+}
+
+static cl::OptionEnumValue describe(DeviceKind kind, llvm::StringRef text) {
+  return {toString(kind), static_cast<int>(kind), text};
+}
+
+namespace {
+struct Flags {
+  cl::OptionCategory category{"Options"};
+  cl::cat ours{category};
+
+  cl::opt<std::string> program{cl::Positional, cl::Required, ours,
+                               cl::desc("<program.mlir>")};
+  cl::opt<std::string> entry{
+      "entry", cl::value_desc("name"), ours,
+      cl::desc("The function to run (default: @main, or the only public one)")};
+
+  cl::opt<DeviceKind> device{
+      "device", ours, cl::desc("Where to run"),
+      cl::values(
+          describe(DeviceKind::Auto,
+                   "A GPU if there is one, else the simulator (default)"),
+          describe(DeviceKind::Cuda, "A GPU"),
+          describe(DeviceKind::Simulator, "The PTX simulator"),
+          describe(DeviceKind::Cpu, "Not available yet"),
+          describe(DeviceKind::Reference, "The reference interpreter"))};
+  cl::opt<std::string> arch{
+      "arch", cl::value_desc("sm_XX"), ours,
+      cl::desc("The GPU to compile for (default: this one, else sm_90)")};
+  cl::opt<int> sms{"sim-sms", cl::value_desc("count"), ours,
+                   cl::desc("The number of SMs that the simulated GPU has")};
+  cl::opt<FusionSimBlockOrder> blockOrder{
+      "sim-block-order", ours, cl::desc("The simulator's order of blocks"),
+      cl::values(
+          clEnumValN(FusionSimBlockOrderForward, "forward",
+                     "First to last (default)"),
+          clEnumValN(FusionSimBlockOrderReverse, "reverse", "Last to first"),
+          clEnumValN(FusionSimBlockOrderShuffled, "shuffled",
+                     "A fixed shuffle"))};
+
+  cl::list<std::string> inputs{
+      "input", cl::value_desc("file[:key]"), ours,
+      cl::desc("The next argument, from a .npy or .safetensors file")};
+  cl::opt<std::string> inputsFile{
+      "inputs", cl::value_desc("file"), ours,
+      cl::desc("All arguments: keys arg0, arg1, ... of a .safetensors file")};
+  cl::list<std::string> shapes{
+      "shape", cl::value_desc("8x768"), ours,
+      cl::desc("The shape of the next random argument that has a ?")};
+  cl::opt<uint64_t> seed{"seed", cl::value_desc("number"), ours,
+                         cl::desc("Seeds the random arguments (default: 0)")};
+
+  cl::opt<std::string> output{
+      "output", cl::value_desc("file"), ours,
+      cl::desc("Write result0, result1, ... to a .safetensors file")};
+  cl::opt<std::string> report{
+      "report", cl::value_desc("file"), ours,
+      cl::desc("Write the steps and their costs as JSON")};
+  cl::opt<bool> check{"check", ours,
+                      cl::desc("Compare with the reference interpreter")};
+  cl::opt<bool> bench{"bench", ours, cl::desc("Time the program on a GPU")};
+  cl::opt<bool> explain{
+      "explain", ours,
+      cl::desc(
+          "Give each kernel's source lines and schedule, and why it ends")};
+  cl::opt<bool> planOnly{"plan-only", ours,
+                         cl::desc("Compile and report, but run nothing")};
+};
+} // namespace
+
+static Status checkExclusive(const cl::Option &a, const cl::Option &b) {
+  if (a.getNumOccurrences() && b.getNumOccurrences())
+    return makeError("--{} and --{} cannot be used together", a.ArgStr.str(),
+                     b.ArgStr.str());
+  return {};
+}
+
+static Status checkFlags(const Flags &flags) {
+  FUSION_TRY(checkExclusive(flags.inputs, flags.inputsFile));
+  FUSION_TRY(checkExclusive(flags.inputs, flags.shapes));
+  FUSION_TRY(checkExclusive(flags.inputsFile, flags.shapes));
+  if (flags.planOnly && (flags.check || flags.bench || !flags.output.empty()))
+    return makeError("--plan-only runs nothing, so it cannot be used with "
+                     "--check, --bench or --output");
+  if (flags.sms.getNumOccurrences() &&
+      (flags.sms < 1 || flags.sms > maxSimulatedSms))
+    return makeError("--sim-sms is {}, but must be from 1 to {}",
+                     flags.sms.getValue(), maxSimulatedSms);
+  return {};
+}
+
+static std::optional<std::string>
+getDestination(const cl::opt<std::string> &flag) {
+  if (!flag.getNumOccurrences())
+    return std::nullopt;
+  return flag == "-" ? standardOutput : flag.getValue();
+}
+
+Result<Options> run::parseOptions(int argc, char **argv) {
+  // libLLVM registers thousands of flags of its own, which mean nothing here.
+  llvm::SmallVector<cl::Option *> foreign;
+  for (const auto &[name, option] : cl::getRegisteredOptions())
+    if (!name.starts_with("help") && name != "h" && name != "version")
+      foreign.push_back(option);
+  for (cl::Option *option : foreign)
+    option->removeArgument();
+
+  static Flags flags;
+  cl::SetVersionPrinter(
+      [](llvm::raw_ostream &out) { out << "fusion-run " FUSION_VERSION "\n"; });
+  cl::ParseCommandLineOptions(
+      argc, argv, "Compiles a program into fused kernels and runs it\n");
+  FUSION_TRY(checkFlags(flags));
+
+  Options options;
+  options.program = flags.program;
+  options.entry = flags.entry;
+  options.device = flags.device;
+  if (flags.sms.getNumOccurrences() || flags.blockOrder.getNumOccurrences()) {
+    if (options.device == DeviceKind::Auto)
+      options.device = DeviceKind::Simulator;
+    if (options.device != DeviceKind::Simulator)
+      return makeError("--sim-sms and --sim-block-order need --device=sim");
+  }
+  if (flags.arch.getNumOccurrences()) {
+    Result<int> architecture = parseArchitecture(flags.arch);
+    FUSION_TRY(architecture);
+    options.architecture = *architecture;
+  }
+  options.simulatedSms = flags.sms;
+  options.blockOrder = flags.blockOrder;
+  options.inputs = flags.inputs;
+  if (flags.inputsFile.getNumOccurrences())
+    options.inputsFile = flags.inputsFile;
+  options.shapes = flags.shapes;
+  options.seed = flags.seed;
+  options.output = getDestination(flags.output);
+  options.report = getDestination(flags.report);
+  options.check = flags.check;
+  options.bench = flags.bench;
+  options.explain = flags.explain;
+  options.planOnly = flags.planOnly;
+  return options;
+}

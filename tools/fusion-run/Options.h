@@ -1,0 +1,51 @@
+// The command line. docs/fusion-run.md is the manual.
+
+#ifndef FUSION_TOOLS_FUSION_RUN_OPTIONS_H
+#define FUSION_TOOLS_FUSION_RUN_OPTIONS_H
+
+#include "fusion/Simulator/Simulator.h"
+#include "fusion/Support/Result.h"
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace fusion::run {
+
+enum class DeviceKind { Auto, Cuda, Simulator, Cpu, Reference };
+
+/// The name that `--device` takes.
+std::string_view toString(DeviceKind kind);
+
+struct Options {
+  std::string program;
+  std::string entry;
+
+  DeviceKind device = DeviceKind::Auto;
+  std::optional<int> architecture;
+  int simulatedSms = 0;
+  FusionSimBlockOrder blockOrder = FusionSimBlockOrderForward;
+
+  /// At most one of these three is given.
+  std::vector<std::string> inputs;
+  std::optional<std::string> inputsFile;
+  std::vector<std::string> shapes;
+  uint64_t seed = 0;
+
+  std::optional<std::string> output;
+  std::optional<std::string> report;
+  bool check = false;
+  bool bench = false;
+  bool explain = false;
+  bool planOnly = false;
+
+  /// Whether the output or the report goes to standard output.
+  bool takesStandardOutput() const;
+};
+
+/// Exits after `--help` or `--version`, and on a flag that it can't parse.
+Result<Options> parseOptions(int argc, char **argv);
+
+} // namespace fusion::run
+
+#endif // FUSION_TOOLS_FUSION_RUN_OPTIONS_H

@@ -1,0 +1,75 @@
+#include "Report.h"
+
+#include "llvm/Support/JSON.h"
+
+using namespace fusion;
+using namespace fusion::run;
+namespace json = llvm::json;
+
+/// Names come from the user's file, and may hold any bytes.
+static std::string toUtf8(const std::string &text) {
+  return json::isUTF8(text) ? text : json::fixUTF8(text);
+}
+
+static void writeMilliseconds(json::OStream &out, llvm::StringRef key,
+                              double value) {
+  out.attributeBegin(key);
+  out.rawValue(fmt::format("{:.6g}", value));
+  out.attributeEnd();
+}
+
+static void writeAction(json::OStream &out, const Plan &plan,
+                        const KernelLaunch &launch) {
+  const KernelImage &kernel = plan.kernels[launch.kernel];
+  out.attribute("kind", "kernel");
+  out.attribute("blocks", launch.blocks);
+  out.attribute("threads", launch.threads);
+  out.attribute("registers", kernel.registers);
+  out.attribute("spill_bytes", kernel.spillBytes);
+  out.attribute("stack_bytes", kernel.stackBytes);
+  out.attribute("shared_bytes", kernel.sharedBytes);
+}
+
+static void writeCounters(json::OStream &out, const FusionSimCounters &counts) {
+  out.attribute("thread_instructions", counts.threadInstructions);
+  out.attribute("warp_instructions", counts.warpInstructions);
+  out.attribute("global_load_sectors", counts.globalLoadSectors);
+  out.attribute("global_store_sectors", counts.globalStoreSectors);
+  out.attribute("shared_accesses", counts.sharedAccesses);
+  out.attribute("bank_conflicts", counts.bankConflicts);
+}
+
+static void writeStep(json::OStream &out, const Report &report, size_t index) {
+  const Plan &plan = report.compilation.plan;
+  const Step &step = plan.steps[index];
+  out.attribute("name", toUtf8(step.name));
+  out.attribute("bytes", getBytesMoved(plan, step));
+  std::visit([&](const auto &action) { writeAction(out, plan, action); },
+             step.action);
+  if (!report.counters.empty())
+    out.attributeObject("counters",
+                        [&] { writeCounters(out, report.counters[index]); });
+}
+
+std::string run::formatJson(const Report &report) {
+  const Plan &plan = report.compilation.plan;
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  json::OStream out(stream, /*IndentSize=*/2);
+  out.object([&] {
+    out.attribute("device", llvm::StringRef(toString(report.device)));
+    if (plan.architecture != 0)
+      out.attribute("arch", fmt::format("sm_{}", plan.architecture));
+    out.attribute("workspace_bytes", plan.workspaceBytes);
+    out.attribute("unfused_bytes", report.compilation.unfusedBytes);
+    writeMilliseconds(out, "compile_ms", report.compileMs);
+    out.attribute("nvrtc_compilations", report.nvrtcCompilations);
+    if (report.medianMs)
+      writeMilliseconds(out, "median_ms", *report.medianMs);
+    out.attributeArray("steps", [&] {
+      for (size_t index = 0; index < plan.steps.size(); ++index)
+        out.object([&] { writeStep(out, report, index); });
+    });
+  });
+  return text + "\n";
+}

@@ -1,0 +1,299 @@
+// Compiles a program, runs it, and says what happened.
+
+#include "Console.h"
+#include "Inputs.h"
+#include "Options.h"
+#include "Report.h"
+#include "Summary.h"
+
+#include "fusion/Jit/KernelCompiler.h"
+#include "fusion/Runtime/CUDA/Executable.h"
+#include "fusion/Support/Files.h"
+#include "fusion/Support/Memory.h"
+
+#include <csignal>
+#include <filesystem>
+
+using namespace fusion;
+using namespace fusion::run;
+
+namespace {
+/// One run, from the choice of a device to the files that it leaves.
+class Run {
+public:
+  explicit Run(const Options &options)
+      : options(options),
+        console(options.takesStandardOutput() ? stderr : stdout) {}
+
+  Status perform();
+
+private:
+  Status chooseDevice();
+  std::string describeDevice() const;
+  Status checkDestinations(std::vector<std::string> taken) const;
+  Status checkMemory(const Program &program) const;
+  Status compileProgram(const Program &program);
+  Status execute(const Program &program, const Inputs &inputs);
+  Result<std::vector<Tensor>> runOnDevice(std::span<const Tensor> arguments);
+  Status check(const Program &program, std::span<const Tensor> arguments,
+               std::span<const Tensor> results);
+  Status writeOutput(std::span<const Tensor> results) const;
+
+  auto getProgressCallback() {
+    return std::bind_front(&Console::setProgress, &console);
+  }
+
+  const Options &options;
+  Console console;
+  Report report;
+  GpuTarget target;
+  /// Absent for the reference interpreter, and perhaps under --plan-only.
+  std::optional<cuda::Device> device;
+};
+} // namespace
+
+Status Run::chooseDevice() {
+  report.device = options.device;
+  if (report.device == DeviceKind::Cpu)
+    return makeError("--device=cpu is not available: there is no CPU back end "
+                     "yet. --device=sim and --device=ref need no GPU");
+
+  if (report.device == DeviceKind::Auto || report.device == DeviceKind::Cuda) {
+    Result<cuda::Device> gpu = cuda::Device::openGpu();
+    if (gpu) {
+      report.device = DeviceKind::Cuda;
+      device = *gpu;
+      target = {gpu->getArchitecture(), gpu->getSmCount()};
+    } else if (report.device == DeviceKind::Auto) {
+      report.device = DeviceKind::Simulator;
+    } else if (!options.planOnly) {
+      return makeError("{}; --device=sim runs the same kernels without one",
+                       gpu.error().message);
+    }
+  }
+  target.architecture = options.architecture.value_or(target.architecture);
+
+  if (report.device != DeviceKind::Simulator)
+    return {};
+  target.smCount = options.simulatedSms;
+  if (options.planOnly)
+    return {};
+  Result<cuda::Device> simulator =
+      cuda::Device::openSimulator({target.architecture, target.getSmCount(),
+                                   options.blockOrder, getProgressCallback()});
+  FUSION_TRY(simulator);
+  device = *simulator;
+  return {};
+}
+
+std::string Run::describeDevice() const {
+  std::string detail = "the reference interpreter";
+  if (report.device != DeviceKind::Reference) {
+    detail =
+        fmt::format("sm_{}, {} SMs", target.architecture, target.getSmCount());
+    if (report.device == DeviceKind::Simulator)
+      detail = "a simulated GPU, " + detail;
+    else if (device)
+      detail = device->getName() + ", " + detail;
+  }
+  return fmt::format("device: {} ({}){}\n", toString(report.device), detail,
+                     options.planOnly ? "; planned only, nothing runs" : "");
+}
+
+/// `taken` holds the files that the run reads.
+Status Run::checkDestinations(std::vector<std::string> taken) const {
+  namespace fs = std::filesystem;
+  for (const auto &path : {options.output, options.report}) {
+    if (!path)
+      continue;
+    FUSION_TRY(checkWritable(*path));
+    std::error_code ignored;
+    if (fs::is_character_file(*path, ignored))
+      continue;
+    auto resolve = [&](const fs::path &file) {
+      return fs::weakly_canonical(fs::absolute(file, ignored), ignored);
+    };
+    for (const std::string &other : taken)
+      if (fs::path file = resolve(*path);
+          !file.empty() && file == resolve(other))
+        return makeError("cannot write '{}': this run also uses it", *path);
+    taken.push_back(*path);
+  }
+  return {};
+}
+
+/// Refuses at once what would fail after minutes. Only the tensors that are
+/// sure to exist together are counted.
+Status Run::checkMemory(const Program &program) const {
+  auto sumBytes = [](mlir::TypeRange types) {
+    uint64_t sum = 0;
+    for (const TensorType &type : llvm::map_range(types, convertTensorType))
+      sum = llvm::SaturatingAdd(sum, type.isSized() ? type.getByteSize()
+                                                    : UINT64_MAX);
+    return sum;
+  };
+  mlir::func::FuncOp entry = program.getEntry();
+  uint64_t bytes = llvm::SaturatingAdd(sumBytes(entry.getArgumentTypes()),
+                                       sumBytes(entry.getResultTypes()));
+  // The simulator's device memory is the host's.
+  if (report.device == DeviceKind::Simulator)
+    bytes = llvm::SaturatingAdd(bytes, bytes,
+                                report.compilation.plan.workspaceBytes);
+  return checkFitsInMemory(bytes, "the program's tensors");
+}
+
+Status Run::compileProgram(const Program &program) {
+  KernelCacheOptions cache = KernelCacheOptions::getDefault();
+  cache.warn = std::bind_front(&Console::warn, &console);
+  KernelCompiler kernelCompiler(std::move(cache));
+
+  console.setActivity("compiling");
+  auto start = std::chrono::steady_clock::now();
+  Result<Compilation> compilation = compile(program, target, kernelCompiler);
+  FUSION_TRY(compilation);
+  std::chrono::duration<double, std::milli> elapsed =
+      std::chrono::steady_clock::now() - start;
+  report.compilation = std::move(*compilation);
+  report.compileMs = elapsed.count();
+  report.nvrtcCompilations = kernelCompiler.getCompilationCount();
+  return {};
+}
+
+Result<std::vector<Tensor>>
+Run::runOnDevice(std::span<const Tensor> arguments) {
+  const Plan &plan = report.compilation.plan;
+  Result<cuda::Executable> executable = cuda::Executable::load(*device, plan);
+  FUSION_TRY(executable);
+
+  auto announce = [&](size_t step) {
+    if (step < plan.steps.size())
+      console.setActivity(fmt::format("running step {} of {}, {}", step + 1,
+                                      plan.steps.size(),
+                                      plan.steps[step].name));
+  };
+  announce(0);
+  auto results = executable->run(arguments, [&](size_t step) -> Status {
+    announce(step + 1);
+    if (device->isSimulator()) {
+      Result<FusionSimCounters> counters = device->getCounters();
+      FUSION_TRY(counters);
+      report.counters.push_back(*counters);
+    }
+    return {};
+  });
+  if (results && options.bench && !device->isSimulator()) {
+    console.setActivity("timing");
+    Result<double> median = executable->measureMedianMs(arguments);
+    FUSION_TRY(median);
+    report.medianMs = *median;
+  }
+  return results;
+}
+
+Status Run::check(const Program &program, std::span<const Tensor> arguments,
+                  std::span<const Tensor> results) {
+  console.setActivity("checking");
+  auto verdicts = checkResults(program.getEntry(), arguments, results,
+                               {.onProgress = getProgressCallback()});
+  FUSION_TRY(verdicts);
+  console.print("\n" + summarizeVerdicts(*verdicts));
+  std::string mismatches;
+  for (auto [index, verdict] : llvm::enumerate(*verdicts))
+    if (!verdict.mismatch.empty())
+      mismatches += fmt::format("\n  result{} {}", index, verdict.mismatch);
+  if (!mismatches.empty())
+    return makeError("the check failed:{}", mismatches);
+  return {};
+}
+
+Status Run::writeOutput(std::span<const Tensor> results) const {
+  std::vector<NamedTensor> named;
+  for (auto [index, result] : llvm::enumerate(results))
+    named.push_back({fmt::format("result{}", index), &result});
+  return writeSafetensors(*options.output, named);
+}
+
+Status Run::execute(const Program &program, const Inputs &inputs) {
+  if (options.bench && report.device != DeviceKind::Cuda)
+    console.warn("--bench times only a real GPU, so nothing is timed");
+  if (options.check && !device)
+    console.warn("--device=ref is the reference, so nothing is checked");
+
+  console.setActivity("preparing the arguments");
+  Result<std::vector<Tensor>> arguments = inputs.read();
+  FUSION_TRY(arguments);
+  console.setActivity("running");
+  Result<std::vector<Tensor>> results =
+      device ? runOnDevice(*arguments)
+             : interpret(program.getEntry(), *arguments,
+                         {.onProgress = getProgressCallback()});
+  FUSION_TRY(results);
+
+  console.print("\n" + summarizeResults(*results));
+  if (report.medianMs)
+    console.print(fmt::format("\nmedian time: {:.4g} ms\n", *report.medianMs));
+  if (options.check && device)
+    FUSION_TRY(check(program, *arguments, *results));
+  return options.output ? writeOutput(*results) : Status();
+}
+
+Status Run::perform() {
+  FUSION_TRY(chooseDevice());
+  Result<Program> program = Program::load(options.program, options.entry);
+  FUSION_TRY(program);
+  Result<Inputs> inputs = Inputs::bind(*program, options);
+  FUSION_TRY(inputs);
+  std::vector<std::string> sources = inputs->getPaths();
+  sources.push_back(options.program);
+  FUSION_TRY(checkDestinations(sources));
+
+  bool hasPlan = report.device != DeviceKind::Reference;
+  if (hasPlan)
+    FUSION_TRY(compileProgram(*program));
+  if (!options.planOnly)
+    FUSION_TRY(checkMemory(*program));
+
+  console.print(describeDevice());
+  if (hasPlan)
+    console.print("\n" + summarizeSteps(report.compilation));
+  if (hasPlan && options.explain)
+    console.print("\n" + explainSteps(report.compilation));
+
+  if (!options.planOnly)
+    FUSION_TRY(execute(*program, *inputs));
+  if (options.report)
+    FUSION_TRY(writeFileAtomically(*options.report, formatJson(report)));
+  return console.getStatus();
+}
+
+static Status runTool(int argc, char **argv) {
+  Result<Options> options = parseOptions(argc, argv);
+  FUSION_TRY(options);
+  return Run(*options).perform();
+}
+
+// NOLINTNEXTLINE(bugprone-exception-escape): fmt checks formats when compiled.
+int main(int argc, char **argv) {
+  // A closed pipe, a limit on file size and a lack of memory are errors like
+  // any other, and must not end the process by a signal.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  auto exitForLackOfMemory = [](auto...) {
+    std::fputs("fusion-run: error: out of memory\n", stderr);
+    std::_Exit(EXIT_FAILURE);
+  };
+  std::set_new_handler(exitForLackOfMemory);
+  llvm::install_bad_alloc_error_handler(exitForLackOfMemory);
+
+  Status status = runTool(argc, argv);
+  if (status)
+    return EXIT_SUCCESS;
+  // A located diagnostic says "error" itself, and editors look for its file at
+  // the start of the line.
+  llvm::StringRef message = status.error().message;
+  bool isLocated = message.split('\n').first.contains("error: ");
+  std::fputs(
+      ((isLocated ? "" : "fusion-run: error: ") + message + "\n").str().c_str(),
+      stderr);
+  return EXIT_FAILURE;
+}
