@@ -42,13 +42,16 @@ void fusion::setValueName(Value value, StringRef name) {
     value.setLoc(withValueNames(value.getLoc(), name));
 }
 
+Location fusion::withSourceOp(Location loc, StringRef name) {
+  MLIRContext *context = loc.getContext();
+  return FusedLoc::get(context, withoutNames(loc),
+                       StringAttr::get(context, name));
+}
+
 Location fusion::getExpansionLoc(Operation *op) {
-  Location loc = withoutNames(op->getLoc());
-  if (getRecordedSourceOp(loc))
-    return loc;
-  MLIRContext *context = op->getContext();
-  return FusedLoc::get(context, loc,
-                       StringAttr::get(context, getSourceOpName(op)));
+  if (getRecordedSourceOp(op->getLoc()))
+    return withoutNames(op->getLoc());
+  return withSourceOp(op->getLoc(), getSourceOpName(op));
 }
 
 StringRef fusion::getSourceOpName(Operation *op) {

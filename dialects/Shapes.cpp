@@ -13,6 +13,13 @@ bool fusion::isFp8(Type element) {
   return isa<Float8E4M3FNType, Float8E5M2Type>(element);
 }
 
+RankedTensorType fusion::getPairType(Value complex) {
+  Shape shape(shapeOf(complex));
+  shape.push_back(2);
+  return RankedTensorType::get(
+      shape, cast<ComplexType>(elementTypeOf(complex)).getElementType());
+}
+
 FloatType fusion::getComputeType(Type element) {
   if (element.isF64())
     return cast<FloatType>(element);

@@ -1,3 +1,9 @@
 fusion_mlir_library(FusionAnalysis
+  GpuKernel.cpp
+  GpuSchedule.cpp
   GpuTarget.cpp
+  IndexExpr.cpp
+  KernelForm.cpp
+  Placement.cpp
+  Primitives.cpp
   LINK FusionDialect FusionSupport)

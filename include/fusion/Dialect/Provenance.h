@@ -18,6 +18,9 @@ llvm::StringRef getValueName(mlir::Value value);
 /// Names `value`, if it is the only result of its op.
 void setValueName(mlir::Value value, llvm::StringRef name);
 
+/// `loc`, without names, for an op that reports `name` as its source op.
+mlir::Location withSourceOp(mlir::Location loc, llvm::StringRef name);
+
 /// The location for ops that take `op`'s place. They then report `op`'s source
 /// op as theirs, and have no names.
 mlir::Location getExpansionLoc(mlir::Operation *op);

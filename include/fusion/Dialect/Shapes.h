@@ -34,6 +34,9 @@ inline int64_t bytesOf(mlir::Value tensor) {
 
 bool isFp8(mlir::Type element);
 
+/// The type of a complex tensor as pairs of reals.
+mlir::RankedTensorType getPairType(mlir::Value complex);
+
 /// What composites and reductions compute in: f64 for f64, else f32.
 mlir::FloatType getComputeType(mlir::Type element);
 

@@ -1,0 +1,13 @@
+#ifndef FUSION_ANALYSIS_GPUTARGET
+#define FUSION_ANALYSIS_GPUTARGET
+
+include "mlir/Pass/PassBase.td"
+
+// The options of a pass that calls `parseGpuTarget`.
+defvar Fusion_GpuTargetOptions = [
+  Option<"arch", "arch", "std::string", [{"sm_90"}], "The GPU architecture">,
+  Option<"smCount", "sms", "int", "0",
+         "The number of multiprocessors; 0 for the architecture's usual one">
+];
+
+#endif // FUSION_ANALYSIS_GPUTARGET
