@@ -64,7 +64,8 @@ function(fusion_tablegen input output)
   list(TRANSFORM MLIR_INCLUDE_DIRS PREPEND -I OUTPUT_VARIABLE includes)
   add_custom_command(OUTPUT ${path}
     COMMAND ${LLVM_TOOLS_BINARY_DIR}/mlir-tblgen ${ARGN} ${includes}
-            -I${CMAKE_CURRENT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/${input}
+            -I${PROJECT_SOURCE_DIR}/include -I${CMAKE_CURRENT_SOURCE_DIR}
+            ${CMAKE_CURRENT_SOURCE_DIR}/${input}
             --write-if-changed -o ${path} -d ${path}.d
     DEPENDS ${input} DEPFILE ${path}.d)
   string(MAKE_C_IDENTIFIER ${output} target)

@@ -3,9 +3,13 @@ fusion_tablegen(../../include/fusion/Transforms/Passes.td
 
 fusion_mlir_library(FusionTransforms
   Decompose.cpp
+  Fuse.cpp
+  GroupOrder.cpp
   Inline.cpp
+  PackKernels.cpp
+  Partition.cpp
   Rewrite.cpp
   Simplify.cpp
   Specialize.cpp
   SupportedOps.cpp
-  LINK FusionDialect)
+  LINK FusionAnalysis)

@@ -1,5 +1,6 @@
 #include "Rewrite.h"
 #include "SupportedOps.h"
+#include "fusion/Analysis/Primitives.h"
 #include "fusion/Dialect/ExprBuilder.h"
 #include "fusion/Transforms/Passes.h"
 
@@ -24,14 +25,6 @@ static LogicalResult dropLike(OpT op, PatternRewriter &rewriter) {
 // Reductions
 //===----------------------------------------------------------------------===//
 
-static Type getAccumulatorType(ReduceOp op) {
-  Type operand = elementTypeOf(op.getX());
-  if (operand.isInteger())
-    return operand.isInteger(64) ? operand
-                                 : IntegerType::get(op.getContext(), 32);
-  return getComputeType(operand.isF64() ? operand : elementTypeOf(op.getY()));
-}
-
 static Expr convert(Expr x, Type element) {
   Type current = elementTypeOf(x);
   if (current == element || isa<FloatType>(element))
@@ -45,18 +38,13 @@ static Expr convert(Expr x, Type element) {
   return b.make<arith::ExtSIOp>(type, Value(x));
 }
 
-/// Leaves only sums, maxima and minima of 32 or 64 bits, over sorted axes.
 static LogicalResult normalizeReduce(ReduceOp op, PatternRewriter &rewriter) {
-  Type accumulator = getAccumulatorType(op);
+  if (isNormalized(op))
+    return failure();
   ArrayRef<int64_t> axes = op.getAxes();
   bool isMean = op.getKind() == ReduceKind::Mean;
-  if (!isMean && !axes.empty() && axes.front() >= 0 && llvm::is_sorted(axes) &&
-      elementTypeOf(op.getX()) == accumulator &&
-      elementTypeOf(op.getY()) == accumulator)
-    return failure();
-
   ExprBuilder b(op, rewriter.getListener());
-  Expr x = convert(b.wrap(op.getX()), accumulator);
+  Expr x = convert(b.wrap(op.getX()), getAccumulatorType(op));
   if (!axes.empty())
     x = isMean ? x.mean(axes, op.getWhole())
                : x.reduce(op.getKind(), axes, op.getWhole());
@@ -119,13 +107,6 @@ struct ReplaceEmptyResult : RewritePattern {
 //===----------------------------------------------------------------------===//
 // Complex tensors
 //===----------------------------------------------------------------------===//
-
-static RankedTensorType getPairType(Value complex) {
-  Shape shape(shapeOf(complex));
-  shape.push_back(2);
-  return RankedTensorType::get(
-      shape, cast<ComplexType>(elementTypeOf(complex)).getElementType());
-}
 
 static Value buildPairConstant(arith::ConstantOp op, ExprBuilder &b) {
   auto value = cast<DenseElementsAttr>(op.getValue());
@@ -190,6 +171,30 @@ static LogicalResult cancelViews(ViewAsRealOp op, PatternRewriter &rewriter) {
   return success();
 }
 
+//===----------------------------------------------------------------------===//
+// Long concats
+//===----------------------------------------------------------------------===//
+
+/// Nests a concat whose operands would be too many for one kernel.
+static LogicalResult nestConcat(ConcatOp op, PatternRewriter &rewriter) {
+  if (op.getParts().size() <= maxConcatParts)
+    return failure();
+  int64_t axis = normalizeAxis(op.getAxis(), op);
+  SmallVector<Value> nested;
+  for (ValueRange rest = op.getParts(); !rest.empty();) {
+    ValueRange parts = rest.take_front(maxConcatParts);
+    rest = rest.drop_front(parts.size());
+    Shape shape(shapeOf(op));
+    shape[axis] = 0;
+    for (Value part : parts)
+      shape[axis] += shapeOf(part)[axis];
+    nested.push_back(ConcatOp::create(rewriter, op.getLoc(),
+                                      op.getType().clone(shape), parts, axis));
+  }
+  rewriter.modifyOpInPlace(op, [&] { op.getPartsMutable().assign(nested); });
+  return success();
+}
+
 namespace {
 struct DecomposeComposite : OpInterfaceRewritePattern<CompositeOpInterface> {
   using OpInterfaceRewritePattern::OpInterfaceRewritePattern;
@@ -214,7 +219,10 @@ struct DecomposePass : fusion::impl::DecomposePassBase<DecomposePass> {
         .add(dropLike<ReshapeOp>, first)
         .add(dropLike<IotaOp>, first)
         .add(reduceNothing, first);
-    patterns.add(normalizeReduce).add(padNothing).add(dropEmptyParts);
+    patterns.add(normalizeReduce)
+        .add(padNothing)
+        .add(dropEmptyParts)
+        .add(nestConcat);
     patterns.add(movePairs<arith::ConstantOp>)
         .add(movePairs<arith::SelectOp>)
         .add(movePairs<BroadcastOp>)

@@ -1,7 +1,7 @@
 #ifndef FUSION_TRANSFORMS_PASSES
 #define FUSION_TRANSFORMS_PASSES
 
-include "mlir/Pass/PassBase.td"
+include "fusion/Analysis/GpuTarget.td"
 
 def SpecializePass : Pass<"fusion-specialize", "::mlir::ModuleOp"> {
   let summary = "Inline all calls and give every tensor a static shape";
@@ -40,11 +40,7 @@ def FusePass : Pass<"fusion-fuse", "::mlir::func::FuncOp"> {
   let description = [{
     Minimizes the bytes that pass through device memory, then the launches.
   }];
-  let options = [
-    Option<"arch", "arch", "std::string", [{"sm_90"}], "The GPU architecture">,
-    Option<"smCount", "sms", "int", "0",
-           "The number of multiprocessors; 0 for the architecture's usual one">
-  ];
+  let options = Fusion_GpuTargetOptions;
   let dependentDialects = ["::fusion::FusionDialect"];
 }
 

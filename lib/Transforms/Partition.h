@@ -1,0 +1,34 @@
+// The fuser's search: which primitives share a kernel.
+
+#ifndef FUSION_LIB_TRANSFORMS_PARTITION_H
+#define FUSION_LIB_TRANSFORMS_PARTITION_H
+
+#include "fusion/Analysis/GpuSchedule.h"
+
+namespace fusion {
+
+/// A kernel that the search settled on.
+struct FusedKernel {
+  /// May share ops with other kernels, each of which recomputes them.
+  Subgraph graph;
+  GpuKernel kernel;
+  /// Why the kernels that it exchanges values with are separate.
+  llvm::SmallVector<std::string> boundaries;
+};
+
+/// The primitives that are cheaper to recompute than to store, so that every
+/// kernel that needs one gets a copy: views, splats, iotas and widening casts.
+llvm::DenseSet<mlir::Operation *> findFreeOps(mlir::Block &block);
+
+/// The values that `op` reads, with those that its regions use from outside.
+llvm::SetVector<mlir::Value> getInputs(mlir::Operation *op);
+
+/// Divides the primitives of `block` into kernels. Whatever other ops read must
+/// not be stored by one of the `free` ops.
+llvm::FailureOr<std::vector<FusedKernel>>
+partition(mlir::Block &block, llvm::DenseSet<mlir::Operation *> free,
+          GpuTarget target);
+
+} // namespace fusion
+
+#endif // FUSION_LIB_TRANSFORMS_PARTITION_H
