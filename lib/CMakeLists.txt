@@ -11,6 +11,7 @@ add_subdirectory(Runtime)
 add_subdirectory(TensorFiles)
 
 add_subdirectory(Jit)
+add_subdirectory(Codegen)
 add_subdirectory(Transforms)
 
 add_subdirectory(Compiler)

@@ -1,0 +1,2 @@
+add_subdirectory(fusion-opt)
+add_subdirectory(fusion-translate)

@@ -1,3 +1,7 @@
 fusion_mlir_library(FusionCompiler
+  Compiler.cpp
+  Graphviz.cpp
+  Pipeline.cpp
+  PlanBuilder.cpp
   Program.cpp
-  LINK FusionAnalysis FusionTransforms)
+  LINK FusionCodegen FusionJit FusionRuntime FusionTransforms)

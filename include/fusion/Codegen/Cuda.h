@@ -1,0 +1,33 @@
+// The CUDA back end: kernels to loops, and loops to source text.
+
+#ifndef FUSION_CODEGEN_CUDA_H
+#define FUSION_CODEGEN_CUDA_H
+
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Pass/Pass.h"
+
+namespace fusion {
+
+#define GEN_PASS_DECL
+#include "fusion/Codegen/Passes.h.inc"
+
+#define GEN_PASS_REGISTRATION
+#include "fusion/Codegen/Passes.h.inc"
+
+/// On a `gpu.func`: its schedule, in words.
+constexpr llvm::StringLiteral scheduleAttrName = "fusion.schedule";
+/// On a `gpu.func`: its name before the module made it unique.
+constexpr llvm::StringLiteral entryAttrName = "fusion.entry";
+/// On a `gpu.func` whose `index` values need 64 bits rather than 32.
+constexpr llvm::StringLiteral wideIndicesAttrName = "fusion.wide_indices";
+
+/// All of `module`'s kernels, for people to read. Needs no headers.
+llvm::FailureOr<std::string> translateToCuda(mlir::gpu::GPUModuleOp module);
+
+/// One kernel, named by its `fusion.entry`, without the source's names and
+/// lines. Kernels that do the same then have the same text, and compile once.
+llvm::FailureOr<std::string> translateForJit(mlir::gpu::GPUFuncOp function);
+
+} // namespace fusion
+
+#endif // FUSION_CODEGEN_CUDA_H

@@ -1,0 +1,28 @@
+// The compiler's stages, for tools that stop part of the way.
+
+#ifndef FUSION_COMPILER_PIPELINE_H
+#define FUSION_COMPILER_PIPELINE_H
+
+#include "fusion/Analysis/GpuTarget.h"
+#include "fusion/Compiler/Program.h"
+
+namespace fusion {
+
+/// Registers all passes, and the pipeline `--fusion-compile`, for an opt tool.
+void registerPasses();
+
+/// A module that holds only a copy of `program`'s entry, which must be
+/// specialized, fused into kernels.
+Result<mlir::OwningOpRef<mlir::ModuleOp>> fuse(const Program &program,
+                                               GpuTarget target);
+
+/// Lowers the kernels of `module`, which `fuse` made from `program`.
+Status lowerToGpu(const Program &program, mlir::ModuleOp module,
+                  GpuTarget target);
+
+/// A Graphviz picture of a fused function, with each kernel as a cluster.
+std::string translateToGraphviz(mlir::func::FuncOp function);
+
+} // namespace fusion
+
+#endif // FUSION_COMPILER_PIPELINE_H

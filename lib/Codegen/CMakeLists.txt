@@ -1,0 +1,20 @@
+fusion_tablegen(../../include/fusion/Codegen/Passes.td
+  include/fusion/Codegen/Passes.h.inc -gen-pass-decls -name=Codegen)
+
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS CUDA/Prelude.cuh)
+file(READ CUDA/Prelude.cuh prelude)
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/include/fusion/Codegen/Prelude.cuh.inc
+  CONTENT "R\"cuda(@prelude@)cuda\"\n" @ONLY)
+
+fusion_mlir_library(FusionCodegen
+  Emitter.cpp
+  Evaluator.cpp
+  CUDA/LoopNest.cpp
+  CUDA/LowerToGpu.cpp
+  CUDA/Prelude.cpp
+  CUDA/Printer.cpp
+  CUDA/Spelling.cpp
+  CUDA/ThreadBlock.cpp
+  CUDA/Tile.cpp
+  CUDA/WidenArithmetic.cpp
+  LINK FusionAnalysis)

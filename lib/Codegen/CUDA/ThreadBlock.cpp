@@ -1,0 +1,88 @@
+#include "ThreadBlock.h"
+#include "../Evaluator.h"
+#include "fusion/Dialect/Provenance.h"
+
+using namespace mlir;
+using namespace fusion;
+
+ThreadBlock::ThreadBlock(Emitter &e, gpu::GPUFuncOp function, int64_t threads)
+    : e(e), function(function), threads(threads),
+      thread(e.make<gpu::ThreadIdOp>(gpu::Dimension::x)) {}
+
+Value ThreadBlock::getRank(ThreadGroup group) {
+  if (group.count == 1)
+    return e.index(0);
+  Value rank = e.divide(thread, group.stride);
+  return group.count * group.stride == threads ? rank
+                                               : e.remainder(rank, group.count);
+}
+
+Value ThreadBlock::allocateShared(const Twine &name, int64_t count,
+                                  Type element) {
+  auto space =
+      gpu::AddressSpaceAttr::get(e.getContext(), gpu::AddressSpace::Workgroup);
+  auto type =
+      MemRefType::get(count, element, MemRefLayoutAttrInterface(), space);
+  return e.named(name,
+                 function.addWorkgroupAttribution(type, function.getLoc()));
+}
+
+static gpu::AllReduceOperation getOperation(ReduceKind kind, Type element) {
+  StringRef name = stringifyCombiningKind(getCombiningKind(kind, element));
+  return *gpu::symbolizeAllReduceOperation(name);
+}
+
+static int64_t getLanes(Value value) {
+  auto vector = dyn_cast<VectorType>(value.getType());
+  return vector ? vector.getNumElements() : 1;
+}
+
+SmallVector<Value> ThreadBlock::reduce(ArrayRef<Share> shares,
+                                       ThreadGroup group) {
+  int64_t inWarp = group.getCountInWarp();
+  int64_t warps = group.getWarps();
+  SmallVector<Value> totals, scratches;
+  for (const auto &[kind, value, result] : shares) {
+    SourceScope scope(e, result);
+    Value total = value;
+    if (inWarp > 1)
+      total = e.make<gpu::SubgroupReduceOp>(
+          value, getOperation(kind, elementTypeOf(value)), /*uniform=*/true,
+          std::optional<uint32_t>(inWarp), group.stride);
+    totals.push_back(total);
+    if (warps == 1)
+      continue;
+
+    // The scratch has an entry for each thread that leads its part of a warp.
+    int64_t lanes = getLanes(value);
+    scratches.push_back(allocateShared("scratch", threads / inWarp * lanes,
+                                       elementTypeOf(value)));
+    Value entry = e.divide(thread, group.stride * inWarp);
+    entry = e.multiplyAdd(entry, group.stride, getRank({group.stride, 1}));
+    Value offset = e.multiply(entry, lanes);
+    e.store(total, scratches.back(), offset,
+            e.isZero(getRank({inWarp, group.stride})));
+  }
+  if (scratches.empty())
+    return totals;
+
+  synchronize();
+  int64_t span = group.count * group.stride;
+  Value first = getRank({threads / span, span});
+  first =
+      e.multiplyAdd(first, warps * group.stride, getRank({group.stride, 1}));
+  for (auto [share, total, scratch] :
+       llvm::zip_equal(shares, totals, scratches)) {
+    SourceScope scope(e, share.result);
+    int64_t lanes = getLanes(total);
+    Registers sum(e, "across_warps", {});
+    sum.set({}, e.load(scratch, e.multiply(first, lanes), lanes));
+    e.unrolled("warp", warps - 1, [&](Value warp) {
+      Value entry = e.multiplyAdd(e.add(warp, e.index(1)), group.stride, first);
+      Value next = e.load(scratch, e.multiply(entry, lanes), lanes);
+      sum.set({}, e.combine(share.kind, sum.get({}), next));
+    });
+    total = sum.get({});
+  }
+  return totals;
+}

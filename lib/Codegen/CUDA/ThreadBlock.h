@@ -1,0 +1,45 @@
+#ifndef FUSION_LIB_CODEGEN_CUDA_THREADBLOCK_H
+#define FUSION_LIB_CODEGEN_CUDA_THREADBLOCK_H
+
+#include "../Emitter.h"
+#include "fusion/Analysis/GpuSchedule.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+
+namespace fusion {
+
+/// What the threads of a block do together.
+class ThreadBlock {
+public:
+  ThreadBlock(Emitter &e, mlir::gpu::GPUFuncOp function, int64_t threads);
+
+  mlir::Value getThread() const { return thread; }
+  /// This thread's place in `group`.
+  mlir::Value getRank(ThreadGroup group);
+  mlir::Value allocateShared(const llvm::Twine &name, int64_t count,
+                             mlir::Type element);
+  void synchronize() { e.make<mlir::gpu::BarrierOp>(); }
+
+  /// One thread's share of a reduction: a scalar, or a vector of separate ones.
+  struct Share {
+    ReduceKind kind;
+    mlir::Value value;
+    /// The tensor that it becomes an element of.
+    mlir::Value result;
+  };
+
+  /// Gives every thread of `group` the total of each share, with the same bits.
+  /// This takes one barrier if the group spans warps, and none otherwise. It
+  /// may be reached again only after another barrier.
+  llvm::SmallVector<mlir::Value> reduce(llvm::ArrayRef<Share> shares,
+                                        ThreadGroup group);
+
+private:
+  Emitter &e;
+  mlir::gpu::GPUFuncOp function;
+  int64_t threads;
+  mlir::Value thread;
+};
+
+} // namespace fusion
+
+#endif // FUSION_LIB_CODEGEN_CUDA_THREADBLOCK_H

@@ -1,0 +1,252 @@
+#include "Emitter.h"
+#include "fusion/Dialect/Provenance.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/Matchers.h"
+
+using namespace mlir;
+using namespace fusion;
+
+Type fusion::getStorageType(Type element) {
+  return element.isInteger(1) ? IntegerType::get(element.getContext(), 8)
+                              : element;
+}
+
+static int64_t getLanes(Value value) {
+  auto vector = value ? dyn_cast<VectorType>(value.getType()) : nullptr;
+  return vector ? vector.getNumElements() : 1;
+}
+
+Value Emitter::named(const Twine &name, Value value) {
+  if (value && getValueName(value).empty())
+    setValueName(value, name.str());
+  return value;
+}
+
+Value Emitter::constant(TypedAttr value) {
+  return make<arith::ConstantOp>(value);
+}
+
+Value Emitter::splat(Value value, int64_t lanes) {
+  if (lanes == 1 || isa<VectorType>(value.getType()))
+    return value;
+  return make<vector::BroadcastOp>(VectorType::get(lanes, value.getType()),
+                                   value);
+}
+
+void Emitter::unify(MutableArrayRef<Value> values) {
+  int64_t lanes = 1;
+  for (Value value : values)
+    lanes = std::max(lanes, getLanes(value));
+  for (Value &value : values)
+    value = splat(value, lanes);
+}
+
+//===----------------------------------------------------------------------===//
+// Arithmetic
+//===----------------------------------------------------------------------===//
+
+template <typename OpT, typename... Args>
+Value Emitter::fold(Value a, Value b, Args... args) {
+  Value operands[] = {a, b};
+  unify(operands);
+  if (getLanes(operands[0]) > 1)
+    return make<OpT>(args..., operands[0], operands[1]);
+  return createOrFold<OpT>(args..., a, b);
+}
+
+Value Emitter::add(Value a, Value b) { return fold<arith::AddIOp>(a, b); }
+
+Value Emitter::multiply(Value a, int64_t factor) {
+  return factor == 1 ? a : fold<arith::MulIOp>(a, index(factor));
+}
+
+Value Emitter::divide(Value a, int64_t divisor) {
+  return fold<arith::DivUIOp>(a, index(divisor));
+}
+
+Value Emitter::remainder(Value a, int64_t divisor) {
+  return fold<arith::RemUIOp>(a, index(divisor));
+}
+
+Value Emitter::compare(arith::CmpIPredicate predicate, Value a, Value b) {
+  return fold<arith::CmpIOp>(a, b, predicate);
+}
+
+Value Emitter::evaluate(const IndexExpr &expr, Value row, Value column,
+                        int64_t lanes) {
+  using Kind = IndexExpr::Atom::Kind;
+  Value sum;
+  for (const auto &[coefficient, atom] : expr.getTerms()) {
+    Value term;
+    if (atom->kind != Kind::Variable) {
+      Value dividend = evaluate(atom->dividend, row, column, lanes);
+      term = atom->kind == Kind::Quotient ? divide(dividend, atom->divisor)
+                                          : remainder(dividend, atom->divisor);
+    } else if (atom->variable == Variable::Lane) {
+      term = make<vector::StepOp>(VectorType::get(lanes, getIndexType()));
+    } else {
+      term = atom->variable == Variable::Row ? row : column;
+    }
+    term = multiply(term, coefficient);
+    sum = sum ? add(sum, term) : term;
+  }
+  int64_t constant = expr.getConstant();
+  if (!sum || constant == 0)
+    return sum ? sum : index(constant);
+  return constant > 0 ? add(sum, index(constant))
+                      : fold<arith::SubIOp>(sum, index(-constant));
+}
+
+/// Whether `condition` is known to hold.
+static bool isTrue(Value condition) {
+  return !condition || matchPattern(condition, m_One());
+}
+
+Value Emitter::both(Value a, Value b) {
+  if (isTrue(a) || isTrue(b))
+    return isTrue(a) ? b : a;
+  return fold<arith::AndIOp>(a, b);
+}
+
+Value Emitter::select(Value condition, Value ifTrue, Value ifFalse) {
+  if (isTrue(condition))
+    return ifTrue;
+  int64_t lanes =
+      std::max({getLanes(condition), getLanes(ifTrue), getLanes(ifFalse)});
+  ifTrue = splat(ifTrue, lanes);
+  return make<arith::SelectOp>(condition, ifTrue, splat(ifFalse, lanes));
+}
+
+Value Emitter::combine(ReduceKind kind, Value a, Value b) {
+  return vector::makeArithReduction(*this, getLoc(),
+                                    getCombiningKind(kind, elementTypeOf(a)), a,
+                                    splat(b, getLanes(a)));
+}
+
+vector::CombiningKind fusion::getCombiningKind(ReduceKind kind, Type element) {
+  using enum vector::CombiningKind;
+  if (kind == ReduceKind::Sum)
+    return ADD;
+  if (element.isInteger())
+    return kind == ReduceKind::Max ? MAXSI : MINSI;
+  return kind == ReduceKind::Max ? MAXIMUMF : MINIMUMF;
+}
+
+//===----------------------------------------------------------------------===//
+// Memory
+//===----------------------------------------------------------------------===//
+
+Value Emitter::load(Value buffer, Value offset, int64_t lanes, Value mask) {
+  Type element = elementTypeOf(buffer);
+  auto zero = [&] { return splat(constant(getZeroAttr(element)), lanes); };
+  auto type = VectorType::get(lanes, element);
+  if (getLanes(offset) > 1) {
+    Value start = index(0);
+    mask = splat(mask ? mask : constant(getBoolAttr(true)), lanes);
+    return make<vector::GatherOp>(type, buffer, start, offset, mask, zero());
+  }
+  if (lanes > 1 && isTrue(mask))
+    return make<vector::LoadOp>(type, buffer, offset);
+  if (lanes > 1) {
+    mask = splat(mask, lanes);
+    return make<vector::MaskedLoadOp>(type, buffer, offset, mask, zero());
+  }
+  if (isTrue(mask))
+    return make<memref::LoadOp>(buffer, offset);
+
+  auto choice = make<scf::IfOp>(element, mask, /*withElseRegion=*/true);
+  InsertionGuard guard(*this);
+  setInsertionPointToStart(choice.thenBlock());
+  make<scf::YieldOp>(load(buffer, offset, 1));
+  setInsertionPointToStart(choice.elseBlock());
+  make<scf::YieldOp>(zero());
+  return choice.getResult(0);
+}
+
+void Emitter::store(Value value, Value buffer, Value offset, Value mask) {
+  int64_t lanes = getLanes(value);
+  if (getLanes(offset) > 1) {
+    Value start = index(0);
+    mask = splat(mask ? mask : constant(getBoolAttr(true)), lanes);
+    make<vector::ScatterOp>(Type(), buffer, start, offset, mask, value);
+  } else if (getLanes(mask) > 1) {
+    make<vector::MaskedStoreOp>(buffer, offset, mask, value);
+  } else {
+    when(mask, [&] {
+      if (isa<VectorType>(value.getType()))
+        make<vector::StoreOp>(value, buffer, offset);
+      else
+        make<memref::StoreOp>(value, buffer, offset);
+    });
+  }
+}
+
+//===----------------------------------------------------------------------===//
+// Control flow
+//===----------------------------------------------------------------------===//
+
+void Emitter::loop(StringRef name, Value begin, Value end, Value step,
+                   LoopBody body) {
+  auto op = make<scf::ForOp>(begin, end, step);
+  InsertionGuard guard(*this);
+  setInsertionPointToStart(op.getBody());
+  body(named(name, op.getInductionVar()));
+}
+
+void Emitter::repeat(StringRef name, int64_t count, LoopBody body) {
+  Value zero = index(0);
+  if (count == 1)
+    return body(zero);
+  Value end = index(count);
+  loop(name, zero, end, index(1), body);
+}
+
+void Emitter::unrolled(StringRef name, int64_t count, LoopBody body) {
+  repeat(name, count, [&](Value i) {
+    if (count > 1)
+      getInsertionBlock()->getParentOp()->setAttr(unrollAttrName,
+                                                  getUnitAttr());
+    body(i);
+  });
+}
+
+void Emitter::when(Value condition, function_ref<void()> body) {
+  if (isTrue(condition))
+    return body();
+  auto op = make<scf::IfOp>(condition, /*withElseRegion=*/false);
+  InsertionGuard guard(*this);
+  setInsertionPointToStart(op.thenBlock());
+  body();
+}
+
+//===----------------------------------------------------------------------===//
+// Registers
+//===----------------------------------------------------------------------===//
+
+Registers::Registers(Emitter &e, const Twine &name, ArrayRef<int64_t> shape)
+    : e(&e), name(name.str()), shape(shape),
+      declaredAfter(e.index(0).getDefiningOp()) {}
+
+SmallVector<Value> Registers::dropUnitAxes(ArrayRef<Value> position) const {
+  SmallVector<Value> kept;
+  for (auto [size, index] : llvm::zip_equal(shape, position))
+    if (size > 1)
+      kept.push_back(index);
+  return kept;
+}
+
+void Registers::set(ArrayRef<Value> position, Value value) {
+  if (!storage) {
+    OpBuilder::InsertionGuard guard(*e);
+    e->setInsertionPointAfter(declaredAfter);
+    auto sizes = llvm::filter_to_vector(shape, [](int64_t n) { return n > 1; });
+    storage = e->named(name, e->make<memref::AllocaOp>(
+                                 MemRefType::get(sizes, value.getType())));
+  }
+  e->make<memref::StoreOp>(value, storage, dropUnitAxes(position));
+}
+
+Value Registers::get(ArrayRef<Value> position) const {
+  return e->make<memref::LoadOp>(storage, dropUnitAxes(position));
+}

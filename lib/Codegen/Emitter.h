@@ -1,0 +1,104 @@
+#ifndef FUSION_LIB_CODEGEN_EMITTER_H
+#define FUSION_LIB_CODEGEN_EMITTER_H
+
+#include "fusion/Analysis/IndexExpr.h"
+#include "fusion/Dialect/Ops.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+namespace fusion {
+
+/// Marks an `scf.for` that is to be unrolled in full.
+constexpr llvm::StringLiteral unrollAttrName = "fusion.unroll";
+
+/// How `element` is held in memory.
+mlir::Type getStorageType(mlir::Type element);
+
+mlir::vector::CombiningKind getCombiningKind(ReduceKind kind,
+                                             mlir::Type element);
+
+/// Builds loops, index arithmetic and memory accesses in upstream's dialects.
+///
+/// A value is a vector, or a scalar that stands for all lanes. A condition or a
+/// mask may also be null, which stands for true.
+class Emitter : public mlir::ImplicitLocOpBuilder {
+public:
+  using ImplicitLocOpBuilder::ImplicitLocOpBuilder;
+  using Value = mlir::Value;
+
+  template <typename OpT, typename... Args>
+  OpT make(Args &&...args) {
+    return OpT::create(*this, std::forward<Args>(args)...);
+  }
+  /// `value`, which generated code will call `name`.
+  Value named(const llvm::Twine &name, Value value);
+
+  Value constant(mlir::TypedAttr value);
+  Value index(int64_t value) { return constant(getIndexAttr(value)); }
+  /// `value` as a vector of `lanes`, unless that is 1.
+  Value splat(Value value, int64_t lanes);
+  /// Makes all of `values` vectors, if one is.
+  void unify(llvm::MutableArrayRef<Value> values);
+
+  Value add(Value a, Value b);
+  Value multiply(Value a, int64_t factor);
+  Value multiplyAdd(Value a, int64_t factor, Value b) {
+    return add(multiply(a, factor), b);
+  }
+  Value divide(Value a, int64_t divisor);
+  Value remainder(Value a, int64_t divisor);
+  Value compare(mlir::arith::CmpIPredicate predicate, Value a, Value b);
+  Value isBelow(Value a, Value b) {
+    return compare(mlir::arith::CmpIPredicate::ult, a, b);
+  }
+  Value isZero(Value a) {
+    return compare(mlir::arith::CmpIPredicate::eq, a, index(0));
+  }
+  /// `expr` at `row` and `column`. A vector of `lanes` if it has a lane.
+  Value evaluate(const IndexExpr &expr, Value row, Value column, int64_t lanes);
+
+  Value both(Value a, Value b);
+  Value select(Value condition, Value ifTrue, Value ifFalse);
+  /// One step of a reduction.
+  Value combine(ReduceKind kind, Value a, Value b);
+
+  /// `lanes` elements from `offset` on, or the elements at a vector of offsets.
+  /// One lane gives a scalar. Where `mask` is false, nothing is read, and the
+  /// result is zero.
+  Value load(Value buffer, Value offset, int64_t lanes, Value mask = {});
+  void store(Value value, Value buffer, Value offset, Value mask = {});
+
+  using LoopBody = llvm::function_ref<void(Value)>;
+  void loop(llvm::StringRef name, Value begin, Value end, Value step,
+            LoopBody body);
+  /// Runs `body` for 0 to `count - 1`. A count of 1 needs no loop.
+  void repeat(llvm::StringRef name, int64_t count, LoopBody body);
+  void unrolled(llvm::StringRef name, int64_t count, LoopBody body);
+  void when(Value condition, llvm::function_ref<void()> body);
+
+private:
+  template <typename OpT, typename... Args>
+  Value fold(Value a, Value b, Args... args);
+};
+
+/// A variable, or a small array that unrolled loops index, in registers. It is
+/// declared where it is constructed, with the type of the first value set.
+class Registers {
+public:
+  Registers(Emitter &e, const llvm::Twine &name, llvm::ArrayRef<int64_t> shape);
+  void set(llvm::ArrayRef<mlir::Value> position, mlir::Value value);
+  mlir::Value get(llvm::ArrayRef<mlir::Value> position) const;
+
+private:
+  llvm::SmallVector<mlir::Value>
+  dropUnitAxes(llvm::ArrayRef<mlir::Value> position) const;
+
+  Emitter *e;
+  std::string name;
+  Shape shape;
+  mlir::Operation *declaredAfter;
+  mlir::Value storage;
+};
+
+} // namespace fusion
+
+#endif // FUSION_LIB_CODEGEN_EMITTER_H

@@ -1,0 +1,169 @@
+#include "Evaluator.h"
+#include "fusion/Dialect/Provenance.h"
+
+using namespace mlir;
+using namespace fusion;
+
+using Kind = LanePattern::Kind;
+
+SourceScope::SourceScope(Emitter &e, Value tensor) : e(e), outer(e.getLoc()) {
+  Operation *op = tensor.getDefiningOp();
+  if (op && isa<KernelOp>(op->getParentOp()))
+    e.setLoc(getExpansionLoc(op));
+}
+
+/// `element`, or a vector of it if `like` is a vector.
+static Type withLanesOf(Value like, Type element) {
+  auto vector = dyn_cast<VectorType>(like.getType());
+  return vector ? vector.clone(element) : element;
+}
+
+Value Evaluator::toStorage(Value value) {
+  Type stored = getStorageType(elementTypeOf(value));
+  if (stored == elementTypeOf(value))
+    return value;
+  return e->make<arith::ExtUIOp>(withLanesOf(value, stored), value);
+}
+
+Value Evaluator::fromStorage(Value value, Type element) {
+  if (element == elementTypeOf(value))
+    return value;
+  return e->compare(arith::CmpIPredicate::ne, value,
+                    e->constant(e->getZeroAttr(elementTypeOf(value))));
+}
+
+Value Evaluator::evaluate(const IndexExpr &index) {
+  return e->evaluate(index, row.slot, column.slot, lanes);
+}
+
+Value Evaluator::evaluateLanes(const LanePattern &pattern) {
+  if (pattern.kind == Kind::Contiguous)
+    return evaluate(pattern.index + IndexExpr::get(Variable::Lane, lanes));
+  return evaluate(pattern.index);
+}
+
+Value Evaluator::evaluate(ArrayRef<Guard> guards) {
+  Value holds;
+  for (const Guard &guard : guards) {
+    LanePattern pattern = form->getLanePattern(guard.index, lanes);
+    // An aligned bound has a whole vector on one side.
+    bool isUniform =
+        pattern.kind == Kind::Contiguous && guard.bound % lanes == 0;
+    Value index = isUniform ? evaluate(pattern.index) : evaluateLanes(pattern);
+    using enum arith::CmpIPredicate;
+    holds = e->both(holds, e->compare(guard.below ? ult : uge, index,
+                                      e->index(guard.bound)));
+  }
+  return holds;
+}
+
+Value Evaluator::buildLoad(const Node &node) {
+  LanePattern pattern = form->getLanePattern(node.index, lanes);
+  Value mask = evaluate(node.guards);
+  bool isScalar = pattern.kind == Kind::Uniform &&
+                  !(mask && isa<VectorType>(mask.getType()));
+  for (Variable axis : {Variable::Row, Variable::Column}) {
+    const Cursor &cursor = getCursor(axis);
+    if (node.isStreamed || node.index.dependsOn(axis))
+      mask = e->both(mask, cursor.laneMask && !isScalar ? cursor.laneMask
+                                                        : cursor.inRange);
+  }
+  Value offset = evaluate(pattern.index);
+  if (!isScalar && pattern.kind == Kind::Uniform)
+    offset = e->splat(offset, lanes);
+  Value loaded =
+      e->load(buffers->at(node.value), offset, isScalar ? 1 : lanes, mask);
+  return fromStorage(loaded, node.getElementType());
+}
+
+Value Evaluator::buildIota(const Node &node) {
+  Value index = evaluateLanes(form->getLanePattern(node.index, lanes));
+  Type element = node.getElementType();
+  Type type = withLanesOf(index, element);
+  if (element.isInteger(32) || element.isInteger(64))
+    return e->make<arith::IndexCastUIOp>(type, index);
+  Type integer = e->getIntegerType(form->needsWideIndices() ? 64 : 32);
+  Value position =
+      e->make<arith::IndexCastUIOp>(withLanesOf(index, integer), index);
+  if (element.isInteger())
+    return e->make<arith::TruncIOp>(type, position);
+  return e->make<arith::SIToFPOp>(type, position);
+}
+
+Value Evaluator::build(const Node &node, MutableArrayRef<Value> operands) {
+  switch (node.kind) {
+  case Node::Kind::Load:
+    return buildLoad(node);
+  case Node::Kind::Constant:
+    return e->constant(node.constant);
+  case Node::Kind::Iota:
+    return buildIota(node);
+  case Node::Kind::Random: {
+    LanePattern pattern = form->getLanePattern(node.index, lanes);
+    Type type = e->getI32Type();
+    if (pattern.kind != Kind::Uniform)
+      type = VectorType::get(lanes, type);
+    return e->make<PhiloxOp>(type, operands[0], operands[1],
+                             evaluate(pattern.index));
+  }
+  case Node::Kind::Choice:
+    return e->select(evaluate(node.guards), operands[0], operands[1]);
+  case Node::Kind::Elementwise: {
+    Operation *source = node.value.getDefiningOp();
+    if (isa<arith::SelectOp>(source))
+      return e->select(operands[0], operands[1], operands[2]);
+    e->unify(operands);
+    Operation *op = e->clone(*source);
+    op->setLoc(e->getLoc());
+    op->setOperands(operands);
+    op->getResult(0).setType(withLanesOf(operands[0], node.getElementType()));
+    return op->getResult(0);
+  }
+  case Node::Kind::RowReduction:
+    break;
+  }
+  llvm_unreachable("a schedule defines each reduction before its users");
+}
+
+Value Evaluator::get(NodeId id) {
+  if (values[id])
+    return values[id];
+  const Node &node = form->nodes[id];
+  auto operands = llvm::map_to_vector(
+      node.operands, [&](NodeId operand) { return get(operand); });
+  SourceScope scope(*e, node.value);
+  values[id] = build(node, operands);
+  if (node.kind != Node::Kind::Load)
+    e->named(getValueName(node.value), values[id]);
+  return values[id];
+}
+
+Value Evaluator::getContribution(NodeId id, ReduceKind kind,
+                                 ArrayRef<Variable> axes) {
+  Value value = e->splat(get(id), lanes);
+  Type element = elementTypeOf(value);
+  Value identity = e->constant(getReduceIdentity(kind, element));
+  if (lanes > 1 && llvm::is_contained(axes, form->laneAxis)) {
+    value = e->select(getCursor(form->laneAxis).laneMask, value, identity);
+    value =
+        e->make<vector::ReductionOp>(getCombiningKind(kind, element), value);
+  }
+  Value inRange;
+  for (Variable axis : axes)
+    inRange = e->both(inRange, getCursor(axis).inRange);
+  return e->select(inRange, value, identity);
+}
+
+void Evaluator::store(Value value, Value tensor, const IndexExpr &offset,
+                      Value condition, Value base) {
+  LanePattern pattern = form->getLanePattern(offset, lanes);
+  value = toStorage(value);
+  if (pattern.kind != Kind::Uniform)
+    value = e->splat(value, lanes);
+  for (const Cursor &cursor : {row, column})
+    condition =
+        e->both(condition, cursor.laneMask ? cursor.laneMask : cursor.inRange);
+  Value index = evaluate(pattern.index);
+  e->store(value, buffers->at(tensor), base ? e->add(base, index) : index,
+           condition);
+}

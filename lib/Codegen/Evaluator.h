@@ -1,0 +1,84 @@
+#ifndef FUSION_LIB_CODEGEN_EVALUATOR_H
+#define FUSION_LIB_CODEGEN_EVALUATOR_H
+
+#include "Emitter.h"
+#include "fusion/Analysis/KernelForm.h"
+
+namespace fusion {
+
+/// The memref that holds each tensor that a kernel reads or writes.
+using Buffers = llvm::DenseMap<mlir::Value, mlir::Value>;
+
+/// Where a loop nest is along rows or along columns.
+struct Cursor {
+  /// Along the lane axis, this counts whole vectors.
+  mlir::Value slot;
+  /// Whether the slot exists. Null if it always does.
+  mlir::Value inRange;
+  /// Which of its lanes exist. Null if all do, whenever it does.
+  mlir::Value laneMask;
+};
+
+/// Emits a form's nodes at one row and column, each at most once. It knows
+/// nothing of threads or loops: a schedule copies it into each inner scope, and
+/// defines the nodes that it has a better way to get.
+class Evaluator {
+public:
+  Evaluator(Emitter &e, const KernelForm &form, int64_t lanes,
+            const Buffers &buffers)
+      : e(&e), form(&form), lanes(lanes), buffers(&buffers),
+        values(form.nodes.size()) {}
+
+  mlir::Value get(NodeId id);
+  void define(NodeId id, mlir::Value value) { values[id] = value; }
+
+  /// What `id` adds to a reduction over `axes`: lanes along them are reduced,
+  /// and what is out of range is the identity.
+  mlir::Value getContribution(NodeId id, ReduceKind kind,
+                              llvm::ArrayRef<Variable> axes);
+
+  /// Writes `value` to element `base + offset` of `tensor`, if `condition`
+  /// holds and the cursors are in range. `base` may be null.
+  void store(mlir::Value value, mlir::Value tensor, const IndexExpr &offset,
+             mlir::Value condition = {}, mlir::Value base = {});
+
+  /// Conversions between `element` and how it is stored.
+  mlir::Value toStorage(mlir::Value value);
+  mlir::Value fromStorage(mlir::Value value, mlir::Type element);
+
+  Cursor row, column;
+
+private:
+  const Cursor &getCursor(Variable axis) const {
+    return axis == Variable::Row ? row : column;
+  }
+  mlir::Value evaluate(const IndexExpr &index);
+  /// The index of each lane.
+  mlir::Value evaluateLanes(const LanePattern &pattern);
+  mlir::Value evaluate(llvm::ArrayRef<Guard> guards);
+  mlir::Value build(const Node &node,
+                    llvm::MutableArrayRef<mlir::Value> operands);
+  mlir::Value buildLoad(const Node &node);
+  mlir::Value buildIota(const Node &node);
+
+  Emitter *e;
+  const KernelForm *form;
+  int64_t lanes;
+  const Buffers *buffers;
+  std::vector<mlir::Value> values;
+};
+
+/// While it lives, ops are built for the source op that defines `tensor`.
+class SourceScope {
+public:
+  SourceScope(Emitter &e, mlir::Value tensor);
+  ~SourceScope() { e.setLoc(outer); }
+
+private:
+  Emitter &e;
+  mlir::Location outer;
+};
+
+} // namespace fusion
+
+#endif // FUSION_LIB_CODEGEN_EVALUATOR_H

@@ -1,0 +1,66 @@
+#include "fusion/Compiler/Pipeline.h"
+#include "fusion/Codegen/Cuda.h"
+#include "fusion/Transforms/Passes.h"
+#include "mlir/Pass/PassManager.h"
+
+using namespace mlir;
+using namespace fusion;
+
+static void addFusionPasses(OpPassManager &passes, FusePassOptions options) {
+  OpPassManager &onFunctions = passes.nest<func::FuncOp>();
+  onFunctions.addPass(createDecomposePass());
+  onFunctions.addPass(createSimplifyPass());
+  onFunctions.addPass(createFusePass(std::move(options)));
+}
+
+namespace {
+struct CompileOptions : PassPipelineOptions<CompileOptions> {
+  Option<std::string> entry{*this, "entry",
+                            llvm::cl::desc("The entry function")};
+  ListOption<std::string> shapes{
+      *this, "shapes",
+      llvm::cl::desc(
+          "The shape, as in 8x768, of each argument that has a '?'")};
+  Option<std::string> arch{*this, "arch",
+                           llvm::cl::desc("The GPU architecture"),
+                           llvm::cl::init("sm_90")};
+  Option<int> smCount{*this, "sms",
+                      llvm::cl::desc("The number of multiprocessors"),
+                      llvm::cl::init(0)};
+};
+} // namespace
+
+void fusion::registerPasses() {
+  registerTransformsPasses();
+  registerCodegenPasses();
+  PassPipelineRegistration<CompileOptions>(
+      "fusion-compile", "Specialize, decompose, simplify and fuse",
+      [](OpPassManager &passes, const CompileOptions &options) {
+        passes.addPass(createSpecializePass(
+            {options.entry, llvm::to_vector(options.shapes)}));
+        addFusionPasses(passes, {options.arch, options.smCount});
+      });
+}
+
+static std::string getArchitectureName(GpuTarget target) {
+  return fmt::format("sm_{}", target.architecture);
+}
+
+Result<OwningOpRef<ModuleOp>> fusion::fuse(const Program &program,
+                                           GpuTarget target) {
+  func::FuncOp entry = program.getEntry();
+  OwningOpRef<ModuleOp> module = ModuleOp::create(entry.getLoc());
+  module->push_back(entry.clone());
+  PassManager passes(entry.getContext());
+  addFusionPasses(passes, {getArchitectureName(target), target.smCount});
+  FUSION_TRY(program.diagnose([&] { return passes.run(*module); }));
+  return module;
+}
+
+Status fusion::lowerToGpu(const Program &program, ModuleOp module,
+                          GpuTarget target) {
+  PassManager passes(module.getContext());
+  passes.addPass(
+      createLowerToGpuPass({getArchitectureName(target), target.smCount}));
+  return program.diagnose([&] { return passes.run(module); });
+}

@@ -1,0 +1,1 @@
+fusion_tool(fusion-opt FusionOpt.cpp LINK FusionCompiler)

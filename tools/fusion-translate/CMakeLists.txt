@@ -1,0 +1,1 @@
+fusion_tool(fusion-translate FusionTranslate.cpp LINK FusionCompiler)

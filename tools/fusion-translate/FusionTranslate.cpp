@@ -1,0 +1,92 @@
+#include "fusion/Codegen/Cuda.h"
+#include "fusion/Compiler/Pipeline.h"
+#include "fusion/Jit/KernelCompiler.h"
+#include "fusion/Support/Files.h"
+#include "llvm/Support/CommandLine.h"
+#include "llvm/Support/InitLLVM.h"
+
+using namespace fusion;
+namespace cl = llvm::cl;
+
+namespace {
+enum class Format { Cuda, Ptx, Cubin, Dot };
+
+struct Options {
+  cl::OptionCategory category{"fusion-translate options"};
+  cl::opt<std::string> input{cl::Positional, cl::desc("<program.mlir>"),
+                             cl::init("-"), cl::cat(category)};
+  cl::opt<Format> format{
+      "emit", cl::desc("What to write"), cl::Required, cl::cat(category),
+      cl::values(clEnumValN(Format::Cuda, "cuda", "CUDA C++ with all kernels"),
+                 clEnumValN(Format::Ptx, "ptx", "Its PTX"),
+                 clEnumValN(Format::Cubin, "cubin", "Its machine code"),
+                 clEnumValN(Format::Dot, "dot", "A Graphviz picture"))};
+  cl::opt<std::string> arch{"arch", cl::desc("The GPU architecture"),
+                            cl::init("sm_90"), cl::cat(category)};
+  cl::opt<std::string> entry{"entry", cl::desc("The entry function"),
+                             cl::cat(category)};
+  cl::list<std::string> shapes{
+      "shape",
+      cl::desc("The shape, as in 8x768, of the next argument with a '?'"),
+      cl::cat(category)};
+  cl::opt<std::string> output{"o", cl::desc("The file to write"),
+                              cl::value_desc("file"), cl::init("-"),
+                              cl::cat(category)};
+};
+} // namespace
+
+static Result<std::string> translate(const Options &options) {
+  Result<GpuTarget> target = parseGpuTarget(options.arch.getValue(), 0);
+  FUSION_TRY(target);
+  Result<Program> program = Program::load(options.input, options.entry);
+  FUSION_TRY(program);
+  auto shapes =
+      resolveShapes(*program, {options.shapes.begin(), options.shapes.end()});
+  FUSION_TRY(shapes);
+  FUSION_TRY(program->specialize(*shapes));
+
+  auto fused = fuse(*program, *target);
+  FUSION_TRY(fused);
+  mlir::ModuleOp module = **fused;
+  if (options.format == Format::Dot)
+    return translateToGraphviz(*module.getOps<mlir::func::FuncOp>().begin());
+
+  FUSION_TRY(lowerToGpu(*program, module, *target));
+  llvm::FailureOr<std::string> cuda;
+  FUSION_TRY(program->diagnose([&]() -> llvm::LogicalResult {
+    return cuda = translateToCuda(
+               *module.getOps<mlir::gpu::GPUModuleOp>().begin());
+  }));
+  if (options.format == Format::Cuda)
+    return *cuda;
+
+  auto images =
+      KernelCompiler().compile({{"kernels", *cuda}}, target->architecture);
+  FUSION_TRY(images);
+  return options.format == Format::Ptx ? images->front().ptx
+                                       : images->front().cubin;
+}
+
+static Status run(const Options &options) {
+  Result<std::string> text = translate(options);
+  FUSION_TRY(text);
+  if (options.output != "-")
+    return writeFileAtomically(options.output, *text);
+  (llvm::outs() << *text).flush();
+  std::error_code problem = llvm::outs().error();
+  llvm::outs().clear_error();
+  if (problem)
+    return makeError("cannot write to standard output: {}", problem.message());
+  return {};
+}
+
+int main(int argc, char **argv) {
+  llvm::InitLLVM init(argc, argv);
+  Options options;
+  cl::HideUnrelatedOptions(options.category);
+  cl::ParseCommandLineOptions(argc, argv, "Compiles a program to CUDA\n");
+  Status status = run(options);
+  if (!status)
+    llvm::errs() << "fusion-translate: " << status.error().message << "\n";
+  return status ? 0 : 1;
+}
