@@ -2,22 +2,50 @@
 # lit defines `config` and `lit_config`.
 
 import os
+import runpy
+import shutil
 import sys
+from pathlib import Path
 
 import lit.formats
+
+FIRST_FP8_ARCHITECTURE = 89
+
+source_dir = Path(__file__).resolve().parents[1]
+build_dir = Path(config.build_dir)
 
 config.name = "Fusion"
 config.test_format = lit.formats.ShTest(execute_external=False)
 config.suffixes = [".mlir", ".test"]
-config.excludes = ["Inputs", "unit"]
-config.test_source_root = os.path.dirname(__file__)
-config.test_exec_root = os.path.join(config.build_dir, "test")
+config.excludes = ["Inputs"]
+config.test_source_root = str(source_dir / "test")
+config.test_exec_root = str(build_dir / "test")
 
-config.environment["PATH"] = os.pathsep.join(
-    [os.path.join(config.build_dir, "bin"), config.llvm_tools_dir, os.environ["PATH"]]
-)
-config.environment["FUSION_CACHE_DIR"] = os.path.join(config.test_exec_root, "cache")
-config.substitutions.append(("%python", sys.executable))
-config.substitutions.append(
-    ("%examples", os.path.join(config.test_source_root, os.pardir, "examples"))
-)
+config.environment["PATH"] = os.pathsep.join([*config.tool_dirs, os.environ["PATH"]])
+config.environment["FUSION_CACHE_DIR"] = str(build_dir / "test" / "cache")
+for name in ("CUDA_HOME", "CUDA_VISIBLE_DEVICES"):
+    if name in os.environ:
+        config.environment[name] = os.environ[name]
+
+device = lit_config.params.get("device", "sim")
+gpu_architecture = runpy.run_path(source_dir / "scripts" / "gpu.py")["find_architecture"]()
+if device not in ("sim", "cuda"):
+    lit_config.fatal(f"the device is '{device}', but must be 'sim' or 'cuda'")
+if device == "cuda" and not gpu_architecture:
+    lit_config.fatal("the device is 'cuda', but the CUDA driver is missing or finds no GPU")
+
+features = {
+    device: True,
+    "fp8": device == "sim" or gpu_architecture >= FIRST_FP8_ARCHITECTURE,
+    "gpu": gpu_architecture,
+    "nvcc": shutil.which("nvcc"),
+}
+config.available_features.update(name for name, present in features.items() if present)
+
+config.substitutions += [
+    ("%run", "fusion-run %device"),
+    ("%device", f"--device={device}"),
+    ("%python", sys.executable),
+    ("%examples", str(source_dir / "examples")),
+    ("%workloads", str(source_dir / "benchmarks" / "workloads")),
+]

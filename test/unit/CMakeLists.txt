@@ -1,4 +1,5 @@
 find_package(GTest REQUIRED)
+configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
 
 # fusion_unit_test(<name> <source>... [LINK <target>...])
 # lit finds the binaries in this folder by their suffix, Tests.
