@@ -55,7 +55,7 @@ static Result<KernelImage> createImage(const std::string &entry,
   StringRef marker = "Compiling entry function '";
   StringRef section =
       StringRef(output.log).split((marker + entry + "'").str()).second;
-  if (section.empty())
+  if (section.empty() && !entry.empty())
     return makeError("the CUDA text has no kernel named {}", entry);
   section = section.split(marker).first;
   KernelImage image{entry, output.ptx, output.cubin};

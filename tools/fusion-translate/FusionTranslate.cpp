@@ -61,7 +61,7 @@ static Result<std::string> translate(const Options &options) {
     return *cuda;
 
   auto images =
-      KernelCompiler().compile({{"kernels", *cuda}}, target->architecture);
+      KernelCompiler().compile({{.text = *cuda}}, target->architecture);
   FUSION_TRY(images);
   return options.format == Format::Ptx ? images->front().ptx
                                        : images->front().cubin;

@@ -15,7 +15,8 @@
 namespace fusion {
 
 struct KernelSource {
-  /// The name of an `extern "C" __global__` function in the text.
+  /// The name of an `extern "C" __global__` function in the text. If it is
+  /// empty, the image has code but no register counts.
   std::string entry;
   std::string text;
 };
