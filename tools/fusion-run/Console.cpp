@@ -4,6 +4,8 @@
 
 #include <condition_variable>
 #include <cstring>
+#include <functional>
+#include <utility>
 
 using namespace fusion;
 using namespace fusion::run;
