@@ -1,2 +1,3 @@
 add_subdirectory(fusion-opt)
+add_subdirectory(fusion-run)
 add_subdirectory(fusion-translate)
