@@ -125,6 +125,7 @@ public:
   }
 
   Verdict conclude() {
+    verdict.flippedCodes = std::ssize(flips);
     if (countDisputed() == 0)
       return verdict;
     bool onlyFlips = outliers.empty();

@@ -169,8 +169,12 @@ static std::string describe(const Verdict &verdict) {
   if (verdict.largestError == 0 && verdict.illConditioned == 0)
     return "matches the reference exactly";
   std::string text =
-      fmt::format("matches the reference at {} precision (largest error {:.2g}",
-                  toString(*verdict.precision), verdict.largestError);
+      verdict.flippedCodes != 0
+          ? fmt::format("matches the reference ({} off by one",
+                        countOf(verdict.flippedCodes, "FP8 code"))
+          : fmt::format(
+                "matches the reference at {} precision (largest error {:.2g}",
+                toString(*verdict.precision), verdict.largestError);
   if (verdict.illConditioned != 0)
     text += ", " + countOf(verdict.illConditioned, "ill-conditioned value");
   return text + ")";

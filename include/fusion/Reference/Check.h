@@ -17,6 +17,8 @@ struct Verdict {
   std::optional<ElementType> precision;
   /// The largest finite difference.
   double largestError = 0;
+  /// How many FP8 values are a neighbour of the right one.
+  int64_t flippedCodes = 0;
   /// How many values are outside the tolerance, but no further than rounding
   /// errors move the reference itself.
   int64_t illConditioned = 0;
