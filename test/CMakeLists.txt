@@ -1,3 +1,12 @@
+find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
+find_program(FUSION_LIT NAMES lit llvm-lit HINTS ${LLVM_TOOLS_BINARY_DIR} REQUIRED)
+
 add_subdirectory(unit)
 
 configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
+
+set(run_tests ${Python3_EXECUTABLE} ${PROJECT_SOURCE_DIR}/scripts/run_tests.py
+  ${FUSION_LIT} ${CMAKE_CURRENT_BINARY_DIR})
+add_test(NAME fusion COMMAND ${run_tests})
+add_custom_target(check-fusion COMMAND ${run_tests} USES_TERMINAL)
+add_dependencies(check-fusion FusionTools FusionUnitTests)
