@@ -46,6 +46,7 @@ config.substitutions += [
     ("%run", "fusion-run %device"),
     ("%device", f"--device={device}"),
     ("%python", sys.executable),
+    ("%build", str(build_dir)),
     ("%examples", str(source_dir / "examples")),
     ("%workloads", str(source_dir / "benchmarks" / "workloads")),
 ]
