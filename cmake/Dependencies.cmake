@@ -15,18 +15,26 @@ find_package(Threads REQUIRED)
 # CUDA's libraries are loaded at run time, so the build needs only the headers.
 set(FUSION_CUDA_ROOT "" CACHE PATH "A CUDA 13 folder that holds include/ and lib/")
 set(cuda_roots ${FUSION_CUDA_ROOT} $ENV{CUDA_HOME} $ENV{CUDA_PATH} /usr/local/cuda)
-find_path(FUSION_CUDA_INCLUDE_DIR nvrtc.h HINTS ${cuda_roots} PATH_SUFFIXES include REQUIRED)
+find_path(FUSION_CUDA_INCLUDE_DIR nvrtc.h
+  HINTS ${cuda_roots} PATH_SUFFIXES include NO_CACHE)
 find_library(FUSION_NVRTC_LIBRARY libnvrtc.so.13
-  HINTS ${cuda_roots} PATH_SUFFIXES lib64 lib REQUIRED)
+  HINTS ${cuda_roots} PATH_SUFFIXES lib64 lib NO_CACHE)
+if(NOT FUSION_NVRTC_LIBRARY OR NOT EXISTS ${FUSION_CUDA_INCLUDE_DIR}/cuda.h)
+  message(FATAL_ERROR "Fusion needs CUDA 13's cuda.h, nvrtc.h and libnvrtc.so.13. Set "
+                      "FUSION_CUDA_ROOT to a folder that has them, or let ./dev install them.")
+endif()
 
 add_library(FusionCudaHeaders INTERFACE)
 target_include_directories(FusionCudaHeaders SYSTEM INTERFACE ${FUSION_CUDA_INCLUDE_DIR})
 
+# A binary with this property links archives instead; see GpuPack.cmake.
+set(is_static $<BOOL:$<TARGET_PROPERTY:FUSION_STATIC>>)
+
 add_library(FusionLLVM INTERFACE)
 target_include_directories(FusionLLVM SYSTEM INTERFACE ${LLVM_INCLUDE_DIRS})
-target_link_libraries(FusionLLVM INTERFACE LLVM)
+target_link_libraries(FusionLLVM INTERFACE $<IF:${is_static},FusionArchives,LLVM>)
 
 add_library(FusionMLIR INTERFACE)
 target_include_directories(FusionMLIR SYSTEM INTERFACE
   ${MLIR_INCLUDE_DIRS} ${PROJECT_BINARY_DIR}/include)
-target_link_libraries(FusionMLIR INTERFACE MLIR FusionLLVM)
+target_link_libraries(FusionMLIR INTERFACE $<$<NOT:${is_static}>:MLIR> FusionLLVM)

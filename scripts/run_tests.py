@@ -16,7 +16,7 @@ OUTCOMES = {"PASS": "passed", "XFAIL": "passed", "UNSUPPORTED": "skipped", "SKIP
 
 def run_lit(lit: Path, suite: Path, device: str) -> Counter[str]:
     """Returns how many tests passed, failed and were skipped."""
-    print(f"Running {suite} with --device={device}", flush=True)
+    print(f"Running the tests with --device={device}", flush=True)
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder) / "report.json"
         flags = ["-sv", "--show-unsupported", "--show-skipped", f"--param=device={device}"]

@@ -1,6 +1,3 @@
-find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
-find_program(FUSION_LIT NAMES lit llvm-lit HINTS ${LLVM_TOOLS_BINARY_DIR} REQUIRED)
-
 add_subdirectory(unit)
 
 configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
