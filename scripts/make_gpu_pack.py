@@ -53,12 +53,12 @@ def copy_llvm_tool(source: Path, pack: Path) -> None:
     tool = pack / "bin" / source.name
     copy(source, tool)
     # Debian links each tool to Z3, which none of these call and which is half the size limit.
-    unused = subprocess.run(["ldd", "--unused", tool], capture_output=True, text=True).stdout
-    for name, path in find_libraries(tool).items():
+    unused = subprocess.run(["ldd", "--unused", source], capture_output=True, text=True).stdout
+    for name, path in find_libraries(source).items():
         if str(path) in unused:
             subprocess.check_call(["patchelf", "--remove-needed", name, tool])
-    for name, path in find_libraries(tool).items():
-        copy(path, pack / "lib" / name)
+        else:
+            copy(path, pack / "lib" / name)
     # Unlike a RUNPATH, an RPATH also serves the libraries' own needs.
     subprocess.check_call(["patchelf", "--force-rpath", "--set-rpath", "$ORIGIN/../lib", tool])
 
