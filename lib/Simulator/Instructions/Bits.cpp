@@ -63,6 +63,31 @@ void decodeLop3(Decoder &d) {
   emitWithThreeWords(d, lookUp, d.getSource(4, b32));
 }
 
+/// `c` plus the dot product of `a`'s `Count` fields with as many bytes of `b`.
+template <unsigned Count>
+void decodeDotProduct(Decoder &d) {
+  unsigned firstByte = Count == 2 ? 2 * d.expectOneOf({"lo", "hi"}) : 0;
+  bool aIsSigned = d.takeType("u32 s32").isSigned();
+  bool bIsSigned = d.takeType("u32 s32").isSigned();
+  auto getField = [&](size_t operand, unsigned index, unsigned bits,
+                      bool isSigned) {
+    Value word = d.getSource(operand, b32);
+    Value top =
+        d.compute([](uint32_t a, uint32_t n) { return a << n; },
+                  {word, d.getLiteral(uint32_t{32 - (index + 1) * bits})});
+    Value back = d.getLiteral(uint32_t{32 - bits});
+    return isSigned ? d.compute(shiftRight<int32_t>, {top, back})
+                    : d.compute(shiftRight<uint32_t>, {top, back});
+  };
+  Value sum = d.getSource(3, b32);
+  for (unsigned i = 0; i < Count; ++i)
+    sum =
+        d.compute([](uint32_t a, uint32_t b, uint32_t c) { return a * b + c; },
+                  {getField(1, i, 32 / Count, aIsSigned),
+                   getField(2, firstByte + i, 8, bIsSigned), sum});
+  d.emit(d.getResult(b32), [](uint32_t a) { return a; }, {sum});
+}
+
 void decodePrmt(Decoder &d) {
   auto permute = [](uint32_t a, uint32_t b, uint32_t selectors) {
     uint32_t result = 0;
@@ -193,6 +218,8 @@ InstructionTable getBitInstructions() {
           {"not", decodeNot},
           {"lop3", decodeLop3},
           {"prmt", decodePrmt},
+          {"dp2a", decodeDotProduct<2>},
+          {"dp4a", decodeDotProduct<4>},
           {"shf", decodeShf},
           {"shl", decodeShl},
           {"shr", decodeShr},
