@@ -163,6 +163,10 @@ static Status reduce(Evaluation &e, ReduceKind kind, ArrayRef<int64_t> axes,
   if (kind == ReduceKind::Max || kind == ReduceKind::Min)
     llvm::fill(totals, kind == ReduceKind::Max ? lowest : highest);
 
+  // f64 data needs more than a plain f64 sum, so what each addition loses is
+  // summed too.
+  bool compensates = kind <= ReduceKind::Mean && elementTypeOf(x).isF64();
+  std::vector<Wide> lost(compensates ? resultCount : 0);
   Chunk<Wide> terms;
   forEachChunk(countOf(x), [&](int64_t first, size_t n) {
     if constexpr (std::is_integral_v<Wide>)
@@ -170,10 +174,16 @@ static Status reduce(Evaluation &e, ReduceKind kind, ArrayRef<int64_t> axes,
     else
       e.read(0, first, std::span(terms.data(), n));
     for (size_t i = 0; i < n; ++i) {
-      Wide &total = totals[target.next()];
-      total = combine(kind, total, terms[i]);
+      int64_t result = target.next();
+      Wide before = totals[result];
+      Wide after = totals[result] = combine(kind, before, terms[i]);
+      if (compensates && std::isfinite(after))
+        lost[result] += (before - (after - (after - before))) +
+                        (terms[i] - (after - before));
     }
   });
+  for (auto [total, correction] : llvm::zip(totals, lost))
+    total += correction;
   if constexpr (!std::is_integral_v<Wide>)
     if (kind == ReduceKind::Mean)
       for (double &total : totals)
