@@ -63,7 +63,26 @@ LogicalResult FusionDialect::verifyRegionArgAttribute(Operation *op, unsigned,
   return success();
 }
 
+/// MLIR would accept a misspelled attribute, and the op would use its default.
+/// Other dialects' attributes, whose names have a dot, are theirs to check.
+static LogicalResult verifyAttributeNames(Operation *op) {
+  for (NamedAttribute attr : op->getDiscardableAttrs()) {
+    if (attr.getName().strref().contains('.'))
+      continue;
+    ArrayRef<StringAttr> known = op->getName().getAttributeNames();
+    InFlightDiagnostic error = op->emitOpError();
+    error << "has the attribute '" << attr.getName().strref() << "', but takes "
+          << (known.empty() ? "none" : "only ");
+    llvm::interleaveComma(known, error,
+                          [&](StringAttr name) { error << name.strref(); });
+    return error;
+  }
+  return success();
+}
+
 LogicalResult fusion::detail::verifyResultShapes(Operation *op) {
+  if (failed(verifyAttributeNames(op)))
+    return failure();
   FailureOr<Shapes> shapes =
       cast<ShapeInferenceOpInterface>(op).inferResultShapes();
   if (failed(shapes))

@@ -222,6 +222,15 @@ Result<GpuKernel> GpuKernel::forPart(Region &part, GpuTarget target) {
       });
 }
 
+bool GpuKernel::needsWideIndices() const {
+  const GpuSchedule &s = schedule;
+  double covered = double(s.tiles * s.getTileRows()) * s.columnBlocks *
+                   s.getTileColumns() * s.lanes;
+  double overhang = covered / (form.rows * form.columns);
+  return form.getLargestIndex() * overhang >
+         std::numeric_limits<int32_t>::max();
+}
+
 std::string GpuKernel::describe() const {
   const GpuSchedule &s = schedule;
   bool sumsColumns = llvm::any_of(form.partials, [](const Partial &partial) {
@@ -239,10 +248,16 @@ std::string GpuKernel::describe() const {
   if (!s.staged.empty())
     text += fmt::format(", transposing {} x {} tiles", s.getTileRows(),
                         s.getTileColumns() * s.lanes);
-  text += fmt::format(": {} rows x {} columns, {} lanes, {} blocks of {} x {} "
-                      "threads",
-                      form.rows, form.columns, s.lanes, s.getBlocks(),
-                      s.rowThreads, s.columnThreads);
+  auto count = [](int64_t n, const char *noun) {
+    return fmt::format("{} {}{}", n, noun, n == 1 ? "" : "s");
+  };
+  bool isFlat = form.columns == 1 && !form.hasRowReductions();
+  text += ": " + (isFlat ? count(form.rows, "element")
+                         : count(form.rows, "row") + " x " +
+                               count(form.columns, "column"));
+  text +=
+      fmt::format(", {}, {} of {} x {} threads", count(s.lanes, "lane"),
+                  count(s.getBlocks(), "block"), s.rowThreads, s.columnThreads);
   if (s.rowBlocks < s.tiles)
     text += ", persistent";
   return text;

@@ -375,7 +375,7 @@ bool KernelForm::hasRowReductions() const {
   });
 }
 
-bool KernelForm::needsWideIndices() const {
+int64_t KernelForm::getLargestIndex() const {
   int64_t largest = rows * columns;
   auto include = [&](const IndexExpr &index) {
     largest = std::max(largest, index.getLargestIntermediate());
@@ -387,5 +387,5 @@ bool KernelForm::needsWideIndices() const {
   }
   for (const Store &store : stores)
     include(store.offset);
-  return largest > std::numeric_limits<int32_t>::max();
+  return largest;
 }

@@ -137,15 +137,17 @@ vector::CombiningKind fusion::getCombiningKind(ReduceKind kind, Type element) {
 // Memory
 //===----------------------------------------------------------------------===//
 
-Value Emitter::load(Value buffer, Value offset, int64_t lanes, Value mask) {
+Value Emitter::load(Value buffer, Value offset, int64_t lanes, Value mask,
+                    int64_t shift) {
   Type element = elementTypeOf(buffer);
   auto zero = [&] { return splat(constant(getZeroAttr(element)), lanes); };
   auto type = VectorType::get(lanes, element);
   if (getLanes(offset) > 1) {
-    Value start = index(0);
+    Value start = index(shift);
     mask = splat(mask ? mask : constant(getBoolAttr(true)), lanes);
     return make<vector::GatherOp>(type, buffer, start, offset, mask, zero());
   }
+  offset = add(offset, index(shift));
   if (lanes > 1 && isTrue(mask))
     return make<vector::LoadOp>(type, buffer, offset);
   if (lanes > 1) {

@@ -63,8 +63,10 @@ public:
 
   /// `lanes` elements from `offset` on, or the elements at a vector of offsets.
   /// One lane gives a scalar. Where `mask` is false, nothing is read, and the
-  /// result is zero.
-  Value load(Value buffer, Value offset, int64_t lanes, Value mask = {});
+  /// result is zero. `shift` is a negative constant to add to the offset, kept
+  /// apart from it so that the offset of a masked lane never wraps around.
+  Value load(Value buffer, Value offset, int64_t lanes, Value mask = {},
+             int64_t shift = 0);
   void store(Value value, Value buffer, Value offset, Value mask = {});
 
   using LoopBody = llvm::function_ref<void(Value)>;

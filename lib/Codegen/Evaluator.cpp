@@ -68,11 +68,12 @@ Value Evaluator::buildLoad(const Node &node) {
       mask = e->both(mask, cursor.laneMask && !isScalar ? cursor.laneMask
                                                         : cursor.inRange);
   }
-  Value offset = evaluate(pattern.index);
+  int64_t shift = std::min<int64_t>(pattern.index.getConstant(), 0);
+  Value offset = evaluate(pattern.index - shift);
   if (!isScalar && pattern.kind == Kind::Uniform)
     offset = e->splat(offset, lanes);
-  Value loaded =
-      e->load(buffers->at(node.value), offset, isScalar ? 1 : lanes, mask);
+  Value loaded = e->load(buffers->at(node.value), offset, isScalar ? 1 : lanes,
+                         mask, shift);
   return fromStorage(loaded, node.getElementType());
 }
 
@@ -82,7 +83,8 @@ Value Evaluator::buildIota(const Node &node) {
   Type type = withLanesOf(index, element);
   if (element.isInteger(32) || element.isInteger(64))
     return e->make<arith::IndexCastUIOp>(type, index);
-  Type integer = e->getIntegerType(form->needsWideIndices() ? 64 : 32);
+  Type integer =
+      e->getIntegerType(llvm::isInt<32>(node.index.getMax()) ? 32 : 64);
   Value position =
       e->make<arith::IndexCastUIOp>(withLanesOf(index, integer), index);
   if (element.isInteger())

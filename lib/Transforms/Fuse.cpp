@@ -49,8 +49,9 @@ static void eraseDeadOps(Block &block) {
 static Value buildCopy(Value value, Operation *before) {
   OpBuilder builder(before);
   Operation *source = value.getDefiningOp();
-  Location loc =
-      source ? source->getLoc() : withSourceOp(value.getLoc(), "copy");
+  Location loc = withValueNames(source ? getExpansionLoc(source)
+                                       : withSourceOp(value.getLoc(), "copy"),
+                                getValueName(value));
   if (!isa<ComplexType>(elementTypeOf(value)))
     return CopyOp::create(builder, loc, value);
   auto view = dyn_cast_or_null<ViewAsComplexOp>(source);
@@ -98,7 +99,8 @@ static std::string chooseName(const Subgraph &graph) {
     if (!isa<arith::ConstantOp>(op))
       all.insert(name);
     if (!isa<arith::ConstantOp>(op) &&
-        !llvm::is_contained({"broadcast", "extf", "reshape", "truncf"}, name))
+        !llvm::is_contained({"broadcast", "extf", "reshape", "truncf"}, name) &&
+        !all.contains(("finish_" + name).str()))
       notable.insert(name);
   }
   return llvm::join(

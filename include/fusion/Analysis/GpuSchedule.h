@@ -107,6 +107,9 @@ struct GpuKernel {
   /// partial results as the part's types say.
   static Result<GpuKernel> forPart(mlir::Region &part, GpuTarget target);
 
+  /// Whether some index, even of a masked thread, does not fit in 31 bits.
+  bool needsWideIndices() const;
+
   /// As in "row-resident: 16384 x 4096, 8 lanes, ...".
   std::string describe() const;
 

@@ -141,8 +141,8 @@ struct KernelForm {
     return fusion::getLanePattern(index, laneAxis, getExtent(laneAxis), lanes);
   }
   bool hasRowReductions() const;
-  /// Whether some index does not fit in 31 bits.
-  bool needsWideIndices() const;
+  /// A bound on all indices, and on the values that they are computed from.
+  int64_t getLargestIndex() const;
 
   int64_t rows;
   int64_t columns;

@@ -68,8 +68,7 @@ gpu::GPUFuncOp KernelLowering::declareFunction() {
       scheduleAttrName,
       e.getStringAttr(llvm::join(
           llvm::map_range(parts, std::mem_fn(&GpuKernel::describe)), "; ")));
-  if (llvm::any_of(parts,
-                   [](auto &part) { return part.form.needsWideIndices(); }))
+  if (llvm::any_of(parts, std::mem_fn(&GpuKernel::needsWideIndices)))
     function->setAttr(wideIndicesAttrName, e.getUnitAttr());
   return function;
 }

@@ -29,6 +29,8 @@ struct Expression {
   /// What to call it, if it needs a variable and has no name.
   std::string hint;
   bool readsMemory = false;
+  /// Its type, if that is not its value's.
+  std::string type;
 };
 
 class Printer {
@@ -114,8 +116,10 @@ void Printer::printLine(Operation *op, StringRef text) {
 void Printer::bind(Value value, const Expression &expression) {
   std::string name = declare(value, expression.hint);
   printLine(value.getDefiningOp(),
-            fmt::format("const {} {} = {};", spell(value.getType()), name,
-                        expression.text));
+            fmt::format("const {} {} = {};",
+                        expression.type.empty() ? spell(value.getType())
+                                                : expression.type,
+                        name, expression.text));
 }
 
 /// A pending read must not move past a statement that may write.
@@ -191,6 +195,14 @@ std::optional<Expression> Printer::spellInfix(Operation *op) {
     return infix("&&", And, "holds");
   if (!type.isIndex())
     return std::nullopt;
+  // NVRTC 13.0 derives one address from another as if unsigned offsets never
+  // wrapped, so an address's negative constant is added in 64 bits.
+  if (APInt shift; isa<arith::AddIOp>(op) &&
+                   matchPattern(op->getOperand(1), m_ConstantInt(&shift)) &&
+                   shift.isNegative())
+    return Expression{fmt::format("i64({}) - {}", use(op->getOperand(0)),
+                                  -shift.getSExtValue()),
+                      Sum, "offset", /*readsMemory=*/false, "i64"};
   if (auto compare = dyn_cast<arith::CmpIOp>(op)) {
     static constexpr StringLiteral symbols[] = {"==", "!=", "<",
                                                 "<=", ">",  ">="};
@@ -278,11 +290,11 @@ std::optional<Expression> Printer::spellExpression(Operation *op) {
                     op.getMask());
       })
       .Case([&](vector::GatherOp op) {
-        taken.readsMemory = true;
-        return call("gather",
-                    {use(op.getBase()), use(op.getIndices()),
-                     useUnsplatted(op.getMask())},
-                    variables.lookup(op.getBase()));
+        Expression start = spellElement(op.getBase(), op.getOffsets());
+        start.text =
+            fmt::format("gather(&{}, {}, {})", start.text, use(op.getIndices()),
+                        useUnsplatted(op.getMask()));
+        return start;
       })
       .Case([&](vector::StepOp) {
         return call("step<" + lanes() + ", " + indexType + ">", {}, "lane");

@@ -41,8 +41,7 @@ std::string fusion::spellType(Type type, StringRef indexType) {
 static std::string spellInteger(IntegerAttr attr) {
   const APInt &value = attr.getValue();
   if (attr.getType().isIndex())
-    return fmt::format("{}{}", value.getZExtValue(),
-                       value.isIntN(31) ? "" : "ull");
+    return std::to_string(value.getSExtValue());
   if (value.getBitWidth() == 1)
     return value.isZero() ? "false" : "true";
   if (value.getBitWidth() == 32 && !value.isMinSignedValue())
