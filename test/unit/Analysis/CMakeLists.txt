@@ -1,0 +1,1 @@
+fusion_unit_test(AnalysisTests IndexExprTest.cpp LINK FusionAnalysis)
