@@ -76,8 +76,11 @@ void decodeDotProduct(Decoder &d) {
         d.compute([](uint32_t a, uint32_t n) { return a << n; },
                   {word, d.getLiteral(uint32_t{32 - (index + 1) * bits})});
     Value back = d.getLiteral(uint32_t{32 - bits});
-    return isSigned ? d.compute(shiftRight<int32_t>, {top, back})
-                    : d.compute(shiftRight<uint32_t>, {top, back});
+    if (isSigned)
+      return d.compute([](int32_t a, uint32_t n) { return a >> n; },
+                       {top, back});
+    return d.compute([](uint32_t a, uint32_t n) { return a >> n; },
+                     {top, back});
   };
   Value sum = d.getSource(3, b32);
   for (unsigned i = 0; i < Count; ++i)
