@@ -149,7 +149,7 @@ TEST_P(Program, IndexesThreeDimensionsAndDynamicSharedMemory) {
 TEST_P(Program, TakesDotProductsOfPackedIntegers) {
   expectOutputs(R"(
     KERNEL k(int *out) {
-      out[t] = __dp4a(int(0x04fe0201), int(0xff030000) + t, 1000) +
+      out[t] = __dp4a(int(0x04fe0201), int(0xff030000 + t), 1000) +
                __dp2a_hi(0x00030002u, 0xff100000u + t, 0u);
     })",
                 64, [](int t) { return t - 6 - 4 + 1000 + 2 * 16 + 3 * 255; });
