@@ -12,6 +12,8 @@ fusion_tablegen(Ops.td docs/ops.md -gen-dialect-doc -dialect=fusion)
 fusion_mlir_library(FusionDialect
   ActivationOps.cpp
   Dialect.cpp
+  DotBuilder.cpp
+  DotOps.cpp
   ExprBuilder.cpp
   KernelOps.cpp
   NormOps.cpp

@@ -2,6 +2,7 @@
 #define FUSION_OPS
 
 include "ActivationOps.td"
+include "DotOps.td"
 include "KernelOps.td"
 include "NormOps.td"
 include "PrimitiveOps.td"

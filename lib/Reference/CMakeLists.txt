@@ -1,6 +1,7 @@
 fusion_mlir_library(FusionReference
   Check.cpp
   CompositeOps.cpp
+  DotOps.cpp
   ElementwiseOps.cpp
   Evaluation.cpp
   Interpreter.cpp

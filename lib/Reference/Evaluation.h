@@ -130,6 +130,7 @@ private:
 void defineElementwiseOps(Definitions &definitions);
 void defineStructureOps(Definitions &definitions);
 void defineCompositeOps(Definitions &definitions);
+void defineDotOps(Definitions &definitions);
 
 } // namespace fusion::reference
 

@@ -30,6 +30,7 @@ static const Definitions &getDefinitions() {
     defineElementwiseOps(all);
     defineStructureOps(all);
     defineCompositeOps(all);
+    defineDotOps(all);
     return all;
   }();
   return definitions;

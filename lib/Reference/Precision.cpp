@@ -12,7 +12,8 @@ bool reference::isExact(Operation *op) {
   return TypeSwitch<Operation *, bool>(op)
       .Case<math::AbsFOp, math::AbsIOp, math::CeilOp, math::FloorOp,
             math::FmaOp, math::RoundEvenOp, math::SqrtOp, QuantizeOp,
-            DequantizeOp, SignOp, StopGradientOp>([](auto) { return true; })
+            DequantizeOp, SignOp, StopGradientOp, UpdateScaleOp>(
+          [](auto) { return true; })
       .Case<ReduceOp, PartialReduceOp>([](auto reduce) {
         return reduce.getKind() == ReduceKind::Max ||
                reduce.getKind() == ReduceKind::Min ||
@@ -23,7 +24,8 @@ bool reference::isExact(Operation *op) {
       })
       .Default([](Operation *other) {
         return !isa<math::MathDialect>(other->getDialect()) &&
-               !isa<CompositeOpInterface, ApproxOp>(other);
+               !isa<CompositeOpInterface, ApproxOp, DotOp, ScaledDotOp,
+                    MatmulOp>(other);
       });
 }
 
@@ -36,11 +38,24 @@ static Precision getNarrower(Precision a, Precision b) {
 /// FP8 doesn't count: a tolerance of 12% would pass almost anything, and the
 /// check has other ways to accept a rare flip of a code.
 static Precision getPrecisionOf(Type element) {
+  if (auto complex = dyn_cast<ComplexType>(element))
+    element = complex.getElementType();
   if (element.isBF16())
     return ElementType::BF16;
   if (element.isF16())
     return ElementType::F16;
   return element.isF32() ? ElementType::F32 : ElementType::F64;
+}
+
+/// Tensor cores are no more precise than f16 on tf32 and FP8 operands.
+static Precision getPrecisionInside(Operation *op) {
+  bool isCoarse = TypeSwitch<Operation *, bool>(op)
+                      .Case([](DotOp dot) { return dot.getTf32(); })
+                      .Case([](MatmulOp dot) {
+                        return dot.getTf32() || !dot.getFactors().empty();
+                      })
+                      .Default(isa<ScaledDotOp, Fp8DotOp>(op));
+  return isCoarse ? Precision(ElementType::F16) : std::nullopt;
 }
 
 /// The operands whose values, and not just shapes, reach `result`.
@@ -65,7 +80,7 @@ std::vector<Precision> reference::getResultPrecisions(func::FuncOp function) {
     for (OpResult result : op->getResults()) {
       // A mask depends on the seed and the probability alone.
       bool isMask = isa<DropoutOp>(op) && result.getResultNumber() == 1;
-      Precision precision;
+      Precision precision = getPrecisionInside(op);
       for (Value source : getSources(result).drop_front(isMask))
         precision = getNarrower(precision, precisions.lookup(source));
       if (precision || (!isMask && !isExact(op)))

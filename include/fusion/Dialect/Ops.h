@@ -3,6 +3,7 @@
 #ifndef FUSION_DIALECT_OPS_H
 #define FUSION_DIALECT_OPS_H
 
+#include "fusion/Dialect/DotAxes.h"
 #include "fusion/Dialect/Shapes.h"
 #include "mlir/Bytecode/BytecodeOpInterface.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"

@@ -1,0 +1,118 @@
+// FP8 scaling, and the decompositions that are made of it.
+
+#include "fusion/Dialect/DotBuilder.h"
+
+#include <cfloat>
+
+using namespace mlir;
+using namespace fusion;
+
+template <typename OpT, typename... Factors>
+static OpT buildDot(Expr a, Expr b, const DotAxes &axes, Type element,
+                    Factors... factors) {
+  ExprBuilder &builder = a.getBuilder();
+  auto type = RankedTensorType::get(axes.getResultShape(a, b), element);
+  auto list = [&](ArrayRef<int64_t> values) {
+    return builder.getDenseI64ArrayAttr(values);
+  };
+  bool hasBatch = !axes.a.batch.empty();
+  return OpT::create(builder, type, Value(a), Value(b), Value(factors)...,
+                     hasBatch ? list(axes.a.batch) : nullptr,
+                     hasBatch ? list(axes.b.batch) : nullptr,
+                     list(axes.a.contract), list(axes.b.contract));
+}
+
+Expr fusion::dot(Expr a, Expr b, const DotAxes &axes, Type element, bool tf32) {
+  auto op = buildDot<DotOp>(a, b, axes, element);
+  op.setTf32(tf32);
+  return a.getBuilder().wrap(op);
+}
+
+Expr fusion::scaledDot(const Quantized &a, const Quantized &b,
+                       const DotAxes &axes, Type element) {
+  return a.q.getBuilder().wrap(
+      buildDot<ScaledDotOp>(a.q, b.q, axes, element, a.scaleInv, b.scaleInv));
+}
+
+/// The scale that takes `amax` to the top of `format`, less a margin. It is
+/// `otherwise` if no scale does.
+static Expr fitScale(Expr amax, Type format, int64_t margin, Term otherwise) {
+  ExprBuilder &b = amax.getBuilder();
+  double largest =
+      APFloat::getLargest(cast<FloatType>(format).getFloatSemantics())
+          .convertToDouble();
+  Expr fitted = largest / amax * std::ldexp(1, -margin);
+  Expr capped =
+      b.make<arith::MinimumFOp>(Value(fitted), Value(fitted.constant(FLT_MAX)));
+  Expr size = abs(amax);
+  Expr isNonzero = size > 0;
+  Expr isFinite = size < INFINITY;
+  return select(b.make<arith::AndIOp>(Value(isNonzero), Value(isFinite)),
+                capped, otherwise);
+}
+
+static Expr getCurrentScale(Expr tensor, Type format) {
+  ExprBuilder &b = tensor.getBuilder();
+  auto axes = llvm::to_vector(llvm::seq(rankOf(tensor)));
+  if (countOf(tensor) == 0)
+    return b.splat(RankedTensorType::get({}, b.getF32Type()), 1);
+  Expr amax = abs(tensor.castTo(b.getF32Type())).reduce(ReduceKind::Max, axes);
+  return fitScale(amax.named("amax"), format, /*margin=*/0, /*otherwise=*/1);
+}
+
+static Type getFormat(Fp8Role role, Builder &b) {
+  if (role == Fp8Role::Gradient)
+    return b.getType<Float8E5M2Type>();
+  return b.getType<Float8E4M3FNType>();
+}
+
+Quantized fusion::quantizeAs(Fp8DotOp op, Fp8Role role, Expr tensor) {
+  ExprBuilder &b = tensor.getBuilder();
+  Type format = getFormat(role, b);
+  Expr scale = op.isDelayed() ? getStateRow(op, role, b).scale
+                              : getCurrentScale(tensor, format);
+  auto quantize = QuantizeOp::create(b, typeOf(tensor).clone(format),
+                                     typeOf(scale), tensor, scale);
+  return {b.wrap(quantize.getQ()), (1.0 / scale).named("scale_inv"),
+          b.wrap(quantize.getAmax())};
+}
+
+Fp8State fusion::getStateRow(Fp8DotOp op, Fp8Role role, ExprBuilder &b) {
+  auto row = static_cast<int64_t>(role);
+  return {b.wrap(op.getHistory()).at(0, row), b.wrap(op.getScale()).at(0, row)};
+}
+
+Fp8State fusion::updateStateRow(Fp8DotOp op, Fp8Role role, Expr amax) {
+  ExprBuilder &b = amax.getBuilder();
+  auto [history, scale] = getStateRow(op, role, b);
+  auto update = UpdateScaleOp::create(b, typeOf(history), typeOf(scale),
+                                      history, amax, scale, getFormat(role, b),
+                                      op.getMargin(), op.getMostRecent());
+  return {b.wrap(update.getNextHistory()), b.wrap(update.getNextScale())};
+}
+
+SmallVector<Value> Fp8DotOp::decompose(ExprBuilder &b) {
+  Quantized x = quantizeAs(*this, Fp8Role::X, b.wrap(getX()));
+  Quantized w = quantizeAs(*this, Fp8Role::W, b.wrap(getW()));
+  return {scaledDot(x, w, getAxes(), elementTypeOf(getY()))};
+}
+
+SmallVector<Value> UpdateScaleOp::decompose(ExprBuilder &b) {
+  RankedTensorType type = typeOf(getHistory());
+  Expr amax = b.wrap(getAmax());
+  Expr history = amax.reshape(1);
+  if (int64_t length = type.getDimSize(0); length > 1) {
+    auto slice = [&](int64_t from, int64_t to) -> Value {
+      return b.make<SliceOp>(type.clone(to - from), getHistory(), 0, from, to);
+    };
+    // The roll brings place 1 to the front, where the new amax replaces it.
+    Expr kept = b.make<ConcatOp>(type.clone(length - 1),
+                                 ValueRange{slice(2, length), slice(0, 1)}, 0);
+    history = b.make<ConcatOp>(type, ValueRange{history, kept}, 0);
+    // This way, the reduction need not wait for the one that gives `amax`.
+    if (!getMostRecent())
+      amax = max(amax, kept.reduce(ReduceKind::Max, 0));
+  }
+  return {history,
+          fitScale(amax, getFormat(), getMargin(), b.wrap(getScale()))};
+}

@@ -1,0 +1,188 @@
+// Shape rules of the dots and of `update_scale`.
+
+#include "fusion/Dialect/Ops.h"
+
+using namespace mlir;
+using namespace fusion;
+
+Axes DotAxes::Side::getFree(Value operand) const {
+  Axes free;
+  for (int64_t axis : llvm::seq(rankOf(operand)))
+    if (!llvm::is_contained(batch, axis) && !llvm::is_contained(contract, axis))
+      free.push_back(axis);
+  return free;
+}
+
+DotAxes DotAxes::normalize(Operation *op, ArrayRef<int64_t> aBatch,
+                           ArrayRef<int64_t> bBatch,
+                           ArrayRef<int64_t> aContract,
+                           ArrayRef<int64_t> bContract) {
+  auto of = [&](unsigned operand, ArrayRef<int64_t> axes) {
+    return llvm::map_to_vector<4>(axes, [&](int64_t axis) {
+      return normalizeAxis(axis, op->getOperand(operand));
+    });
+  };
+  return {{of(0, aBatch), of(0, aContract)}, {of(1, bBatch), of(1, bContract)}};
+}
+
+Shape DotAxes::getResultShape(Value aValue, Value bValue) const {
+  Shape shape;
+  for (auto [aAxis, bAxis] : llvm::zip_equal(a.batch, b.batch))
+    shape.push_back(typeOf(aValue).isDynamicDim(aAxis)
+                        ? shapeOf(bValue)[bAxis]
+                        : shapeOf(aValue)[aAxis]);
+  for (int64_t axis : a.getFree(aValue))
+    shape.push_back(shapeOf(aValue)[axis]);
+  for (int64_t axis : b.getFree(bValue))
+    shape.push_back(shapeOf(bValue)[axis]);
+  return shape;
+}
+
+static LogicalResult verifyNamedOnce(Operation *op, unsigned operand,
+                                     ArrayRef<int64_t> batch,
+                                     ArrayRef<int64_t> contract) {
+  Value tensor = op->getOperand(operand);
+  llvm::SmallDenseSet<int64_t> seen;
+  for (int64_t axis : llvm::concat<const int64_t>(batch, contract)) {
+    if (failed(verifyAxis(op, axis, tensor)))
+      return failure();
+    if (!seen.insert(normalizeAxis(axis, tensor)).second)
+      return op->emitOpError()
+             << "names axis " << normalizeAxis(axis, tensor) << " of operand "
+             << operand << " twice, but may pair it only once";
+  }
+  return success();
+}
+
+static LogicalResult verifyPairs(Operation *op, StringRef keyword,
+                                 ArrayRef<int64_t> aAxes,
+                                 ArrayRef<int64_t> bAxes) {
+  if (aAxes.size() != bAxes.size())
+    return op->emitOpError() << keyword << " is [" << aAxes << "] x [" << bAxes
+                             << "], but needs as many axes on each side";
+  for (auto [aAxis, bAxis] : llvm::zip_equal(aAxes, bAxes)) {
+    int64_t aSize = shapeOf(op->getOperand(0))[aAxis];
+    int64_t bSize = shapeOf(op->getOperand(1))[bAxis];
+    if (sizesConflict(aSize, bSize))
+      return op->emitOpError()
+             << keyword << " pairs axis " << aAxis << " of size " << aSize
+             << " with axis " << bAxis << " of size " << bSize
+             << ", but needs equal sizes";
+  }
+  return success();
+}
+
+template <typename OpT>
+static FailureOr<Shapes> inferDotShape(OpT op) {
+  if (failed(verifyNamedOnce(op, 0, op.getABatch(), op.getAContract())) ||
+      failed(verifyNamedOnce(op, 1, op.getBBatch(), op.getBContract())))
+    return failure();
+  DotAxes axes = op.getAxes();
+  if (failed(verifyPairs(op, "batch", axes.a.batch, axes.b.batch)) ||
+      failed(verifyPairs(op, "contract", axes.a.contract, axes.b.contract)))
+    return failure();
+  return Shapes{axes.getResultShape(op->getOperand(0), op->getOperand(1))};
+}
+
+FailureOr<Shapes> DotOp::inferResultShapes() {
+  Type types[] = {elementTypeOf(getA()), elementTypeOf(getB()),
+                  elementTypeOf(getY())};
+  if (llvm::any_of(types, llvm::IsaPred<ComplexType>) &&
+      !llvm::all_equal(types))
+    return emitOpError() << "has the element types " << ArrayRef(types)
+                         << ", but a complex dot needs them all equal";
+  return inferDotShape(*this);
+}
+
+FailureOr<Shapes> ScaledDotOp::inferResultShapes() {
+  return inferDotShape(*this);
+}
+
+/// Within this range, 2^margin and its inverse are normal numbers of f32.
+static LogicalResult verifyMargin(Operation *op, int64_t margin) {
+  constexpr int64_t limit = 126;
+  if (margin < -limit || margin > limit)
+    return op->emitOpError() << "margin is " << margin << ", but must be from "
+                             << -limit << " to " << limit;
+  return success();
+}
+
+FailureOr<Shapes> UpdateScaleOp::inferResultShapes() {
+  ArrayRef<int64_t> shape = shapeOf(getHistory());
+  if (shape.size() != 1 || shape[0] == 0)
+    return emitOpError() << "the history has shape " << formatShape(shape)
+                         << ", but needs one axis that is not empty";
+  if (failed(verifyMargin(*this, getMargin())))
+    return failure();
+  return Shapes{Shape(shape), Shape()};
+}
+
+static LogicalResult verifyState(Fp8DotOp op) {
+  if (!op.isDelayed()) {
+    if (op.getMargin() != 0 || op.getMostRecent())
+      return op.emitOpError() << "has margin or most_recent, which need "
+                                 "delayed scaling; add a history and a scale";
+    return success();
+  }
+  if (op.getState().size() != 2)
+    return op.emitOpError() << "has " << op->getNumOperands()
+                            << " operands, but needs x and w, and either both "
+                               "a history and a scale or neither";
+  ArrayRef<int64_t> history = shapeOf(op.getHistory());
+  if (!mergeShapes(history, {3, ShapedType::kDynamic}) || history[1] == 0)
+    return op.emitOpError() << "the history has shape " << formatShape(history)
+                            << ", but needs 3 rows that are not empty";
+  if (!mergeShapes(shapeOf(op.getScale()), {3}))
+    return op.emitOpError()
+           << "the scale has shape " << formatShape(shapeOf(op.getScale()))
+           << ", but needs [3]";
+  return verifyMargin(op, op.getMargin());
+}
+
+FailureOr<Shapes> Fp8DotOp::inferResultShapes() {
+  if (failed(verifyState(*this)))
+    return failure();
+  return inferDotShape(*this);
+}
+
+static bool hasLibraryTypes(MatmulOp op) {
+  Type a = elementTypeOf(op.getA()), b = elementTypeOf(op.getB());
+  Type y = elementTypeOf(op.getY());
+  if (op.getAddend() && elementTypeOf(op.getAddend()) != y)
+    return false;
+  if (!isFp8(a))
+    return op.getFactors().empty() && a == b && isa<FloatType>(a) &&
+           (y == a || y == getComputeType(a)) && (a.isF32() || !op.getTf32());
+  return op.getFactors().size() == 2 && isFp8(b) && !op.getTf32() &&
+         (isa<Float8E4M3FNType>(a) || isa<Float8E4M3FNType>(b)) && !y.isF64() &&
+         !(y.isF32() && op.hasBias());
+}
+
+static bool hasLibraryLayout(Value operand, const DotAxes::Side &side) {
+  ArrayRef<int64_t> shape = shapeOf(operand);
+  auto fitsInt32 = [](int64_t size) { return size > 0 && size <= INT32_MAX; };
+  if (shape.size() != 3 || side.batch.size() != 1 || side.batch[0] == 2 ||
+      side.contract.size() != 1 || !llvm::all_of(shape, fitsInt32))
+    return false;
+  return !isFp8(elementTypeOf(operand)) ||
+         (side.contract[0] == 2 && shape[2] % MatmulOp::fp8SizeMultiple == 0 &&
+          shape[1 - side.batch[0]] % MatmulOp::fp8SizeMultiple == 0);
+}
+
+FailureOr<Shapes> MatmulOp::inferResultShapes() {
+  FailureOr<Shapes> shapes = inferDotShape(*this);
+  if (failed(shapes))
+    return failure();
+  if (!hasLibraryTypes(*this))
+    return emitOpError() << "has types that no library call takes";
+  DotAxes axes = getAxes();
+  if (!hasLibraryLayout(getA(), axes.a) || !hasLibraryLayout(getB(), axes.b))
+    return emitOpError() << "has a layout that no library call takes";
+  ArrayRef<int64_t> shape = shapes->front();
+  if (getAddend() &&
+      shapeOf(getAddend()) != (hasBias() ? shape.take_back() : shape))
+    return emitOpError() << "the addend has shape "
+                         << formatShape(shapeOf(getAddend()))
+                         << ", but needs the result's, or that of one row";
+  return shapes;
+}

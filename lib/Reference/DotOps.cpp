@@ -1,0 +1,200 @@
+// Dots, and the scales of FP8 training.
+
+#include "Evaluation.h"
+
+#include <cfloat>
+#include <numeric>
+
+using namespace mlir;
+using namespace fusion;
+using namespace fusion::reference;
+
+using Values = std::vector<double>;
+
+static Values readAll(const Tensor &tensor) {
+  Values values(tensor.getValueCount());
+  tensor.read(0, values);
+  return values;
+}
+
+/// Where each index of `axes` lies in `tensor`, in row-major order.
+static std::vector<int64_t> getOffsets(Value tensor, ArrayRef<int64_t> axes) {
+  ArrayRef<int64_t> shape = shapeOf(tensor);
+  std::vector<int64_t> offsets = {0};
+  for (int64_t axis : axes) {
+    int64_t stride = llvm::product_of(shape.drop_front(axis + 1));
+    std::vector<int64_t> longer;
+    for (int64_t offset : offsets)
+      for (int64_t index = 0; index < shape[axis]; ++index)
+        longer.push_back(offset + index * stride);
+    offsets = std::move(longer);
+  }
+  return offsets;
+}
+
+/// An operand's values, ordered by batch, free axes, then contracted axes.
+static Values arrange(const Values &values, Value tensor,
+                      const DotAxes::Side &side) {
+  std::vector<int64_t> rows = getOffsets(tensor, side.getFree(tensor));
+  std::vector<int64_t> terms = getOffsets(tensor, side.contract);
+  Values arranged;
+  arranged.reserve(values.size());
+  for (int64_t batch : getOffsets(tensor, side.batch))
+    for (int64_t row : rows)
+      for (int64_t term : terms)
+        arranged.push_back(values[batch + row + term]);
+  return arranged;
+}
+
+static int64_t countIndices(Value tensor, ArrayRef<int64_t> axes) {
+  int64_t count = 1;
+  for (int64_t axis : axes)
+    count *= shapeOf(tensor)[axis];
+  return count;
+}
+
+static Values multiply(Operation *op, const DotAxes &axes,
+                       const Values &aValues, const Values &bValues) {
+  Value aTensor = op->getOperand(0), bTensor = op->getOperand(1);
+  int64_t m = countIndices(aTensor, axes.a.getFree(aTensor));
+  int64_t n = countIndices(bTensor, axes.b.getFree(bTensor));
+  int64_t k = countIndices(aTensor, axes.a.contract);
+  Values a = arrange(aValues, aTensor, axes.a);
+  Values b = arrange(bValues, bTensor, axes.b);
+  Values sums(countOf(op->getResult(0)));
+  for (auto [index, sum] : llvm::enumerate(sums)) {
+    const double *row = &a[index / n * k];
+    const double *column = &b[(index / n / m * n + index % n) * k];
+    sum = std::inner_product(row, row + k, column, 0.0);
+  }
+  return sums;
+}
+
+static Values multiplyComplex(Operation *op, const DotAxes &axes,
+                              const Values &a, const Values &b) {
+  auto getPart = [](const Values &pairs, size_t part) {
+    Values values;
+    for (size_t index = part; index < pairs.size(); index += 2)
+      values.push_back(pairs[index]);
+    return values;
+  };
+  Values pairs(2 * countOf(op->getResult(0)));
+  for (int aPart : {0, 1})
+    for (int bPart : {0, 1})
+      for (auto [index, sum] : llvm::enumerate(
+               multiply(op, axes, getPart(a, aPart), getPart(b, bPart))))
+        pairs[2 * index + (aPart ^ bPart)] += aPart && bPart ? -sum : sum;
+  return pairs;
+}
+
+/// In a perturbed run, moves each value by up to `error` of its size.
+static void disturb(Evaluation &e, Values &values, double error) {
+  if (e.noise)
+    for (double &value : values)
+      value *= 1 + error * e.noise->draw();
+}
+
+namespace {
+/// The values that a dot multiplies, and what it does with their sums.
+struct Product {
+  Values a, b;
+  /// How much of a term a device may lose.
+  double error;
+  double factor = 1;
+  /// Repeats to fill the result.
+  Values addend = {-0.0};
+};
+} // namespace
+
+/// Tensor cores keep 10 bits of a tf32 mantissa, and align FP8 products to
+/// about 13 bits before they add them.
+static constexpr double tf32Error = 0x1p-10, fp8Error = 0x1p-13;
+
+static void writeProduct(Evaluation &e, const DotAxes &axes, Product product) {
+  if (product.a.empty())
+    return;
+  disturb(e, product.a, product.error);
+  disturb(e, product.b, product.error);
+  Value y = e.op->getResult(0);
+  auto real = dyn_cast<FloatType>(elementTypeOf(y));
+  Values sums =
+      (real ? multiply : multiplyComplex)(e.op, axes, product.a, product.b);
+  for (auto [index, sum] : llvm::enumerate(sums))
+    sum = sum * product.factor + product.addend[index % product.addend.size()];
+  // A device may absorb the addition that follows, and so skip this rounding.
+  if (y.hasOneUse() && isa<arith::AddFOp>(*y.user_begin()))
+    disturb(e, sums,
+            std::ldexp(1, -static_cast<int>(real.getFPMantissaWidth())));
+  e.write(0, 0, sums);
+}
+
+template <typename OpT>
+static Product readFloats(OpT op, Evaluation &e) {
+  bool isF64 = getPartType(e.results[0].getType().element) == ElementType::F64;
+  double error = isF64 ? 0x1p-48 : 0x1p-19;
+  return {readAll(*e.operands[0]), readAll(*e.operands[1]),
+          op.getTf32() ? tf32Error : error};
+}
+
+static Product readFp8s(Evaluation &e) {
+  return {readAll(*e.operands[0]), readAll(*e.operands[1]), fp8Error,
+          e.operands[2]->getValue(0) * e.operands[3]->getValue(0)};
+}
+
+static void evaluateMatmul(MatmulOp op, Evaluation &e) {
+  Product product = op.getFactors().empty() ? readFloats(op, e) : readFp8s(e);
+  if (op.getAddend())
+    product.addend = readAll(*e.operands.back());
+  writeProduct(e, op.getAxes(), std::move(product));
+}
+
+static float getScaleFor(float amax, FloatFormat format, int64_t margin,
+                         float otherwise) {
+  if (amax == 0 || !std::isfinite(amax))
+    return otherwise;
+  float fitted = static_cast<float>(format.getLargest()) / amax;
+  return std::min(std::ldexp(fitted, static_cast<int>(-margin)), FLT_MAX);
+}
+
+static void evaluateUpdateScale(UpdateScaleOp op, Evaluation &e) {
+  Values history = readAll(*e.operands[0]);
+  std::ranges::rotate(history, history.begin() + 1);
+  double amax = history[0] = e.operands[1]->getValue(0);
+  if (!op.getMostRecent())
+    amax = llvm::accumulate(history, amax, maximum);
+  double scale = getScaleFor(
+      amax, isa<Float8E5M2Type>(op.getFormat()) ? f8E5M2Format : f8E4M3FNFormat,
+      op.getMargin(), e.operands[2]->getValue(0));
+  e.write(0, 0, history);
+  e.write(1, 0, std::span(&scale, 1));
+}
+
+static void evaluateFp8Dot(Fp8DotOp op, Evaluation &e) {
+  constexpr FloatFormat format = f8E4M3FNFormat;
+  Product product{readAll(*e.operands[0]), readAll(*e.operands[1]), fp8Error};
+  for (auto [row, values] :
+       {std::pair(0, &product.a), std::pair(1, &product.b)}) {
+    double amax = 0;
+    for (double value : *values)
+      amax = maximum(amax, std::abs(value));
+    float scale = op.isDelayed() ? e.operands[3]->getValue(row)
+                                 : getScaleFor(amax, format, 0, 1);
+    for (double &value : *values)
+      value = format.decode(
+          format.encode(static_cast<float>(value) * scale, Overflow::Saturate));
+    product.factor *= 1 / scale;
+  }
+  writeProduct(e, op.getAxes(), std::move(product));
+}
+
+void reference::defineDotOps(Definitions &d) {
+  d.add<DotOp>([](DotOp op, Evaluation &e) {
+    writeProduct(e, op.getAxes(), readFloats(op, e));
+  });
+  d.add<ScaledDotOp>([](ScaledDotOp op, Evaluation &e) {
+    writeProduct(e, op.getAxes(), readFp8s(e));
+  });
+  d.add<MatmulOp>(evaluateMatmul);
+  d.add<UpdateScaleOp>(evaluateUpdateScale);
+  d.add<Fp8DotOp>(evaluateFp8Dot);
+}
