@@ -5,6 +5,8 @@ add_compile_options(-Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initi
   $<$<BOOL:${FUSION_WERROR}>:-Werror>
   # Lets ccache reuse objects that were built with the precompiled header.
   "$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>")
+# NVRTC loads its builtins by name. An RPATH serves that search; a RUNPATH doesn't.
+add_link_options(LINKER:--disable-new-dtags)
 
 # MLIR's headers take seconds to parse, so all targets share one parse of them.
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/Precompiled.cpp CONTENT "")
