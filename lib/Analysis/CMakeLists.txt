@@ -1,4 +1,5 @@
 fusion_mlir_library(FusionAnalysis
+  Donation.cpp
   GpuKernel.cpp
   GpuSchedule.cpp
   GpuTarget.cpp

@@ -94,7 +94,7 @@ NodeId FormBuilder::add(Node node) {
   // In rows of one column, each row is an element.
   if (node.kind == Node::Kind::Load && streamed.contains(node.value) &&
       (node.level == Level::Element ||
-       (node.level == Level::Row && form.columns == 1))) {
+       (form.columns == 1 && (node.level == Level::Row || form.rows == 1)))) {
     node.level = Level::Element;
     node.isStreamed = true;
   }
@@ -310,19 +310,19 @@ Status FormBuilder::addStores(Value result) {
 
 /// Works out in which passes each node is needed, used and computed.
 static void assignPasses(KernelForm &form) {
-  auto require = [&](NodeId id) {
+  auto require = [&](NodeId id, Level level) {
     Node &node = form.nodes[id];
     node.neededIn |= 1U << node.pass;
     node.usedIn |= 1U << node.pass;
-    return node.pass + 1;
+    if (level == Level::Row)
+      return;
+    node.feedsElements = true;
+    form.passes = std::max(form.passes, node.pass + 1);
   };
-  for (const Store &store : form.stores) {
-    int passes = require(store.node);
-    if (store.level == Level::Element)
-      form.passes = std::max(form.passes, passes);
-  }
+  for (const Store &store : form.stores)
+    require(store.node, store.level);
   for (const Partial &partial : form.partials)
-    form.passes = std::max(form.passes, require(partial.node));
+    require(partial.node, Level::Element);
 
   for (Node &node : llvm::reverse(form.nodes)) {
     // Widening again is cheaper than keeping twice the bytes.
@@ -331,10 +331,11 @@ static void assignPasses(KernelForm &form) {
                     isa<arith::ExtFOp>(node.value.getDefiningOp()));
     node.computedIn = repeats ? node.usedIn : node.usedIn & -node.usedIn;
     if (node.kind == Node::Kind::RowReduction) {
-      form.passes = std::max(form.passes, require(node.operands[0]));
+      require(node.operands[0], Level::Element);
       continue;
     }
     for (NodeId operand : node.operands) {
+      form.nodes[operand].feedsElements |= node.feedsElements;
       form.nodes[operand].neededIn |= node.neededIn;
       form.nodes[operand].usedIn |= node.computedIn;
     }

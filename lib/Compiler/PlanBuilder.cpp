@@ -1,5 +1,5 @@
 #include "PlanBuilder.h"
-#include "fusion/Analysis/Primitives.h"
+#include "fusion/Analysis/Donation.h"
 #include "fusion/Compiler/Program.h"
 
 using namespace mlir;
@@ -45,8 +45,15 @@ Plan fusion::buildPlan(func::FuncOp function) {
     plan.arguments.push_back(convertTensorType(argument.getType()));
   }
   // The fuser has given each result that is not empty a storage of its own.
-  for (Value result : function.front().getTerminator()->getOperands()) {
-    addBuffer(result, Buffer::Kind::Result, plan.results.size());
+  for (auto [result, donor] :
+       llvm::zip_equal(function.front().getTerminator()->getOperands(),
+                       getDonors(function))) {
+    if (donor) {
+      plan.donors[plan.results.size()] = donor.getArgNumber();
+      buffers.try_emplace(getStorage(result), getBuffer(donor));
+    } else {
+      addBuffer(result, Buffer::Kind::Result, plan.results.size());
+    }
     plan.results.push_back(convertTensorType(result.getType()));
   }
   for (LaunchOp launch : function.getOps<LaunchOp>()) {

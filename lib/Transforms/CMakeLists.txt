@@ -8,6 +8,7 @@ fusion_mlir_library(FusionTransforms
   Inline.cpp
   PackKernels.cpp
   Partition.cpp
+  PlaceDonations.cpp
   Rewrite.cpp
   Simplify.cpp
   Specialize.cpp

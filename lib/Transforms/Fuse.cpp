@@ -2,7 +2,9 @@
 
 #include "PackKernels.h"
 #include "Partition.h"
+#include "PlaceDonations.h"
 #include "SupportedOps.h"
+#include "fusion/Analysis/Donation.h"
 #include "fusion/Dialect/ExprBuilder.h"
 #include "fusion/Dialect/Provenance.h"
 #include "fusion/Transforms/Passes.h"
@@ -66,10 +68,12 @@ static Value buildCopy(Value value, Operation *before) {
 /// whatever else is read outside the kernels to be.
 static void insertCopies(Block &block, const DenseSet<Operation *> &free) {
   DenseSet<Value> returned;
-  for (OpOperand &use : block.getTerminator()->getOpOperands()) {
+  for (auto [use, donor] :
+       llvm::zip_equal(block.getTerminator()->getOpOperands(),
+                       getDonors(cast<func::FuncOp>(block.getParentOp())))) {
     Value storage = getStorage(use.get());
     Operation *source = storage.getDefiningOp();
-    if (countOf(storage) > 0 &&
+    if (countOf(storage) > 0 && storage != donor &&
         (!source || isa<arith::ConstantOp>(source) || free.contains(source) ||
          !returned.insert(storage).second))
       use.set(buildCopy(use.get(), use.getOwner()));
@@ -223,6 +227,7 @@ struct FusePass : fusion::impl::FusePassBase<FusePass> {
       outlineAll(block, *kernels);
     }
     packKernels(block, *target);
+    placeDonations(function, *target);
   }
 };
 } // namespace

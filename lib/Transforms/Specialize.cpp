@@ -1,5 +1,6 @@
 #include "Inline.h"
 #include "SupportedOps.h"
+#include "fusion/Analysis/Donation.h"
 #include "fusion/Dialect/Provenance.h"
 #include "fusion/Transforms/Passes.h"
 
@@ -154,6 +155,11 @@ LogicalResult fusion::specialize(func::FuncOp function,
   function.setType(FunctionType::get(function.getContext(),
                                      body.getArgumentTypes(),
                                      body.getTerminator()->getOperandTypes()));
+  // Sizes that were `?` may turn out to differ.
+  for (auto [type, donor] :
+       llvm::zip_equal(function.getResultTypes(), getDonors(function)))
+    if (donor && donor.getType() != type)
+      return emitArgumentError(donor) << "is donated to a result of " << type;
   return success();
 }
 

@@ -95,6 +95,9 @@ struct Node {
   int pass = 0;
   /// Whether this loads a fresh element each time, rather than a broadcast one.
   bool isStreamed = false;
+  /// Whether all threads of a row need it, not just the one that stores the
+  /// row's own results.
+  bool feedsElements = false;
   /// The passes that need it, when a row's values are recomputed for each.
   PassMask neededIn = 0;
   /// The passes that use it and that compute it, when they are kept instead.

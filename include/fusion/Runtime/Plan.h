@@ -7,6 +7,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <string>
 #include <variant>
 #include <vector>
@@ -61,6 +62,8 @@ struct Plan {
   int architecture = 0;
   std::vector<TensorType> arguments;
   std::vector<TensorType> results;
+  /// For each result that is written over an argument, that argument.
+  std::map<uint32_t, uint32_t> donors;
   std::vector<std::vector<std::byte>> constants;
   std::vector<Buffer> buffers;
   std::vector<KernelImage> kernels;

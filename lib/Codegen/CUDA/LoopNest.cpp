@@ -274,15 +274,24 @@ void LoopNest::buildPass(RowScope &row, int pass, const Held &loaded,
 /// Computes and stores what is the same along a row, once `pass` can.
 void LoopNest::buildRowValues(Evaluator &row, int pass) {
   for (auto [id, node] : llvm::enumerate(form.nodes))
-    if (node.level == Level::Row && node.pass == pass)
+    if (node.level == Level::Row && node.pass == pass && node.feedsElements)
       row.get(id);
-  for (const Store &store : form.stores) {
-    if (store.level != Level::Row || form.nodes[store.node].pass != pass)
-      continue;
-    SourceScope scope(e, store.result);
-    row.store(row.get(store.node), store.result, store.offset,
-              e.isZero(e.add(firstColumn, columnThread)));
-  }
+  auto stores = llvm::filter_to_vector<1>(form.stores, [&](const Store &store) {
+    return store.level == Level::Row && form.nodes[store.node].pass == pass;
+  });
+  if (stores.empty())
+    return;
+  // One thread reads all, and then writes all, so a result may take the place
+  // of an input.
+  e.when(e.isZero(e.add(firstColumn, columnThread)), [&] {
+    Evaluator first = row;
+    for (const Store &store : stores)
+      first.get(store.node);
+    for (const Store &store : stores) {
+      SourceScope scope(e, store.result);
+      first.store(first.get(store.node), store.result, store.offset);
+    }
+  });
 }
 
 void LoopNest::buildRow(RowScope &row, const Held &loaded) {
@@ -370,7 +379,7 @@ void LoopNest::finishPartials() {
 
 void LoopNest::build() {
   for (auto [id, node] : llvm::enumerate(form.nodes))
-    if (node.level == Level::Kernel)
+    if (node.level == Level::Kernel && node.feedsElements)
       kernelScope.get(id);
   for (const Partial &partial : form.partials)
     partialSums.push_back(partial.keepsColumns

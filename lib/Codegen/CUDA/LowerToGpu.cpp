@@ -1,5 +1,6 @@
 #include "LoopNest.h"
 #include "WidenArithmetic.h"
+#include "fusion/Analysis/Donation.h"
 #include "fusion/Codegen/Cuda.h"
 #include "fusion/Dialect/Provenance.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -30,8 +31,9 @@ namespace {
 /// Builds the function for one `fusion.kernel`, and its launch.
 class KernelLowering {
 public:
-  KernelLowering(KernelOp op, SmallVector<GpuKernel, 1> parts)
-      : op(op), parts(std::move(parts)),
+  KernelLowering(KernelOp op, SmallVector<GpuKernel, 1> parts,
+                 const DenseMap<Value, Value> &donors)
+      : op(op), parts(std::move(parts)), donors(donors),
         e(UnknownLoc::get(op.getContext()), op.getContext()) {
     getUsedValuesDefinedAbove(op.getParts(), inputs);
   }
@@ -46,6 +48,8 @@ private:
 
   KernelOp op;
   SmallVector<GpuKernel, 1> parts;
+  /// The argument whose buffer each donated result is written to.
+  const DenseMap<Value, Value> &donors;
   SetVector<Value> inputs;
   Emitter e;
 };
@@ -73,18 +77,6 @@ gpu::GPUFuncOp KernelLowering::declareFunction() {
   return function;
 }
 
-/// The tensor within a kernel that `value`, which the kernel returns, names.
-static Value getYielded(OpResult value) {
-  unsigned index = value.getResultNumber();
-  for (Region &part : value.getOwner()->getRegions()) {
-    Operation *yield = part.front().getTerminator();
-    if (index < yield->getNumOperands())
-      return yield->getOperand(index);
-    index -= yield->getNumOperands();
-  }
-  llvm_unreachable("the verifier matches results with yields");
-}
-
 Buffers KernelLowering::nameBuffers(gpu::GPUFuncOp function) {
   Buffers buffers;
   unsigned next = 0;
@@ -96,6 +88,12 @@ Buffers KernelLowering::nameBuffers(gpu::GPUFuncOp function) {
   for (OpResult result : op->getResults()) {
     StringRef name = getValueName(getYielded(result));
     bind(getYielded(result), name + (name.empty() ? "out" : "_out"));
+    // Two restricted pointers may not reach the same bytes, so an update in
+    // place reads through the result's.
+    if (Value donor = donors.lookup(result))
+      for (Value input : inputs)
+        if (getStorage(input) == donor)
+          buffers[input] = buffers.lookup(getYielded(result));
   }
   return buffers;
 }
@@ -179,7 +177,16 @@ struct LowerToGpuPass : fusion::impl::LowerToGpuPassBase<LowerToGpuPass> {
       return signalPassFailure();
     }
     SmallVector<KernelOp> kernels;
-    module.walk([&](KernelOp op) { kernels.push_back(op); });
+    DenseMap<Value, Value> donors;
+    for (auto function : module.getOps<func::FuncOp>()) {
+      if (function.isExternal())
+        continue;
+      llvm::append_range(kernels, function.getOps<KernelOp>());
+      for (auto [result, donor] :
+           llvm::zip(function.front().getTerminator()->getOperands(),
+                     getDonors(function)))
+        donors[getStorage(result)] = donor;
+    }
 
     OpBuilder builder(&getContext());
     auto container =
@@ -190,7 +197,7 @@ struct LowerToGpuPass : fusion::impl::LowerToGpuPassBase<LowerToGpuPass> {
       auto parts = scheduleParts(op, *target);
       if (failed(parts))
         return signalPassFailure();
-      KernelLowering lowering(op, std::move(*parts));
+      KernelLowering lowering(op, std::move(*parts), donors);
       StringAttr name = functions.insert(lowering.buildFunction());
       lowering.replaceWithLaunch(SymbolRefAttr::get(
           container.getNameAttr(), FlatSymbolRefAttr::get(name)));

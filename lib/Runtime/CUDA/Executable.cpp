@@ -93,6 +93,11 @@ static Status checkAddresses(std::string_view kind,
 Status Executable::checkBindings(const Bindings &bindings) const {
   FUSION_TRY(checkAddresses("argument", bindings.arguments, plan.arguments));
   FUSION_TRY(checkAddresses("result", bindings.results, plan.results));
+  for (auto [result, argument] : plan.donors)
+    if (bindings.results[result] != bindings.arguments[argument])
+      return makeError("result {} is at {:#x}, but needs the address of "
+                       "argument {}, which is donated to it",
+                       result, bindings.results[result], argument);
   if (!isUsable(bindings.workspace, plan.workspaceBytes))
     return makeError("the workspace is at {:#x}, but needs memory aligned to "
                      "16 bytes",

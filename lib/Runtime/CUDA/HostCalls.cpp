@@ -45,8 +45,13 @@ static Result<Frame> createFrame(const Device &device, const Plan &plan,
                        toString(plan.arguments[i]));
     FUSION_TRY(keep(device.upload(arguments[i].getBytes()), frame.arguments));
   }
-  for (const TensorType &type : plan.results)
-    FUSION_TRY(keep(device.allocate(type.getByteSize()), frame.results));
+  for (const TensorType &type : plan.results) {
+    if (auto donor = plan.donors.find(frame.results.size());
+        donor != plan.donors.end())
+      frame.results.push_back(frame.arguments[donor->second]);
+    else
+      FUSION_TRY(keep(device.allocate(type.getByteSize()), frame.results));
+  }
   Result<DeviceMemory> workspace = device.allocate(plan.workspaceBytes);
   FUSION_TRY(workspace);
   frame.workspace = *workspace;

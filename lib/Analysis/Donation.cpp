@@ -1,0 +1,52 @@
+#include "fusion/Analysis/Donation.h"
+
+using namespace mlir;
+using namespace fusion;
+
+SmallVector<BlockArgument> fusion::getDonors(func::FuncOp function) {
+  SmallVector<BlockArgument> donors(function.getNumResults());
+  for (BlockArgument argument : function.getArguments())
+    if (auto result = function.getArgAttrOfType<IntegerAttr>(
+            argument.getArgNumber(), FusionDialect::donateAttrName))
+      donors[result.getValue().getZExtValue()] = argument;
+  return donors;
+}
+
+Value fusion::getYielded(OpResult result) {
+  unsigned index = result.getResultNumber();
+  for (Region &part : result.getOwner()->getRegions()) {
+    Operation *yield = part.front().getTerminator();
+    if (index < yield->getNumOperands())
+      return yield->getOperand(index);
+    index -= yield->getNumOperands();
+  }
+  llvm_unreachable("the verifier matches results with yields");
+}
+
+bool fusion::canOverwrite(const GpuKernel &kernel, Value result, Value donor) {
+  const GpuSchedule &schedule = kernel.schedule;
+  auto precedes = [&](const Node &load, NodeId loadId, const Store &store,
+                      uint32_t storeId) {
+    if (store.result != result || store.offset != load.index)
+      return false;
+    bool isDoneInTime =
+        load.neededIn >> (kernel.form.nodes[store.node].pass + 1) == 0;
+    if (store.level == Level::Row)
+      return !load.feedsElements && isDoneInTime;
+    // A tile's barrier orders its accesses against the other side's too.
+    return load.isStreamed &&
+           (schedule.findStaged(/*isStore=*/false, loadId) ||
+            schedule.findStaged(/*isStore=*/true, storeId) ||
+            (schedule.loadsFirst && (schedule.isResident() || isDoneInTime)));
+  };
+  for (auto [loadId, load] : llvm::enumerate(kernel.form.nodes)) {
+    if (load.kind != Node::Kind::Load || getStorage(load.value) != donor)
+      continue;
+    bool isSafe = false;
+    for (auto [storeId, store] : llvm::enumerate(kernel.form.stores))
+      isSafe |= precedes(load, loadId, store, storeId);
+    if (!isSafe)
+      return false;
+  }
+  return true;
+}
