@@ -16,7 +16,7 @@ static Expr sigmoid(Expr x, double factor = 1) {
   return fastReciprocal(1.0 + fastExp(x, -factor)).named("sigmoid");
 }
 
-static Expr activate(ActivationKind kind, Expr x) {
+static Expr spellOut(ActivationKind kind, Expr x) {
   using namespace std::numbers;
   switch (kind) {
   case ActivationKind::Gelu:
@@ -49,18 +49,15 @@ FailureOr<Shapes> ActivationOp::inferResultShapes() {
 }
 
 SmallVector<Value> ActivationOp::decompose(ExprBuilder &b) {
-  return {activate(getKind(), b.widen(getX())).roundLike(getY())};
+  return {spellOut(getKind(), b.widen(getX())).roundLike(getY())};
 }
 
 FailureOr<Shapes> GatedActivationOp::inferResultShapes() {
-  ArrayRef<int64_t> shape = shapeOf(getX());
-  if (shape.size() < 2 || sizesConflict(shape[shape.size() - 2], 2))
-    return emitOpError() << "operand has shape " << formatShape(shape)
-                         << ", but needs [..., 2, n]";
-  if (failed(verifyElementType(*this, "the result", getY(),
-                               elementTypeOf(getX()))))
+  FailureOr<Shape> shape = inferGatedShape(*this, getX());
+  if (failed(shape) || failed(verifyElementType(*this, "the result", getY(),
+                                                elementTypeOf(getX()))))
     return failure();
-  return Shapes{dropAxes(getX(), -2)};
+  return Shapes{*shape};
 }
 
 SmallVector<Value> GatedActivationOp::decompose(ExprBuilder &b) {
@@ -68,9 +65,9 @@ SmallVector<Value> GatedActivationOp::decompose(ExprBuilder &b) {
   Expr gate = x.at(-2, 0);
   Expr linear = x.at(-2, 1);
   if (getKind() != ActivationKind::SquaredRelu)
-    return {(activate(getKind(), gate) * linear).roundLike(getY())};
+    return {(spellOut(getKind(), gate) * linear).roundLike(getY())};
   // The square alone may overflow, and infinity times zero would be NaN.
-  Expr relu = activate(ActivationKind::Relu, gate).named("relu");
+  Expr relu = spellOut(ActivationKind::Relu, gate).named("relu");
   return {(relu * linear * relu).roundLike(getY())};
 }
 
@@ -133,20 +130,17 @@ FailureOr<Shapes> LstmCellOp::inferResultShapes() {
 }
 
 SmallVector<Value> LstmCellOp::decompose(ExprBuilder &b) {
-  Expr input = sigmoid(b.widen(getInput())).named("input_gate");
-  Expr forget = sigmoid(b.widen(getForget())).named("forget_gate");
-  Expr output = sigmoid(b.widen(getOutput())).named("output_gate");
+  // The gates stay composites, so that their stable gradient rule applies.
+  auto gate = [&](Value x, StringRef name) {
+    return activate(ActivationKind::Sigmoid, b.widen(x)).named(name);
+  };
+  Expr input = gate(getInput(), "input_gate");
+  Expr forget = gate(getForget(), "forget_gate");
+  Expr output = gate(getOutput(), "output_gate");
   Expr added = input * tanh(b.widen(getCandidate()));
   Expr cell = fma(forget, b.widen(getPrevious()), added).named("cell");
   Expr hidden = output * tanh(cell);
   return {cell.roundLike(getCell()), hidden.roundLike(getHidden())};
-}
-
-static LogicalResult verifySeed(Operation *op, Value seed) {
-  if (mergeShapes(shapeOf(seed), {2}))
-    return success();
-  return op->emitOpError() << "seed has shape " << formatShape(shapeOf(seed))
-                           << ", but needs [2]: a key and an offset";
 }
 
 FailureOr<Shapes> RandomOp::inferResultShapes() {
@@ -156,12 +150,7 @@ FailureOr<Shapes> RandomOp::inferResultShapes() {
 }
 
 FailureOr<Shapes> DropoutOp::inferResultShapes() {
-  if (!getP() && !getRuntimeP())
-    return emitOpError() << "has no probability, but needs the attribute p or "
-                            "a third operand";
-  if (getP() && !(*getP() >= 0 && *getP() <= 1))
-    return emitOpError() << "p is " << *getP() << ", but must be from 0 to 1";
-  if (failed(verifySeed(*this, getSeed())) ||
+  if (failed(verifyDropoutArguments(*this, getSeed(), getRuntimeP(), getP())) ||
       failed(verifyElementType(*this, "y", getY(), elementTypeOf(getX()))))
     return failure();
   return Shapes(2, Shape(shapeOf(getX())));
@@ -180,8 +169,8 @@ SmallVector<Value> DropoutOp::decompose(ExprBuilder &b) {
   if (!getRuntimeP()) {
     double p = *getP();
     Expr keep = keepFrom(lane.constant(std::nearbyint(p * laneValues)));
-    Expr y = p == 1 ? x.constant(0)
-                    : x * select(keep, x.constant(1 / (1 - p)), 0.0);
+    Expr y =
+        p == 1 ? x.constant(0) : x * select(keep, x.constant(1 / (1 - p)), 0.0);
     return {y.roundLike(getY()), keep};
   }
 

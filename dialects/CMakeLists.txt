@@ -15,6 +15,7 @@ fusion_mlir_library(FusionDialect
   DotBuilder.cpp
   DotOps.cpp
   ExprBuilder.cpp
+  GradientOps.cpp
   KernelOps.cpp
   NormOps.cpp
   Provenance.cpp

@@ -19,6 +19,12 @@ Expr ExprBuilder::splat(RankedTensorType type, double number) {
   return make<arith::ConstantOp>(DenseElementsAttr::get(type, attr));
 }
 
+Expr ExprBuilder::zeros(RankedTensorType type) {
+  SmallVector<char> bytes(getByteSize(type.getElementType()), 0);
+  return make<arith::ConstantOp>(
+      DenseElementsAttr::getFromRawBuffer(type, bytes));
+}
+
 Expr Expr::named(StringRef name) const {
   setValueName(value, name);
   return *this;
@@ -43,10 +49,24 @@ Expr Expr::broadcast(Value like, ArrayRef<int64_t> dims) const {
                                     /*like=*/Value(), dims);
 }
 
-Expr Expr::spread(Value like, int64_t axis) const {
-  auto dims = llvm::to_vector(llvm::seq(rankOf(like)));
-  dims.erase(dims.begin() + normalizeAxis(axis, like));
+Expr Expr::spread(Value like, ArrayRef<int64_t> axes) const {
+  SmallVector<int64_t> dims;
+  for (auto [dim, isNew] : llvm::enumerate(getAxisMask(axes, like)))
+    if (!isNew)
+      dims.push_back(dim);
   return broadcast(like, dims);
+}
+
+Expr Expr::asReal() const {
+  if (!isa<ComplexType>(elementTypeOf(value)))
+    return *this;
+  return builder->make<ViewAsRealOp>(getPairType(value), value);
+}
+
+Expr Expr::asTypeOf(Value other) const {
+  if (!isa<ComplexType>(elementTypeOf(other)))
+    return *this;
+  return builder->make<ViewAsComplexOp>(other.getType(), value);
 }
 
 Expr Expr::reshape(ArrayRef<int64_t> shape) const {
@@ -100,6 +120,12 @@ Expr fusion::operator-(Expr a) { return unary<arith::NegFOp>(a); }
 Expr fusion::operator<(Expr a, Term b) {
   return compare(arith::CmpFPredicate::OLT, a, b);
 }
+Expr fusion::operator<=(Expr a, Term b) {
+  return compare(arith::CmpFPredicate::OLE, a, b);
+}
+Expr fusion::isEqual(Expr a, Term b) {
+  return compare(arith::CmpFPredicate::OEQ, a, b);
+}
 Expr fusion::operator>(Expr a, Term b) {
   return compare(arith::CmpFPredicate::OGT, a, b);
 }
@@ -118,6 +144,14 @@ Expr fusion::fma(Expr a, Term b, Term c) {
   Value factor = b.get(a);
   Value addend = c.get(a);
   return a.getBuilder().make<math::FmaOp>(Value(a), factor, addend);
+}
+
+Expr fusion::pow(Expr base, Term exponent) {
+  return binary<math::PowFOp>(base, exponent);
+}
+
+Expr fusion::activate(ActivationKind kind, Expr x) {
+  return x.getBuilder().make<ActivationOp>(typeOf(x), kind, x);
 }
 
 Expr fusion::abs(Expr x) { return unary<math::AbsFOp>(x); }

@@ -22,8 +22,8 @@ static FailureOr<Shapes> inferNormShapes(NormOp op) {
   for (auto [name, weight] :
        llvm::zip(weightNames, op->getOperands().drop_front())) {
     if (rankOf(weight) != 1)
-      return op.emitOpError() << name << " has rank " << rankOf(weight)
-                              << ", but needs rank 1";
+      return op.emitOpError()
+             << name << " has rank " << rankOf(weight) << ", but needs rank 1";
     if (sizesConflict(shapeOf(weight)[0], size))
       return op.emitOpError()
              << name << " has " << shapeOf(weight)[0] << " elements, but axis "
@@ -32,7 +32,8 @@ static FailureOr<Shapes> inferNormShapes(NormOp op) {
 
   Shapes shapes{Shape(shapeOf(x))};
   for (Value statistic : op->getResults().drop_front()) {
-    if (failed(verifyElementType(op, statistic == op.getRstd() ? "rstd" : "mean",
+    if (failed(verifyElementType(op,
+                                 statistic == op.getRstd() ? "rstd" : "mean",
                                  statistic, getComputeType(elementTypeOf(x)))))
       return failure();
     shapes.push_back(dropAxes(x, axis));

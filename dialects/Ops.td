@@ -3,6 +3,7 @@
 
 include "ActivationOps.td"
 include "DotOps.td"
+include "GradientOps.td"
 include "KernelOps.td"
 include "NormOps.td"
 include "PrimitiveOps.td"

@@ -13,6 +13,11 @@ bool fusion::isFp8(Type element) {
   return isa<Float8E4M3FNType, Float8E5M2Type>(element);
 }
 
+bool fusion::isDifferentiable(Type type) {
+  Type element = getElementTypeOrSelf(type);
+  return isa<FloatType, ComplexType>(element) && !isFp8(element);
+}
+
 RankedTensorType fusion::getPairType(Value complex) {
   Shape shape(shapeOf(complex));
   shape.push_back(2);
@@ -91,4 +96,31 @@ LogicalResult fusion::verifyElementType(Operation *op, const Twine &name,
     return success();
   return op->emitOpError() << name << " has element type "
                            << elementTypeOf(value) << ", but needs " << needed;
+}
+
+LogicalResult fusion::verifySeed(Operation *op, Value seed) {
+  if (mergeShapes(shapeOf(seed), {2}))
+    return success();
+  return op->emitOpError() << "seed has shape " << formatShape(shapeOf(seed))
+                           << ", but needs [2]: a key and an offset";
+}
+
+LogicalResult fusion::verifyDropoutArguments(Operation *op, Value seed,
+                                             Value runtimeP,
+                                             std::optional<double> p) {
+  if (!p && !runtimeP)
+    return op->emitOpError()
+           << "has no probability, but needs the attribute p or "
+              "a third operand";
+  if (p && !(*p >= 0 && *p <= 1))
+    return op->emitOpError() << "p is " << *p << ", but must be from 0 to 1";
+  return verifySeed(op, seed);
+}
+
+FailureOr<Shape> fusion::inferGatedShape(Operation *op, Value x) {
+  ArrayRef<int64_t> shape = shapeOf(x);
+  if (shape.size() < 2 || sizesConflict(shape[shape.size() - 2], 2))
+    return op->emitOpError() << "operand has shape " << formatShape(shape)
+                             << ", but needs [..., 2, n]";
+  return dropAxes(x, -2);
 }

@@ -4,6 +4,7 @@ add_subdirectory(Support)
 add_subdirectory(Simulator)
 
 add_subdirectory(Analysis)
+add_subdirectory(Autodiff)
 
 add_subdirectory(Reference)
 

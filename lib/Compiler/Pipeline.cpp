@@ -34,10 +34,12 @@ void fusion::registerPasses() {
   registerTransformsPasses();
   registerCodegenPasses();
   PassPipelineRegistration<CompileOptions>(
-      "fusion-compile", "Specialize, decompose, simplify and fuse",
+      "fusion-compile",
+      "Specialize, differentiate, decompose, simplify and fuse",
       [](OpPassManager &passes, const CompileOptions &options) {
         passes.addPass(createSpecializePass(
             {options.entry, llvm::to_vector(options.shapes)}));
+        passes.addPass(createAutodiffPass());
         addFusionPasses(passes, {options.arch, options.smCount});
       });
 }

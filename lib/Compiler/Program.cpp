@@ -1,4 +1,5 @@
 #include "fusion/Compiler/Program.h"
+#include "fusion/Autodiff/Pullback.h"
 #include "fusion/Dialect/Provenance.h"
 #include "fusion/Transforms/Passes.h"
 #include "mlir/AsmParser/AsmParser.h"
@@ -18,6 +19,7 @@ void fusion::registerDialects(DialectRegistry &registry) {
   registry.insert<FusionDialect, arith::ArithDialect, func::FuncDialect,
                   gpu::GPUDialect, math::MathDialect, memref::MemRefDialect,
                   scf::SCFDialect, vector::VectorDialect>();
+  registerGradientRules(registry);
 }
 
 struct Program::State {
@@ -144,7 +146,10 @@ Status Program::specialize(const std::vector<std::vector<int64_t>> &shapes) {
   SmallVector<Shape> converted;
   for (const std::vector<int64_t> &shape : shapes)
     converted.emplace_back(shape.begin(), shape.end());
-  return diagnose([&] { return fusion::specialize(getEntry(), converted); });
+  return diagnose([&] {
+    return success(succeeded(fusion::specialize(getEntry(), converted)) &&
+                   succeeded(expandVjps(getEntry())));
+  });
 }
 
 Result<std::vector<std::vector<int64_t>>>

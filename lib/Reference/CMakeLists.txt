@@ -4,6 +4,7 @@ fusion_mlir_library(FusionReference
   DotOps.cpp
   ElementwiseOps.cpp
   Evaluation.cpp
+  GradientOps.cpp
   Interpreter.cpp
   Precision.cpp
   StructureOps.cpp

@@ -1,6 +1,6 @@
 // Norms, activations, dropout and quantization, each as its formula.
 
-#include "Evaluation.h"
+#include "Formulas.h"
 
 #include <numbers>
 #include <numeric>
@@ -83,9 +83,7 @@ static void evaluateSoftmax(Op op, Evaluation &e) {
   });
 }
 
-static double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
-
-static double activate(ActivationKind kind, double x, const Evaluation &e) {
+double reference::activate(ActivationKind kind, double x, const Evaluation &e) {
   using namespace std::numbers;
   switch (kind) {
   // The gelus are rearranged to be accurate below zero, where 1 + erf and
@@ -195,12 +193,14 @@ static void evaluateRandom(RandomOp op, Evaluation &e) {
   });
 }
 
-static void evaluateDropout(DropoutOp op, Evaluation &e) {
+/// The backward op is the same, but for the mask that it does not return.
+template <typename Op>
+static void evaluateDropout(Op op, Evaluation &e) {
   double p = op.getRuntimeP() ? e.operands[2]->getValue(0) : *op.getP();
   double threshold = std::nearbyint(p * 65536);
   Chunk<double> x;
   Chunk<int64_t> mask;
-  forEachChunk(countOf(op.getX()), [&](int64_t first, size_t n) {
+  forEachChunk(countOf(op->getOperand(0)), [&](int64_t first, size_t n) {
     Chunk<int64_t> lanes = drawLanes(*e.operands[1], first);
     e.read(0, first, std::span(x.data(), n));
     for (size_t i = 0; i < n; ++i) {
@@ -208,7 +208,8 @@ static void evaluateDropout(DropoutOp op, Evaluation &e) {
       x[i] = p >= 1 ? 0 : x[i] * static_cast<double>(mask[i]) / (1 - p);
     }
     e.write(0, first, std::span(x.data(), n));
-    e.write(1, first, std::span(mask.data(), n));
+    if (e.results.size() > 1)
+      e.write(1, first, std::span(mask.data(), n));
   });
 }
 
@@ -249,7 +250,8 @@ void reference::defineCompositeOps(Definitions &d) {
   });
   d.add<LstmCellOp>(evaluateLstmCell);
   d.add<RandomOp>(evaluateRandom);
-  d.add<DropoutOp>(evaluateDropout);
+  d.add<DropoutOp>(evaluateDropout<DropoutOp>);
+  d.add<DropoutBackwardOp>(evaluateDropout<DropoutBackwardOp>);
   d.add<QuantizeOp>(evaluateQuantize);
   d.add<DequantizeOp>(evaluateDequantize);
 }

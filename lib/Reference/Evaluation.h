@@ -127,6 +127,7 @@ private:
   llvm::DenseMap<mlir::TypeID, Definition> table;
 };
 
+void defineGradientOps(Definitions &definitions);
 void defineElementwiseOps(Definitions &definitions);
 void defineStructureOps(Definitions &definitions);
 void defineCompositeOps(Definitions &definitions);

@@ -27,6 +27,7 @@ static Result<fusion::TensorType> getTensorType(Value value) {
 static const Definitions &getDefinitions() {
   static const Definitions definitions = [] {
     Definitions all;
+    defineGradientOps(all);
     defineElementwiseOps(all);
     defineStructureOps(all);
     defineCompositeOps(all);

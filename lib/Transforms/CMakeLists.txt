@@ -2,15 +2,18 @@ fusion_tablegen(../../include/fusion/Transforms/Passes.td
   include/fusion/Transforms/Passes.h.inc -gen-pass-decls -name=Transforms)
 
 fusion_mlir_library(FusionTransforms
+  Autodiff.cpp
   Decompose.cpp
   Fuse.cpp
   GroupOrder.cpp
   Inline.cpp
+  MinCut.cpp
   PackKernels.cpp
   Partition.cpp
   PlaceDonations.cpp
   Rewrite.cpp
   Simplify.cpp
   Specialize.cpp
+  SplitVjp.cpp
   SupportedOps.cpp
-  LINK FusionAnalysis)
+  LINK FusionAnalysis FusionAutodiff)

@@ -3,6 +3,7 @@
 #include "PackKernels.h"
 #include "Partition.h"
 #include "PlaceDonations.h"
+#include "Rewrite.h"
 #include "SupportedOps.h"
 #include "fusion/Analysis/Donation.h"
 #include "fusion/Dialect/ExprBuilder.h"
@@ -36,12 +37,6 @@ static LogicalResult verifyFusible(func::FuncOp function, GpuTarget target) {
              << "later, but the target is sm_" << target.architecture;
   }
   return success();
-}
-
-static void eraseDeadOps(Block &block) {
-  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block)))
-    if (isOpTriviallyDead(&op))
-      op.erase();
 }
 
 //===----------------------------------------------------------------------===//

@@ -1,5 +1,6 @@
 #include "Inline.h"
 #include "SupportedOps.h"
+#include "fusion/Dialect/Ops.h"
 #include "fusion/Dialect/Provenance.h"
 #include "mlir/IR/IRMapping.h"
 
@@ -18,9 +19,9 @@ public:
   void inlineInto(func::FuncOp function);
 
 private:
-  func::FuncOp getCallee(func::CallOp call) {
-    return symbols.lookupNearestSymbolFrom<func::FuncOp>(call,
-                                                         call.getCalleeAttr());
+  func::FuncOp getCallee(Operation *call) {
+    return symbols.lookupNearestSymbolFrom<func::FuncOp>(
+        call, call->getAttrOfType<FlatSymbolRefAttr>("callee"));
   }
 
   struct Extent {
@@ -41,8 +42,12 @@ FailureOr<int64_t> Inliner::measure(func::FuncOp function) {
 
   callers.insert(function);
   Extent extent{.ops = std::ssize(function.front().getOperations())};
-  for (auto call : function.getOps<func::CallOp>()) {
-    func::FuncOp callee = getCallee(call);
+  for (Operation &call : function.front()) {
+    if (!isa<func::CallOp, VjpOp>(call))
+      continue;
+    func::FuncOp callee = getCallee(&call);
+    if (!callee)
+      return call.emitOpError() << "needs a func.func to call";
     if (callers.contains(callee))
       return call.emitOpError() << "calls @" << callee.getName()
                                 << " recursively, but calls must be inlined";
@@ -52,7 +57,8 @@ FailureOr<int64_t> Inliner::measure(func::FuncOp function) {
     FailureOr<int64_t> ops = measure(callee);
     if (failed(ops))
       return failure();
-    extent.ops += *ops;
+    // A backward pass has about three ops for each of the forward's.
+    extent.ops += *ops * (isa<VjpOp>(call) ? 4 : 1);
     extent.depth = std::max(extent.depth, extents[callee].depth + 1);
     if (extent.ops > maxInlinedOps)
       return call.emitOpError()

@@ -27,3 +27,9 @@ void fusion::replaceKeepingNames(PatternRewriter &rewriter, Operation *op,
   }
   rewriter.replaceOp(op, values);
 }
+
+void fusion::eraseDeadOps(Block &block) {
+  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block)))
+    if (isOpTriviallyDead(&op))
+      op.erase();
+}

@@ -14,6 +14,8 @@ llvm::LogicalResult applyWithoutFolding(mlir::Operation *root,
 void replaceKeepingNames(mlir::PatternRewriter &rewriter, mlir::Operation *op,
                          mlir::ValueRange values);
 
+void eraseDeadOps(mlir::Block &block);
+
 } // namespace fusion
 
 #endif // FUSION_LIB_TRANSFORMS_REWRITE_H

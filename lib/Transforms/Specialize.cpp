@@ -1,3 +1,4 @@
+#include "Specialize.h"
 #include "Inline.h"
 #include "SupportedOps.h"
 #include "fusion/Analysis/Donation.h"
@@ -12,9 +13,24 @@ namespace fusion {
 using namespace mlir;
 using namespace fusion;
 
-static SmallVector<func::FuncOp> getPublicFunctions(ModuleOp module) {
+SmallVector<func::FuncOp> fusion::getPublicFunctions(ModuleOp module) {
   return llvm::filter_to_vector(module.getOps<func::FuncOp>(),
                                 [](func::FuncOp f) { return f.isPublic(); });
+}
+
+void fusion::eraseUnreachable(ModuleOp module, ArrayRef<func::FuncOp> roots) {
+  SymbolTable symbols(module);
+  SetVector<Operation *> reached(roots.begin(), roots.end());
+  for (size_t i = 0; i < reached.size(); ++i)
+    if (auto uses = SymbolTable::getSymbolUses(reached[i]))
+      for (const SymbolTable::SymbolUse &use : *uses)
+        if (Operation *used =
+                symbols.lookup(use.getSymbolRef().getRootReference()))
+          reached.insert(used);
+  for (auto function :
+       llvm::make_early_inc_range(module.getOps<func::FuncOp>()))
+    if (!reached.contains(function))
+      function.erase();
 }
 
 FailureOr<func::FuncOp> fusion::findEntry(ModuleOp module, StringRef name) {
@@ -103,9 +119,45 @@ static void passOnUnknownSizes(ReshapeOp reshape, RankedTensorType declared) {
   reshape.getY().setType(type.clone(shape));
 }
 
+FailureOr<OwningOpRef<func::FuncOp>>
+fusion::cloneSpecialized(func::FuncOp function, ValueRange arguments) {
+  SmallVector<Shape> shapes;
+  for (Value argument : arguments) {
+    if (failed(verifyStaticShape(argument)))
+      return failure();
+    shapes.emplace_back(shapeOf(argument));
+  }
+  OwningOpRef<func::FuncOp> copy = function.clone();
+  copy->removeArgAttrsAttr();
+  SymbolTable(function->getParentOp()).insert(*copy);
+  if (failed(specialize(*copy, shapes)))
+    return failure();
+  return copy;
+}
+
+static FailureOr<Shapes> inferVjpShapes(VjpOp op) {
+  auto callee =
+      cloneSpecialized(SymbolTable::lookupNearestSymbolFrom<func::FuncOp>(
+                           op, op.getCalleeAttr()),
+                       op.getInputs());
+  if (failed(callee) || failed(op.verifyAgainst((*callee)->getFunctionType())))
+    return failure();
+  Shapes shapes;
+  for (Value result : (*callee)->front().getTerminator()->getOperands())
+    shapes.emplace_back(shapeOf(result));
+  for (int64_t index : op.getWrt())
+    shapes.emplace_back(shapeOf(op.getInputs()[index]));
+  return shapes;
+}
+
 static LogicalResult refineResults(Operation *op) {
   Shapes shapes;
-  if (auto rule = dyn_cast<ShapeInferenceOpInterface>(op)) {
+  if (auto vjp = dyn_cast<VjpOp>(op)) {
+    FailureOr<Shapes> inferred = inferVjpShapes(vjp);
+    if (failed(inferred))
+      return failure();
+    shapes = *inferred;
+  } else if (auto rule = dyn_cast<ShapeInferenceOpInterface>(op)) {
     FailureOr<Shapes> inferred = rule.inferResultShapes();
     if (failed(inferred))
       return failure();
@@ -151,6 +203,9 @@ LogicalResult fusion::specialize(func::FuncOp function,
       passOnUnknownSizes(reshape, declaredOperands[reshape]);
     if (failed(refineResults(&op)))
       return failure();
+    // Its shape has been taken, and its values were never needed.
+    TypeSwitch<Operation *>(&op).Case<BroadcastOp, IotaOp, ReshapeOp>(
+        [](auto shaped) { shaped.getLikeMutable().clear(); });
   }
   function.setType(FunctionType::get(function.getContext(),
                                      body.getArgumentTypes(),
@@ -176,6 +231,7 @@ struct SpecializePass : fusion::impl::SpecializePassBase<SpecializePass> {
       if (failed(found))
         return signalPassFailure();
       entries = {*found};
+      found->setPublic();
     }
     // One entry may call another, and must inline it as it was written.
     for (func::FuncOp function : entries)
@@ -186,9 +242,7 @@ struct SpecializePass : fusion::impl::SpecializePassBase<SpecializePass> {
       if (failed(resolved) || failed(specialize(function, *resolved)))
         return signalPassFailure();
     }
-    for (auto f : llvm::make_early_inc_range(module.getOps<func::FuncOp>()))
-      if (!llvm::is_contained(entries, f))
-        f.erase();
+    eraseUnreachable(module, entries);
   }
 };
 } // namespace

@@ -138,6 +138,9 @@ LogicalResult fusion::verifySpecialized(func::FuncOp function) {
     if (isa<func::CallOp>(op))
       return op.emitOpError()
              << "must be inlined; run --fusion-specialize first";
+    if (isa<VjpOp>(op))
+      return op.emitOpError()
+             << "must be expanded; run --fusion-autodiff first";
     if (!areStatic(op.getResults()))
       return failure();
   }

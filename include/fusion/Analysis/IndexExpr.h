@@ -56,7 +56,9 @@ public:
   int64_t getStride(Variable variable) const;
 
   std::strong_ordering operator<=>(const IndexExpr &other) const;
-  bool operator==(const IndexExpr &other) const { return *this <=> other == 0; }
+  bool operator==(const IndexExpr &other) const {
+    return std::is_eq(*this <=> other);
+  }
 
 private:
   struct Split;

@@ -28,7 +28,8 @@ public:
   /// Without the `%`. Empty where the source has none.
   std::vector<std::string> getArgumentNames() const;
 
-  /// Inlines the entry's calls and gives it `shapes`, one for each argument.
+  /// Gives the entry `shapes`, one for each argument, and expands its calls and
+  /// its `fusion.vjp` ops.
   Status specialize(const std::vector<std::vector<int64_t>> &shapes);
 
   /// Runs `action`. If it fails, its diagnostics become the error.

@@ -26,10 +26,15 @@ public:
     return castTo(elementTypeOf(other));
   }
 
+  /// A complex tensor as pairs of reals, and back again if `other` is complex.
+  /// Real tensors pass through both.
+  Expr asReal() const;
+  Expr asTypeOf(mlir::Value other) const;
+
   /// Repeats this value to the shape of `like`, where it has the axes `dims`.
   Expr broadcast(mlir::Value like, llvm::ArrayRef<int64_t> dims = {}) const;
-  /// Repeats this value along `axis` of `like`: what a reduction dropped.
-  Expr spread(mlir::Value like, int64_t axis) const;
+  /// Repeats this value along `axes` of `like`: what a reduction dropped.
+  Expr spread(mlir::Value like, llvm::ArrayRef<int64_t> axes) const;
   Expr reshape(llvm::ArrayRef<int64_t> shape) const;
   /// The elements at `position` of `axis`, without that axis.
   Expr at(int64_t axis, int64_t position) const;
@@ -60,6 +65,8 @@ public:
   }
   /// A tensor of floats or integers that holds `number` throughout.
   Expr splat(mlir::RankedTensorType type, double number);
+  /// Of any element type.
+  Expr zeros(mlir::RankedTensorType type);
 };
 
 /// An operand of a formula: a tensor, or a number that takes on the type of
@@ -88,14 +95,19 @@ Expr operator-(Expr a);
 
 /// False where an operand is NaN.
 Expr operator<(Expr a, Term b);
+Expr operator<=(Expr a, Term b);
 Expr operator>(Expr a, Term b);
 Expr operator>=(Expr a, Term b);
+Expr isEqual(Expr a, Term b);
 Expr select(Expr condition, Expr ifTrue, Term ifFalse);
 
 /// NaN propagates.
 Expr max(Expr a, Term b);
 /// `a * b + c`, rounded once.
 Expr fma(Expr a, Term b, Term c);
+Expr pow(Expr base, Term exponent);
+/// A `fusion.activation`.
+Expr activate(ActivationKind kind, Expr x);
 Expr abs(Expr x);
 Expr erf(Expr x);
 Expr log(Expr x);

@@ -34,6 +34,9 @@ inline int64_t bytesOf(mlir::Value tensor) {
 
 bool isFp8(mlir::Type element);
 
+/// Whether a tensor of `type` can have a gradient.
+bool isDifferentiable(mlir::Type type);
+
 /// The type of a complex tensor as pairs of reals.
 mlir::RankedTensorType getPairType(mlir::Value complex);
 
@@ -74,6 +77,15 @@ llvm::LogicalResult verifyAxis(mlir::Operation *op, int64_t axis,
 llvm::LogicalResult verifyElementType(mlir::Operation *op,
                                       const llvm::Twine &name,
                                       mlir::Value value, mlir::Type needed);
+
+llvm::LogicalResult verifySeed(mlir::Operation *op, mlir::Value seed);
+llvm::LogicalResult verifyDropoutArguments(mlir::Operation *op,
+                                           mlir::Value seed,
+                                           mlir::Value runtimeP,
+                                           std::optional<double> p);
+
+/// `[..., n]`, if `x` is `[..., 2, n]`, or an error.
+llvm::FailureOr<Shape> inferGatedShape(mlir::Operation *op, mlir::Value x);
 
 } // namespace fusion
 

@@ -33,6 +33,9 @@ resolveArgumentShapes(mlir::func::FuncOp function,
 llvm::LogicalResult specialize(mlir::func::FuncOp function,
                                llvm::ArrayRef<Shape> shapes);
 
+/// Replaces the `fusion.vjp` ops of `function`, which has no calls.
+llvm::LogicalResult expandVjps(mlir::func::FuncOp function);
+
 } // namespace fusion
 
 #endif // FUSION_TRANSFORMS_PASSES_H

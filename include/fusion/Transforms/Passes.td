@@ -16,6 +16,33 @@ def SpecializePass : Pass<"fusion-specialize", "::mlir::ModuleOp"> {
   ];
 }
 
+def AutodiffPass : Pass<"fusion-autodiff", "::mlir::ModuleOp"> {
+  let summary = "Replace each fusion.vjp with its forward and backward ops";
+  let description = [{
+    Inlines the calls of the public functions, and erases the private ones. The
+    operands of a `vjp` need static shapes.
+  }];
+  let dependentDialects = ["::fusion::FusionDialect"];
+}
+
+def SplitVjpPass : Pass<"fusion-split-vjp", "::mlir::ModuleOp"> {
+  let summary = "Turn a function into a forward and a backward function";
+  let description = [{
+    `@f` becomes `@f_forward`, which returns `@f`'s results and then residuals,
+    and `@f_backward`, which takes the residuals and then cotangents, and
+    returns gradients. The residuals are the fewest bytes from which the rest is
+    cheap to recompute. Shapes must be static.
+  }];
+  let options = [
+    Option<"entry", "entry", "std::string", [{""}], "The function to split">,
+    ListOption<"wrt", "wrt", "int64_t",
+               "The arguments that get a gradient; by default all that can">,
+    Option<"cotangentCount", "cotangents", "unsigned", "0",
+           "How many leading results get a cotangent; by default all that can">
+  ];
+  let dependentDialects = ["::fusion::FusionDialect"];
+}
+
 def DecomposePass : Pass<"fusion-decompose", "::mlir::func::FuncOp"> {
   let summary = "Rewrite a function in the primitives that kernels hold";
   let description = [{

@@ -1,0 +1,58 @@
+// Reverse-mode differentiation of one block.
+
+#ifndef FUSION_AUTODIFF_PULLBACK_H
+#define FUSION_AUTODIFF_PULLBACK_H
+
+#include "fusion/Dialect/ExprBuilder.h"
+
+namespace fusion {
+class Pullback;
+} // namespace fusion
+
+#include "fusion/Autodiff/Interfaces.h.inc"
+
+namespace fusion {
+
+/// Attaches the rules of our own ops and of upstream's elementwise ones.
+void registerGradientRules(mlir::DialectRegistry &registry);
+
+/// What a gradient rule works with. A rule is the mathematics alone: what it
+/// builds for an operand that needs no gradient is dropped.
+class Pullback {
+public:
+  /// Appends to `body`, which has static shapes and no calls, the gradients of
+  /// the arguments `wrt`, given `cotangents` for the leading results.
+  static llvm::FailureOr<llvm::SmallVector<mlir::Value>>
+  build(mlir::Block &body, llvm::ArrayRef<int64_t> wrt,
+        mlir::ValueRange cotangents);
+
+  ExprBuilder &getBuilder() { return builder; }
+  Expr wrap(mlir::Value primal) { return builder.wrap(primal); }
+  Expr widen(mlir::Value primal) { return builder.widen(primal); }
+
+  /// Whether `primal` depends on an argument in `wrt`.
+  bool isActive(mlir::Value primal) const { return active.contains(primal); }
+  bool hasCotangent(mlir::Value primal) const {
+    return cotangents.contains(primal);
+  }
+  /// In `primal`'s type. Zeros if nothing has reached it.
+  Expr cotangent(mlir::Value primal);
+  /// Rounds `gradient` to `primal`'s type, and adds it to its cotangent.
+  void accumulate(mlir::Value primal, mlir::Value gradient);
+
+  /// The error for a gradient that must pass through `op`, and cannot.
+  static llvm::LogicalResult refuse(mlir::Operation *op);
+
+private:
+  explicit Pullback(mlir::Block &body) : builder(body.getTerminator()) {}
+  void findActive(mlir::Block &body);
+  llvm::LogicalResult pullBack(mlir::Operation *op);
+
+  ExprBuilder builder;
+  llvm::DenseSet<mlir::Value> active;
+  llvm::DenseMap<mlir::Value, mlir::Value> cotangents;
+};
+
+} // namespace fusion
+
+#endif // FUSION_AUTODIFF_PULLBACK_H

@@ -1,0 +1,126 @@
+// Gradients of the composites for which a rule is faster or more stable than
+// the derivative of the decomposition.
+
+#include "Rules.h"
+
+using namespace mlir;
+using namespace fusion;
+
+/// The type of the gradient of a weight, which may be left out.
+template <typename NormOp>
+static Type getWeightType(NormOp op, Value weight) {
+  int64_t size = shapeOf(op.getX())[normalizeAxis(op.getAxis(), op.getX())];
+  return weight ? weight.getType() : typeOf(op.getRstd()).clone({size});
+}
+
+/// `d(rstd) / dx` is `-rstd^3 * centered / n`.
+template <typename NormOp>
+static void pullBackRstd(NormOp op, Expr centered, Pullback &p) {
+  if (!p.hasCotangent(op.getRstd()))
+    return;
+  double size = shapeOf(centered)[normalizeAxis(op.getAxis(), centered)];
+  Expr rstd = p.wrap(op.getRstd());
+  Expr factor = p.cotangent(rstd) * rstd * rstd / -size;
+  Expr normalized = centered * rstd.spread(centered, op.getAxis());
+  p.accumulate(op.getX(), normalized * factor.spread(centered, op.getAxis()));
+}
+
+static void differentiate(LayerNormOp op, Pullback &p) {
+  if (p.hasCotangent(op.getY())) {
+    auto backward = LayerNormBackwardOp::create(
+        p.getBuilder(), op.getX().getType(), getWeightType(op, op.getGamma()),
+        getWeightType(op, op.getBeta()), p.cotangent(op.getY()), op.getX(),
+        op.getMean(), op.getRstd(), op.getGamma(), op.getAxis(),
+        op.getZeroCenteredGamma());
+    for (auto [primal, gradient] :
+         llvm::zip(op.getOperands(), backward.getResults()))
+      p.accumulate(primal, gradient);
+  }
+  Expr x = p.widen(op.getX());
+  pullBackRstd(op, x - p.wrap(op.getMean()).spread(x, op.getAxis()), p);
+  if (p.hasCotangent(op.getMean())) {
+    double size = shapeOf(x)[normalizeAxis(op.getAxis(), x)];
+    p.accumulate(op.getX(),
+                 (p.cotangent(op.getMean()) / size).spread(x, op.getAxis()));
+  }
+}
+
+static void differentiate(RmsNormOp op, Pullback &p) {
+  if (p.hasCotangent(op.getY())) {
+    auto backward = RmsNormBackwardOp::create(
+        p.getBuilder(), op.getX().getType(), getWeightType(op, op.getGamma()),
+        p.cotangent(op.getY()), op.getX(), op.getRstd(), op.getGamma(),
+        op.getAxis(), op.getZeroCenteredGamma());
+    for (auto [primal, gradient] :
+         llvm::zip(op.getOperands(), backward.getResults()))
+      p.accumulate(primal, gradient);
+  }
+  pullBackRstd(op, p.widen(op.getX()), p);
+}
+
+static void differentiate(SoftmaxOp op, Pullback &p) {
+  p.accumulate(op.getX(),
+               p.getBuilder().make<SoftmaxBackwardOp>(
+                   op.getType(), p.cotangent(op), op.getY(), op.getAxis()));
+}
+
+// The exponential of a rounded logarithm would magnify its error, so the
+// softmax comes from the input.
+static void differentiate(LogSoftmaxOp op, Pullback &p) {
+  Expr x = p.widen(op.getX());
+  Expr dy = p.widen(p.cotangent(op));
+  Expr softmax = p.getBuilder().make<SoftmaxOp>(typeOf(x), x, op.getAxis());
+  Expr total = dy.reduce(ReduceKind::Sum, op.getAxis(), /*whole=*/true);
+  p.accumulate(op.getX(), fma(softmax, (-total).spread(x, op.getAxis()), dy));
+}
+
+static void differentiate(ActivationOp op, Pullback &p) {
+  p.accumulate(op.getX(),
+               p.getBuilder().make<ActivationBackwardOp>(
+                   op.getType(), op.getKind(), p.cotangent(op), op.getX()));
+}
+
+static void differentiate(GatedActivationOp op, Pullback &p) {
+  p.accumulate(op.getX(), p.getBuilder().make<GatedActivationBackwardOp>(
+                              op.getX().getType(), op.getKind(),
+                              p.cotangent(op), op.getX()));
+}
+
+static void differentiate(LeakyReluOp op, Pullback &p) {
+  Expr dy = p.widen(p.cotangent(op));
+  Expr leak = dy * op.getSlope();
+  p.accumulate(op.getX(), select(p.wrap(op.getX()) > 0.0, dy, leak));
+}
+
+static void differentiate(SoftplusOp op, Pullback &p) {
+  Expr dy = p.widen(p.cotangent(op));
+  Expr scaled = p.widen(op.getX()) * op.getBeta();
+  Expr smooth = dy * activate(ActivationKind::Sigmoid, scaled);
+  p.accumulate(op.getX(), select(scaled > op.getThreshold(), dy, smooth));
+}
+
+static void differentiate(DropoutOp op, Pullback &p) {
+  Expr dy = p.cotangent(op.getY());
+  p.accumulate(op.getX(), p.getBuilder().make<DropoutBackwardOp>(
+                              typeOf(dy), dy, op.getSeed(), op.getRuntimeP(),
+                              op.getPAttr()));
+  if (!op.getRuntimeP())
+    return;
+  // The mask is piecewise constant in p, so only the scale varies with it.
+  Expr y = p.widen(op.getY());
+  Expr total =
+      (p.widen(dy) * y)
+          .reduce(ReduceKind::Sum, llvm::to_vector(llvm::seq(rankOf(y))));
+  Expr kept = 1.0 - p.wrap(op.getRuntimeP()).roundLike(y);
+  Expr slope = total / kept;
+  p.accumulate(op.getRuntimeP(), select(kept > 0.0, slope, 0.0));
+}
+
+void fusion::attachCompositeRules(MLIRContext &context) {
+  attachRule<[](auto op, Pullback &p) { ::differentiate(op, p); }, ActivationOp,
+             DropoutOp, GatedActivationOp, LayerNormOp, LeakyReluOp,
+             LogSoftmaxOp, RmsNormOp, SoftmaxOp, SoftplusOp>(context);
+  attachRule<blockGradient, SignOp, StopGradientOp>(context);
+  attachRule<[](Operation *op, Pullback &) { return Pullback::refuse(op); },
+             QuantizeOp>(context);
+}

@@ -1,0 +1,140 @@
+// Gradients of upstream's ops. A rule of several steps works on widened values,
+// so that it rounds once.
+
+#include "Rules.h"
+
+#include <numbers>
+
+using namespace mlir;
+using namespace fusion;
+
+static Expr wideCotangent(Operation *op, Pullback &p) {
+  return p.widen(p.cotangent(op->getResult(0)));
+}
+
+static void differentiate(arith::AddFOp op, Pullback &p) {
+  p.accumulate(op.getLhs(), p.cotangent(op));
+  p.accumulate(op.getRhs(), p.cotangent(op));
+}
+
+static void differentiate(arith::SubFOp op, Pullback &p) {
+  p.accumulate(op.getLhs(), p.cotangent(op));
+  p.accumulate(op.getRhs(), -p.cotangent(op));
+}
+
+static void differentiate(arith::NegFOp op, Pullback &p) {
+  p.accumulate(op.getOperand(), -p.cotangent(op));
+}
+
+static void differentiate(arith::MulFOp op, Pullback &p) {
+  p.accumulate(op.getLhs(), p.cotangent(op) * p.wrap(op.getRhs()));
+  p.accumulate(op.getRhs(), p.cotangent(op) * p.wrap(op.getLhs()));
+}
+
+static void differentiate(math::FmaOp op, Pullback &p) {
+  p.accumulate(op.getA(), p.cotangent(op) * p.wrap(op.getB()));
+  p.accumulate(op.getB(), p.cotangent(op) * p.wrap(op.getA()));
+  p.accumulate(op.getC(), p.cotangent(op));
+}
+
+// Dividing twice spares the square of the divisor, which could overflow.
+static void differentiate(arith::DivFOp op, Pullback &p) {
+  Expr divisor = p.widen(op.getRhs());
+  Expr share = wideCotangent(op, p) / divisor;
+  p.accumulate(op.getLhs(), share);
+  Expr quotient = p.widen(op.getLhs()) / divisor;
+  p.accumulate(op.getRhs(), -share * quotient);
+}
+
+static void differentiate(arith::RemFOp op, Pullback &p) {
+  p.accumulate(op.getLhs(), p.cotangent(op));
+  Expr remainder = p.widen(op);
+  Expr taken = remainder - p.widen(op.getLhs());
+  Expr times = taken / p.widen(op.getRhs());
+  p.accumulate(op.getRhs(), wideCotangent(op, p) * times);
+}
+
+static void differentiate(math::PowFOp op, Pullback &p) {
+  Expr dy = wideCotangent(op, p);
+  Expr base = p.widen(op.getLhs());
+  Expr exponent = p.widen(op.getRhs());
+  Expr zero = base.constant(0);
+  // Where an operand is 0, the formulas would multiply 0 by infinity.
+  Expr slope = exponent * pow(base, exponent - 1.0);
+  p.accumulate(op.getLhs(), dy * select(isEqual(exponent, 0.0), zero, slope));
+  Expr power = pow(base, exponent);
+  Expr growth = power * log(base);
+  p.accumulate(op.getRhs(), dy * select(isEqual(base, 0.0), zero, growth));
+}
+
+/// The operand that became the result takes the cotangent, and a tie shares it.
+static void differentiateExtremum(Operation *op, Pullback &p) {
+  Expr y = p.wrap(op->getResult(0));
+  Expr dy = p.cotangent(y);
+  Expr lhs = p.wrap(op->getOperand(0)), rhs = p.wrap(op->getOperand(1));
+  Expr half = dy * 0.5;
+  Expr share = select(isEqual(lhs, rhs), half, dy);
+  for (Expr operand : {lhs, rhs})
+    p.accumulate(operand, select(isEqual(operand, y), share, 0.0));
+}
+
+static void differentiate(arith::SelectOp op, Pullback &p) {
+  Expr dy = p.cotangent(op);
+  Expr zeros = p.getBuilder().zeros(typeOf(op));
+  Expr condition = p.wrap(op.getCondition());
+  p.accumulate(op.getTrueValue(), select(condition, dy, zeros));
+  p.accumulate(op.getFalseValue(), select(condition, zeros, dy));
+}
+
+/// Accumulating converts the cotangent back.
+static void differentiateCast(Operation *op, Pullback &p) {
+  p.accumulate(op->getOperand(0), p.cotangent(op->getResult(0)));
+}
+
+static void differentiate(math::TanhOp op, Pullback &p) {
+  p.accumulate(op.getOperand(),
+               p.getBuilder().make<TanhBackwardOp>(
+                   op.getType(), p.cotangent(op), op.getResult()));
+}
+
+/// The slope of a function of one operand, given its operand and its result.
+static Expr getSlope(Operation *op, Expr x, Expr y) {
+  using namespace std::numbers;
+  ExprBuilder &b = x.getBuilder();
+  return TypeSwitch<Operation *, Expr>(op)
+      .Case([&](math::AbsFOp) { return b.make<SignOp>(typeOf(x), x); })
+      .Case([&](math::CosOp) { return -b.make<math::SinOp>(Value(x)); })
+      .Case([&](math::ErfOp) { return fastExp(x * x, -1) * (2 * inv_sqrtpi); })
+      .Case([&](math::ExpOp) { return y; })
+      // y + 1 would cancel for a negative x.
+      .Case([&](math::ExpM1Op) { return b.make<math::ExpOp>(Value(x)); })
+      .Case([&](math::LogOp) { return 1.0 / x; })
+      .Case([&](math::Log1pOp) { return 1.0 / (1.0 + x); })
+      .Case([&](math::RsqrtOp) { return -0.5 * y * y * y; })
+      .Case([&](math::SinOp) { return b.make<math::CosOp>(Value(x)); })
+      .Case([&](math::SqrtOp) { return 0.5 / y; })
+      .Case([&](ApproxOp approx) {
+        return approx.getKind() == ApproxKind::Exp2 ? y * ln2 : -y * y;
+      })
+      .DefaultUnreachable("the op has another rule");
+}
+
+static void differentiateFunction(Operation *op, Pullback &p) {
+  Expr x = p.widen(op->getOperand(0));
+  Expr slope = getSlope(op, x, p.widen(op->getResult(0)));
+  p.accumulate(op->getOperand(0), wideCotangent(op, p) * slope);
+}
+
+void fusion::attachElementwiseRules(MLIRContext &context) {
+  using namespace arith;
+  using namespace math;
+  attachRule<[](auto op, Pullback &p) { ::differentiate(op, p); }, AddFOp,
+             DivFOp, FmaOp, MulFOp, NegFOp, PowFOp, RemFOp, SelectOp, SubFOp,
+             TanhOp>(context);
+  attachRule<differentiateFunction, AbsFOp, ApproxOp, CosOp, ErfOp, ExpOp,
+             ExpM1Op, LogOp, Log1pOp, RsqrtOp, SinOp, SqrtOp>(context);
+  attachRule<differentiateExtremum, MaximumFOp, MaxNumFOp, MinimumFOp,
+             MinNumFOp>(context);
+  attachRule<differentiateCast, ExtFOp, TruncFOp>(context);
+  attachRule<blockGradient, CeilOp, FloorOp, RoundEvenOp>(context);
+}

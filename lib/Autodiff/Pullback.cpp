@@ -1,0 +1,116 @@
+#include "Rules.h"
+#include "fusion/Dialect/Provenance.h"
+
+using namespace mlir;
+using namespace fusion;
+
+#include "fusion/Autodiff/Interfaces.cpp.inc"
+
+void fusion::registerGradientRules(DialectRegistry &registry) {
+  registry.addExtension(+[](MLIRContext *context, FusionDialect *) {
+    attachElementwiseRules(*context);
+    attachStructureRules(*context);
+    attachCompositeRules(*context);
+  });
+}
+
+Expr Pullback::cotangent(Value primal) {
+  Value known = cotangents.lookup(primal);
+  return known ? wrap(known) : builder.zeros(typeOf(primal));
+}
+
+void Pullback::accumulate(Value primal, Value gradient) {
+  if (!isActive(primal))
+    return;
+  // No cotangent fits FP8. This one only has to reach the op that refuses it.
+  if (!isFp8(elementTypeOf(primal)))
+    gradient = wrap(gradient).roundLike(primal);
+  auto [entry, isFirst] = cotangents.try_emplace(primal, gradient);
+  if (isFirst || isFp8(elementTypeOf(primal)))
+    return;
+  Expr sum = wrap(entry->second).asReal();
+  entry->second = (sum + wrap(gradient).asReal()).asTypeOf(primal);
+}
+
+LogicalResult Pullback::refuse(Operation *op) {
+  return emitError(op->getLoc())
+         << "'" << op->getName() << "' has no gradient, but one is needed "
+         << "through it; fusion.stop_gradient on its result would block it";
+}
+
+/// Marks what depends on an active value, and opens the composites among that
+/// which have no rule of their own.
+void Pullback::findActive(Block &body) {
+  for (Operation *op = &body.front(); op != body.getTerminator();) {
+    if (llvm::none_of(op->getOperands(),
+                      [&](Value v) { return isActive(v); })) {
+      op = op->getNextNode();
+      continue;
+    }
+    auto composite = dyn_cast<CompositeOpInterface>(op);
+    if (composite && !isa<DifferentiableOpInterface>(op)) {
+      Operation *previous = op->getPrevNode();
+      ExprBuilder b(op);
+      op->replaceAllUsesWith(composite.decompose(b));
+      op->erase();
+      op = previous ? previous->getNextNode() : &body.front();
+      continue;
+    }
+    for (Value result : op->getResults())
+      if (!elementTypeOf(result).isInteger() && !isa<StopGradientOp>(op))
+        active.insert(result);
+    op = op->getNextNode();
+  }
+}
+
+LogicalResult Pullback::pullBack(Operation *op) {
+  auto isReached = [&](Value result) { return hasCotangent(result); };
+  if (llvm::none_of(op->getResults(), isReached))
+    return success();
+
+  // FP8 values are only moved, so the gradient is refused where they were made.
+  auto isActiveFp8 = [&](Value v) {
+    return isFp8(elementTypeOf(v)) && isActive(v);
+  };
+  if (isActiveFp8(op->getResult(0))) {
+    auto source = llvm::find_if(op->getOperands(), isActiveFp8);
+    if (source == op->getOperands().end())
+      return refuse(op);
+    accumulate(*source, *source);
+    return success();
+  }
+
+  auto rule = dyn_cast<DifferentiableOpInterface>(op);
+  if (!rule)
+    return refuse(op);
+  builder.setLoc(
+      withSourceOp(op->getLoc(), (getSourceOpName(op) + "_backward").str()));
+  return rule.differentiate(*this);
+}
+
+FailureOr<SmallVector<Value>>
+Pullback::build(Block &body, ArrayRef<int64_t> wrt, ValueRange cotangents) {
+  Pullback p(body);
+  for (int64_t index : wrt)
+    p.active.insert(body.getArgument(index));
+  p.findActive(body);
+  auto forward =
+      llvm::to_vector(llvm::make_pointer_range(body.without_terminator()));
+
+  for (auto [result, cotangent] :
+       llvm::zip(body.getTerminator()->getOperands(), cotangents))
+    p.accumulate(result, cotangent);
+  for (Operation *op : llvm::reverse(forward))
+    if (failed(p.pullBack(op)))
+      return failure();
+
+  SmallVector<Value> gradients;
+  for (int64_t index : wrt) {
+    Value argument = body.getArgument(index);
+    gradients.push_back(p.cotangent(argument));
+    if (StringRef name = getValueName(argument);
+        !name.empty() && gradients.back().getDefiningOp())
+      setValueName(gradients.back(), ("d" + name).str());
+  }
+  return gradients;
+}
