@@ -4,6 +4,7 @@ fusion_tablegen(${interfaces} include/fusion/Autodiff/Interfaces.cpp.inc -gen-op
 
 fusion_mlir_library(FusionAutodiff
   CompositeRules.cpp
+  DotRules.cpp
   ElementwiseRules.cpp
   Pullback.cpp
   StructureRules.cpp

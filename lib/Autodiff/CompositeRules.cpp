@@ -121,6 +121,5 @@ void fusion::attachCompositeRules(MLIRContext &context) {
              DropoutOp, GatedActivationOp, LayerNormOp, LeakyReluOp,
              LogSoftmaxOp, RmsNormOp, SoftmaxOp, SoftplusOp>(context);
   attachRule<blockGradient, SignOp, StopGradientOp>(context);
-  attachRule<[](Operation *op, Pullback &) { return Pullback::refuse(op); },
-             QuantizeOp>(context);
+  attachRule<refuseGradient, QuantizeOp>(context);
 }

@@ -11,6 +11,7 @@ void fusion::registerGradientRules(DialectRegistry &registry) {
     attachElementwiseRules(*context);
     attachStructureRules(*context);
     attachCompositeRules(*context);
+    attachDotRules(*context);
   });
 }
 
@@ -65,14 +66,16 @@ void Pullback::findActive(Block &body) {
 
 LogicalResult Pullback::pullBack(Operation *op) {
   auto isReached = [&](Value result) { return hasCotangent(result); };
-  if (llvm::none_of(op->getResults(), isReached))
+  auto rule = dyn_cast<DifferentiableOpInterface>(op);
+  if (llvm::none_of(op->getResults(), isReached) &&
+      !(rule && rule.updatesState()))
     return success();
 
   // FP8 values are only moved, so the gradient is refused where they were made.
   auto isActiveFp8 = [&](Value v) {
     return isFp8(elementTypeOf(v)) && isActive(v);
   };
-  if (isActiveFp8(op->getResult(0))) {
+  if (isActiveFp8(op->getResult(0)) && hasCotangent(op->getResult(0))) {
     auto source = llvm::find_if(op->getOperands(), isActiveFp8);
     if (source == op->getOperands().end())
       return refuse(op);
@@ -80,7 +83,6 @@ LogicalResult Pullback::pullBack(Operation *op) {
     return success();
   }
 
-  auto rule = dyn_cast<DifferentiableOpInterface>(op);
   if (!rule)
     return refuse(op);
   builder.setLoc(

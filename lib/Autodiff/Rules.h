@@ -28,6 +28,16 @@ void attachRule(mlir::MLIRContext &context) {
 /// The rule of an op whose gradient is zero.
 constexpr auto blockGradient = [](mlir::Operation *, Pullback &) {};
 
+/// The rule of a composite that must not be differentiated through its
+/// decomposition.
+constexpr auto refuseGradient = [](mlir::Operation *op, Pullback &) {
+  return Pullback::refuse(op);
+};
+
+/// `x`, whose axis `i` came from axis `perm[i]`, in its earlier order.
+Expr undoTranspose(Expr x, llvm::ArrayRef<int64_t> perm);
+
+void attachDotRules(mlir::MLIRContext &context);
 void attachElementwiseRules(mlir::MLIRContext &context);
 void attachStructureRules(mlir::MLIRContext &context);
 void attachCompositeRules(mlir::MLIRContext &context);

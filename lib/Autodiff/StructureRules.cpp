@@ -26,12 +26,19 @@ static void differentiate(ReshapeOp op, Pullback &p) {
   p.accumulate(op.getX(), p.cotangent(op).reshape(shapeOf(op.getX())));
 }
 
-static void differentiate(TransposeOp op, Pullback &p) {
-  SmallVector<int64_t> inverse(op.getPerm().size());
-  for (auto [axis, source] : llvm::enumerate(op.getPerm()))
+Expr fusion::undoTranspose(Expr x, ArrayRef<int64_t> perm) {
+  if (llvm::is_sorted(perm))
+    return x;
+  Shape inverse(perm.size()), shape(perm.size());
+  for (auto [axis, source] : llvm::enumerate(perm)) {
     inverse[source] = axis;
-  p.accumulate(op.getX(), p.getBuilder().make<TransposeOp>(
-                              typeOf(op.getX()), p.cotangent(op), inverse));
+    shape[source] = shapeOf(x)[axis];
+  }
+  return x.getBuilder().make<TransposeOp>(typeOf(x).clone(shape), x, inverse);
+}
+
+static void differentiate(TransposeOp op, Pullback &p) {
+  p.accumulate(op.getX(), undoTranspose(p.cotangent(op), op.getPerm()));
 }
 
 /// The positions that `count` elements span, if they are `step` apart.

@@ -14,7 +14,12 @@ def Fusion_DifferentiableOpInterface : OpInterface<"DifferentiableOpInterface"> 
         Adds to the operands' cotangents, given the results'. It is called once
         all of the results' uses have been, and only if one has a cotangent.
       }],
-      "::llvm::LogicalResult", "differentiate", (ins "::fusion::Pullback &":$p)>
+      "::llvm::LogicalResult", "differentiate", (ins "::fusion::Pullback &":$p)>,
+    InterfaceMethod<[{
+        Whether the rule gives some operands their next values in place of
+        gradients. It is then called even if no cotangent reaches the op.
+      }],
+      "bool", "updatesState", (ins), "", "return false;">
   ];
 }
 
