@@ -1,0 +1,102 @@
+// RUN: fusion-opt %s --fusion-autodiff --split-input-file --verify-diagnostics
+
+!v = tensor<4xf32>
+!q = tensor<4xf8E4M3FN>
+
+func.func private @f(%x: !v, %s: tensor<f32>) -> !v {
+  // expected-error @below {{'fusion.quantize' has no gradient, but one is needed through it}}
+  %0:2 = fusion.quantize %x, %s : (!v, tensor<f32>) -> (!q, tensor<f32>)
+  %1 = fusion.transpose %0#0 perm [0] : (!q) -> !q
+  %2 = fusion.dequantize %1, %s : (!q, tensor<f32>) -> !v
+  return %2 : !v
+}
+func.func @through_quantize(%x: !v, %s: tensor<f32>) -> !v {
+  %0:2 = fusion.vjp @f(%x, %s) cotangents(%x) wrt [0] : (!v, tensor<f32>, !v) -> (!v, !v)
+  return %0#1 : !v
+}
+
+// -----
+
+func.func private @f(tensor<4xf32>) -> tensor<4xf32>
+func.func @no_scalar_to_seed(%x: tensor<4xf32>) {
+  // expected-error @below {{has no cotangents, so the first result must be a float scalar, but it is 'tensor<4xf32>'}}
+  %0:2 = fusion.vjp @f(%x) wrt [0] : (tensor<4xf32>) -> (tensor<4xf32>, tensor<4xf32>)
+  return
+}
+
+// -----
+
+func.func private @f(tensor<i32>) -> tensor<f32>
+func.func @gradient_of_integers(%x: tensor<i32>) {
+  // expected-error @below {{wrt names argument 0, which is 'tensor<i32>', but gradients need}}
+  %0:2 = fusion.vjp @f(%x) wrt [0] : (tensor<i32>) -> (tensor<f32>, tensor<i32>)
+  return
+}
+
+// -----
+
+func.func private @f(tensor<f32>) -> tensor<f32>
+func.func @missing_argument(%x: tensor<f32>) {
+  // expected-error @below {{wrt is [1], but needs distinct arguments, each below 1}}
+  %0:2 = fusion.vjp @f(%x) wrt [1] : (tensor<f32>) -> (tensor<f32>, tensor<f32>)
+  return
+}
+
+// -----
+
+func.func private @f(tensor<f32>) -> tensor<f32>
+func.func @cotangent_of_another_type(%x: tensor<f32>, %dy: tensor<f16>) {
+  // expected-error @below {{cotangent 0 is 'tensor<f16>', but needs 'tensor<f32>'}}
+  %0:2 = fusion.vjp @f(%x) cotangents(%dy) wrt [0] : (tensor<f32>, tensor<f16>) -> (tensor<f32>, tensor<f32>)
+  return
+}
+
+// -----
+
+func.func private @f(tensor<f32>) -> tensor<f32>
+func.func @gradient_left_out(%x: tensor<f32>) {
+  // expected-error @below {{has 1 results, but needs 2}}
+  %0 = fusion.vjp @f(%x) wrt [0] : (tensor<f32>) -> tensor<f32>
+  return
+}
+
+// -----
+
+func.func @own_gradient(%x: tensor<f32>) -> tensor<f32> {
+  // expected-error @below {{calls @own_gradient recursively}}
+  %0:2 = fusion.vjp @own_gradient(%x) wrt [0] : (tensor<f32>) -> (tensor<f32>, tensor<f32>)
+  return %0#1 : tensor<f32>
+}
+
+// -----
+
+!m = tensor<16x16xf32>
+!h = tensor<3x4xf32>
+!s = tensor<3xf32>
+
+func.func private @f(%x: !m, %h: !h, %s: !s) -> !m {
+  %0 = fusion.fp8_dot %x, %x, %h, %s contract [1] x [0] : (!m, !m, !h, !s) -> !m
+  // expected-error @below {{has state with 2 uses, but needs its only one}}
+  %1 = fusion.fp8_dot %0, %x, %h, %s contract [1] x [0] : (!m, !m, !h, !s) -> !m
+  return %1 : !m
+}
+func.func @shared_state(%x: !m, %h: !h, %s: !s) -> !h {
+  %0:2 = fusion.vjp @f(%x, %h, %s) cotangents(%x) wrt [1] : (!m, !h, !s, !m) -> (!m, !h)
+  return %0#1 : !h
+}
+
+// -----
+
+!m = tensor<16x16xf32>
+!h = tensor<3x4xf32>
+
+func.func private @f(%x: !m, %h: !h) -> !m {
+  %s = arith.constant dense<1.0> : tensor<3xf32>
+  // expected-error @below {{has state that another op computes, but needs arguments of the differentiated function}}
+  %0 = fusion.fp8_dot %x, %x, %h, %s contract [1] x [0] : (!m, !m, !h, tensor<3xf32>) -> !m
+  return %0 : !m
+}
+func.func @computed_state(%x: !m, %h: !h) -> !m {
+  %0:2 = fusion.vjp @f(%x, %h) cotangents(%x) wrt [0] : (!m, !h, !m) -> (!m, !m)
+  return %0#1 : !m
+}
