@@ -173,8 +173,10 @@ Status Scheduler::coverReducedRows() {
   s.rowThreads = threads / s.columnThreads;
   s.chunks = ceilDiv(s.columnSlots, s.columnThreads);
 
-  // Of a multiprocessor's 65536 registers, half are left for arithmetic.
-  int64_t dataRegisters = 65536 / threads / 2;
+  // Of a multiprocessor's 65536 registers, half are left for arithmetic. Sums
+  // are only added to, and so need less room around them.
+  int64_t eighths = getColumnPartialBytes() > 0 ? 5 : 4;
+  int64_t dataRegisters = 65536 / threads * eighths / 8;
   if (s.chunks <= 32 &&
       s.chunks * s.lanes * liveBytes <= dataRegisters * registerBytes)
     return {};

@@ -59,3 +59,18 @@ func.func @common_subexpressions(%x: tensor<4xf32>) -> (tensor<4xf32>, tensor<4x
   %1 = math.exp %x : tensor<4xf32>
   return %0, %1 : tensor<4xf32>, tensor<4xf32>
 }
+
+// CHECK-LABEL: func.func @concat_sinks
+// CHECK-DAG: %[[A:.*]] = math.absf %{{.*}} : tensor<4xf32>
+// CHECK: %[[BOTH:.*]] = fusion.concat
+// CHECK-NEXT: %[[PAIRS:.*]] = arith.maximumf %[[A]], %{{.*}} : tensor<4xf32>
+// CHECK-NEXT: %[[MAX:.*]] = fusion.reduce max %[[PAIRS]]
+// CHECK-NEXT: return %[[BOTH]], %[[MAX]]
+func.func @concat_sinks(%x: tensor<4xf32>) -> (tensor<8xf32>, tensor<f32>) {
+  %0 = math.sin %x : tensor<4xf32>
+  %1 = math.cos %x : tensor<4xf32>
+  %2 = fusion.concat %0, %1 axis 0 : (tensor<4xf32>, tensor<4xf32>) -> tensor<8xf32>
+  %3 = math.absf %2 : tensor<8xf32>
+  %4 = fusion.reduce max %3 axes [0] : (tensor<8xf32>) -> tensor<f32>
+  return %3, %4 : tensor<8xf32>, tensor<f32>
+}
