@@ -41,7 +41,9 @@ static Expr fitScale(Expr amax, Type format, int64_t margin, Term otherwise) {
   double largest =
       APFloat::getLargest(cast<FloatType>(format).getFloatSemantics())
           .convertToDouble();
-  Expr fitted = largest / amax * std::ldexp(1, -margin);
+  // PyTorch divides a number by a tensor this way. The last bit matters: narrow
+  // data times a scale from its own amax often lands on a tie between codes.
+  Expr fitted = 1.0 / amax * largest * std::ldexp(1, -margin);
   Expr capped =
       b.make<arith::MinimumFOp>(Value(fitted), Value(fitted.constant(FLT_MAX)));
   Expr size = abs(amax);

@@ -152,7 +152,7 @@ static float getScaleFor(float amax, FloatFormat format, int64_t margin,
                          float otherwise) {
   if (amax == 0 || !std::isfinite(amax))
     return otherwise;
-  float fitted = static_cast<float>(format.getLargest()) / amax;
+  float fitted = 1 / amax * static_cast<float>(format.getLargest());
   return std::min(std::ldexp(fitted, static_cast<int>(-margin)), FLT_MAX);
 }
 
