@@ -77,7 +77,7 @@ def main() -> None:
 
     rng = random.Random(0)
     weights = [make_weights(rng, INPUTS, HIDDEN), make_weights(rng, HIDDEN, OUTPUTS)]
-    scaling = [make_tensor([3, HISTORY], [0] * 3 * HISTORY), make_tensor([3], [1] * 3)]
+    scaling = [make_tensor([3, HISTORY], [0.0] * 3 * HISTORY), make_tensor([3], [1.0] * 3)]
     fp8_state, bf16_state = weights + 2 * scaling, weights
     print("step     fp8    bf16  gradient scale")
     for step in range(options.steps):
