@@ -1,32 +1,17 @@
 #include "Nvrtc.h"
 
-#include "fusion/Support/SharedLibrary.h"
+#include "fusion/Runtime/CUDA/Toolkit.h"
 
 #include "llvm/ADT/ScopeExit.h"
 
-#include <cstdlib>
 #include <filesystem>
 
 using namespace fusion;
 namespace fs = std::filesystem;
 
-static std::vector<std::string> getCandidates() {
-  const std::string name = "libnvrtc.so.13";
-  std::vector<std::string> candidates = {name, FUSION_NVRTC_LIBRARY};
-  for (const char *root :
-       {static_cast<const char *>(std::getenv("CUDA_HOME")), "/usr/local/cuda"})
-    if (root && *root)
-      for (const char *folder : {"lib64", "lib"})
-        candidates.push_back(fs::path(root) / folder / name);
-  return candidates;
-}
-
 Result<Nvrtc> Nvrtc::load() {
-  Result<SharedLibrary> library = SharedLibrary::open(getCandidates());
-  if (!library)
-    return makeError("cannot load NVRTC 13; set CUDA_HOME to a folder that has "
-                     "it in lib/ or lib64/ ({})",
-                     library.error().message);
+  Result<SharedLibrary> library = cuda::openToolkitLibrary("libnvrtc.so.13");
+  FUSION_TRY(library);
   Nvrtc nvrtc;
   decltype(nvrtcVersion) *queryVersion = nullptr;
   FUSION_TRY(library->bind("nvrtcVersion", queryVersion));

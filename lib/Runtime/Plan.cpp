@@ -69,10 +69,8 @@ private:
 };
 } // namespace
 
-/// Temporaries are aligned as the driver's own allocations are, which is what
-/// NVIDIA's libraries assume.
 static uint64_t getPaddedSize(const Buffer &buffer) {
-  constexpr uint64_t alignment = 256;
+  constexpr uint64_t alignment = Plan::workspaceAlignment;
   return (buffer.bytes + alignment - 1) / alignment * alignment;
 }
 
@@ -81,7 +79,11 @@ void fusion::layOutWorkspace(Plan &plan) {
   std::vector<std::optional<size_t>> lastUse(plan.buffers.size());
   for (size_t index = 0; index < plan.steps.size(); ++index) {
     const Step &step = plan.steps[index];
-    for (const std::vector<BufferId> *list : {&step.reads, &step.writes}) {
+    const auto *call = std::get_if<LibraryCall>(&step.action);
+    const auto scratch =
+        call ? std::vector{call->scratch} : std::vector<BufferId>();
+    for (const std::vector<BufferId> *list :
+         {&step.reads, &step.writes, &scratch}) {
       for (BufferId id : *list) {
         const Buffer &buffer = plan.buffers[id];
         if (buffer.kind != Buffer::Kind::Temporary || buffer.bytes == 0)

@@ -28,7 +28,12 @@ add_library(FusionSimulator SHARED
   Driver/Entry.cpp
   Driver/LaunchEntry.cpp
   Driver/MemoryEntry.cpp
-  Driver/Module.cpp)
+  Driver/Module.cpp
+
+  CublasLt/Compute.cpp
+  CublasLt/DescriptorEntry.cpp
+  CublasLt/MatmulEntry.cpp
+  CublasLt/Rules.cpp)
 target_include_directories(FusionSimulator PRIVATE .)
 target_link_libraries(FusionSimulator
   PUBLIC FusionCudaHeaders

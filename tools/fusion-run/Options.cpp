@@ -57,6 +57,14 @@ struct Flags {
           clEnumValN(FusionSimBlockOrderReverse, "reverse", "Last to first"),
           clEnumValN(FusionSimBlockOrderShuffled, "shuffled",
                      "A fixed shuffle"))};
+  cl::opt<FusionSimEpilogues> epilogues{
+      "sim-epilogues", ours,
+      cl::desc("What the simulated cuBLASLt does with a bias"),
+      cl::values(clEnumValN(FusionSimEpiloguesRun, "run", "Adds it (default)"),
+                 clEnumValN(FusionSimEpiloguesRefuse, "refuse",
+                            "Says that it is not supported"),
+                 clEnumValN(FusionSimEpiloguesFindNothing, "find-nothing",
+                            "Finds no algorithm"))};
 
   cl::list<std::string> inputs{
       "input", cl::value_desc("file[:key]"), ours,
@@ -136,11 +144,13 @@ Result<Options> run::parseOptions(int argc, char **argv) {
   options.program = flags.program;
   options.entry = flags.entry;
   options.device = flags.device;
-  if (flags.sms.getNumOccurrences() || flags.blockOrder.getNumOccurrences()) {
+  if (flags.sms.getNumOccurrences() || flags.blockOrder.getNumOccurrences() ||
+      flags.epilogues.getNumOccurrences()) {
     if (options.device == DeviceKind::Auto)
       options.device = DeviceKind::Simulator;
     if (options.device != DeviceKind::Simulator)
-      return makeError("--sim-sms and --sim-block-order need --device=sim");
+      return makeError(
+          "--sim-sms, --sim-block-order and --sim-epilogues need --device=sim");
   }
   if (flags.arch.getNumOccurrences()) {
     Result<int> architecture = parseArchitecture(flags.arch);
@@ -149,6 +159,7 @@ Result<Options> run::parseOptions(int argc, char **argv) {
   }
   options.simulatedSms = flags.sms;
   options.blockOrder = flags.blockOrder;
+  options.epilogues = flags.epilogues;
   options.inputs = flags.inputs;
   if (flags.inputsFile.getNumOccurrences())
     options.inputsFile = flags.inputsFile;

@@ -25,6 +25,7 @@ struct Options {
   std::optional<int> architecture;
   int simulatedSms = 0;
   FusionSimBlockOrder blockOrder = FusionSimBlockOrderForward;
+  FusionSimEpilogues epilogues = FusionSimEpiloguesRun;
 
   /// At most one of these three is given.
   std::vector<std::string> inputs;

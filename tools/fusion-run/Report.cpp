@@ -30,6 +30,10 @@ static void writeAction(json::OStream &out, const Plan &plan,
   out.attribute("shared_bytes", kernel.sharedBytes);
 }
 
+static void writeAction(json::OStream &out, const Plan &, const LibraryCall &) {
+  out.attribute("kind", "library");
+}
+
 static void writeCounters(json::OStream &out, const FusionSimCounters &counts) {
   out.attribute("thread_instructions", counts.threadInstructions);
   out.attribute("warp_instructions", counts.warpInstructions);
@@ -46,7 +50,8 @@ static void writeStep(json::OStream &out, const Report &report, size_t index) {
   out.attribute("bytes", getBytesMoved(plan, step));
   std::visit([&](const auto &action) { writeAction(out, plan, action); },
              step.action);
-  if (!report.counters.empty())
+  if (!report.counters.empty() &&
+      std::holds_alternative<KernelLaunch>(step.action))
     out.attributeObject("counters",
                         [&] { writeCounters(out, report.counters[index]); });
 }

@@ -53,6 +53,18 @@ static std::string describeRegisters(const Plan &plan,
                      formatBytes(kernel.spillBytes));
 }
 
+static std::string describeRegisters(const Plan &, const LibraryCall &) {
+  return "-";
+}
+
+static std::string countSteps(const Plan &plan) {
+  size_t calls = llvm::count_if(plan.steps, [](const Step &step) {
+    return std::holds_alternative<LibraryCall>(step.action);
+  });
+  std::string text = countOf(plan.steps.size() - calls, "kernel");
+  return calls ? text + ", " + countOf(calls, "library call") : text;
+}
+
 std::string run::summarizeSteps(const Compilation &compilation) {
   constexpr size_t maxListed = 20;
   const Plan &plan = compilation.plan;
@@ -72,8 +84,7 @@ std::string run::summarizeSteps(const Compilation &compilation) {
   }
   if (plan.steps.size() > maxListed)
     rows.push_back({fmt::format("and {} more", plan.steps.size() - maxListed)});
-  rows.push_back({"total", countOf(plan.steps.size(), "kernel"),
-                  formatBytes(totalBytes),
+  rows.push_back({"total", countSteps(plan), formatBytes(totalBytes),
                   formatBytes(compilation.unfusedBytes)});
   return formatTable(rows, /*textColumns=*/2);
 }
@@ -85,6 +96,11 @@ static std::string describeLaunch(const Plan &plan,
                      countOf(launch.threads, "thread"),
                      describeRegisters(plan, launch),
                      formatBytes(plan.kernels[launch.kernel].sharedBytes));
+}
+
+static std::string describeLaunch(const Plan &plan, const LibraryCall &call) {
+  return fmt::format("the library's choice, with {} of scratch memory",
+                     formatBytes(plan.buffers[call.scratch].bytes));
 }
 
 std::string run::explainSteps(const Compilation &compilation) {

@@ -78,9 +78,9 @@ Status Run::chooseDevice() {
   target.smCount = options.simulatedSms;
   if (options.planOnly)
     return {};
-  Result<cuda::Device> simulator =
-      cuda::Device::openSimulator({target.architecture, target.getSmCount(),
-                                   options.blockOrder, getProgressCallback()});
+  Result<cuda::Device> simulator = cuda::Device::openSimulator(
+      {target.architecture, target.getSmCount(), options.blockOrder,
+       getProgressCallback(), options.epilogues});
   FUSION_TRY(simulator);
   device = *simulator;
   return {};
@@ -161,9 +161,18 @@ Status Run::compileProgram(const Program &program) {
 
 Result<std::vector<Tensor>>
 Run::runOnDevice(std::span<const Tensor> arguments) {
-  const Plan &plan = report.compilation.plan;
+  Plan &plan = report.compilation.plan;
   Result<cuda::Executable> executable = cuda::Executable::load(*device, plan);
   FUSION_TRY(executable);
+  // The report tells what ran.
+  if (const Plan &loaded = executable->getPlan();
+      loaded.steps.size() != plan.steps.size()) {
+    console.warn(fmt::format(
+        "the library has no algorithm for some calls, so {} steps run "
+        "instead of {}",
+        loaded.steps.size(), plan.steps.size()));
+    plan.steps = loaded.steps;
+  }
 
   auto announce = [&](size_t step) {
     if (step < plan.steps.size())

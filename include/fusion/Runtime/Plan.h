@@ -3,6 +3,7 @@
 #ifndef FUSION_RUNTIME_PLAN_H
 #define FUSION_RUNTIME_PLAN_H
 
+#include "fusion/Runtime/Problems.h"
 #include "fusion/Support/Tensor.h"
 
 #include <cstddef>
@@ -49,15 +50,31 @@ struct KernelLaunch {
   std::vector<int64_t> scalars;
 };
 
+struct Step;
+
+/// Has one of the device's libraries solve a problem.
+struct LibraryCall {
+  Problem problem;
+  /// A temporary that the library may use as it likes during the call.
+  BufferId scratch = 0;
+  /// What takes the step's place if the library has no way to solve `problem`.
+  /// These use no buffers but the step's own.
+  std::vector<Step> fallback;
+};
+
 /// One thing that is put on the stream.
 struct Step {
   std::string name;
   std::vector<BufferId> reads;
   std::vector<BufferId> writes;
-  std::variant<KernelLaunch> action;
+  std::variant<KernelLaunch, LibraryCall> action;
 };
 
 struct Plan {
+  /// The workspace, and each temporary in it, is aligned as the driver's own
+  /// allocations are, which is what NVIDIA's libraries assume.
+  static constexpr uint64_t workspaceAlignment = 256;
+
   /// The compute capability, as in 90 for sm_90.
   int architecture = 0;
   std::vector<TensorType> arguments;

@@ -1,5 +1,5 @@
-// What libFusionSimulator exports besides the CUDA driver's entry points.
-// docs/simulator.md is the manual.
+// What libFusionSimulator exports besides the driver's and cuBLASLt's
+// functions. docs/simulator.md is the manual.
 
 #ifndef FUSION_SIMULATOR_SIMULATOR_H
 #define FUSION_SIMULATOR_SIMULATOR_H
@@ -15,6 +15,16 @@ enum FusionSimBlockOrder {
   FusionSimBlockOrderShuffled = 2,
 };
 
+/// How cuBLASLt's heuristic answers a problem that has an epilogue. The real
+/// one may fail in either way.
+enum FusionSimEpilogues {
+  FusionSimEpiloguesRun = 0,
+  /// CUBLAS_STATUS_NOT_SUPPORTED.
+  FusionSimEpiloguesRefuse = 1,
+  /// Success, with no algorithms.
+  FusionSimEpiloguesFindNothing = 2,
+};
+
 struct FusionSimOptions {
   /// 80, 89, 90, 100 or 120.
   int architecture;
@@ -25,6 +35,8 @@ struct FusionSimOptions {
   /// May be null. Called on the launching thread.
   void (*progress)(void *user, uint64_t blocksDone, uint64_t blocks);
   void *progressUser;
+  /// A FusionSimEpilogues.
+  int epilogues;
 };
 
 struct FusionSimCounters {

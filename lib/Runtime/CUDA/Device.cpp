@@ -57,7 +57,8 @@ Result<Device> Device::openSimulator(SimulatorOptions options,
       onProgress(done, blocks);
   };
   FusionSimOptions raw{options.architecture, options.smCount,
-                       options.blockOrder, forwardProgress, context.get()};
+                       options.blockOrder,   forwardProgress,
+                       context.get(),        options.epilogues};
   FUSION_TRY(context->driver->fusionSimCreateDevice(&raw, &context->device));
   return open(std::move(context));
 }

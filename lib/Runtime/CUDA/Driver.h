@@ -3,9 +3,9 @@
 #ifndef FUSION_LIB_RUNTIME_CUDA_DRIVER_H
 #define FUSION_LIB_RUNTIME_CUDA_DRIVER_H
 
+#include "EntryPoint.h"
+
 #include "fusion/Simulator/Simulator.h"
-#include "fusion/Support/Result.h"
-#include "fusion/Support/SharedLibrary.h"
 
 #include <cuda.h>
 
@@ -14,53 +14,14 @@
 
 namespace fusion::cuda {
 
-// cuda.h renames functions by macro to their current version, such as
-// cuMemAlloc_v2. Both the type and the symbol are taken after that renaming, so
-// they can't disagree.
-#define FUSION_STRINGIFY(name) #name
-// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a declared name.
-#define FUSION_ENTRY_POINT(name)                                               \
-  EntryPoint<decltype(::name)> name { *this, FUSION_STRINGIFY(name) }
-// NOLINTEND(bugprone-macro-parentheses)
-
 class Driver {
-  template <typename Function>
-  class EntryPoint;
-
-  /// A symbol that the library lacks is an error only when it is called: the
-  /// simulator and the real driver each have some that the other does not.
-  template <typename... Args>
-  class EntryPoint<CUresult(Args...)> {
-  public:
-    EntryPoint(const Driver &driver, const char *name)
-        : driver(driver), name(name),
-          binding(driver.library.bind(name, function)) {}
-
-    Status operator()(Args... args) const { return check(tryCall(args...)); }
-
-    /// For callers that handle some codes, and pass the rest to `check`.
-    CUresult tryCall(Args... args) const {
-      return function ? function(args...) : CUDA_ERROR_NOT_SUPPORTED;
-    }
-    Status check(CUresult code) const {
-      if (code == CUDA_SUCCESS)
-        return {};
-      return binding ? driver.describeFailure(name, code) : binding;
-    }
-
-  private:
-    const Driver &driver;
-    const char *name;
-    CUresult (*function)(Args...) = nullptr;
-    Status binding;
-  };
-
-  Error describeFailure(std::string_view call, CUresult code) const;
-
+  using Library = Driver;
   SharedLibrary library;
   decltype(::fusionSimGetLastError) *getSimulatorError = nullptr;
 
 public:
+  static constexpr CUresult missingSymbol = CUDA_ERROR_NOT_SUPPORTED;
+
   /// Loads and initializes the library.
   static Result<std::unique_ptr<Driver>> open(const std::string &path);
 
@@ -69,6 +30,8 @@ public:
   Driver &operator=(const Driver &) = delete;
 
   bool isSimulator() const { return getSimulatorError != nullptr; }
+  const SharedLibrary &getFile() const { return library; }
+  Error describeFailure(std::string_view call, CUresult code) const;
 
   FUSION_ENTRY_POINT(cuInit);
   FUSION_ENTRY_POINT(cuGetErrorName);
@@ -97,9 +60,6 @@ public:
   FUSION_ENTRY_POINT(fusionSimGetCounters);
   FUSION_ENTRY_POINT(fusionSimMarkUnwritten);
 };
-
-#undef FUSION_ENTRY_POINT
-#undef FUSION_STRINGIFY
 
 /// A device's primary context, which we share with the rest of the process.
 struct Context {

@@ -1,6 +1,7 @@
 #include "fusion/Runtime/CUDA/Executable.h"
 
 #include "Driver.h"
+#include "Libraries.h"
 
 #include <array>
 
@@ -29,6 +30,30 @@ Status Executable::loadKernel(const Driver &driver, const KernelImage &image) {
                                     image.entry.c_str());
 }
 
+Status Executable::loadStep(Libraries &libraries, Step step) {
+  std::shared_ptr<const PreparedCall> prepared;
+  if (auto *call = std::get_if<LibraryCall>(&step.action)) {
+    auto fail = [&](std::string_view cause) {
+      return makeError("step {} ({}): {}", plan.steps.size(), step.name, cause);
+    };
+    Preparation preparation =
+        libraries.prepare(call->problem, plan.buffers[call->scratch].bytes);
+    if (!preparation)
+      return fail(preparation.error().message);
+    prepared = *preparation;
+    if (!prepared && call->fallback.empty())
+      return fail("the library has no algorithm for it on " + device.getName());
+    if (!prepared) {
+      for (Step &substitute : call->fallback)
+        FUSION_TRY(loadStep(libraries, std::move(substitute)));
+      return {};
+    }
+  }
+  plan.steps.push_back(std::move(step));
+  calls.push_back(std::move(prepared));
+  return {};
+}
+
 Result<Executable> Executable::load(Device device, Plan plan) {
   if (plan.architecture > device.getArchitecture())
     return makeError("the program is compiled for sm_{}, but {} is sm_{}",
@@ -39,6 +64,9 @@ Result<Executable> Executable::load(Device device, Plan plan) {
       loaded.device.getContext()->enter([&](const Driver &driver) -> Status {
         for (const KernelImage &image : loaded.plan.kernels)
           FUSION_TRY(loaded.loadKernel(driver, image));
+        Libraries libraries(loaded.device.getContext());
+        for (Step &step : std::exchange(loaded.plan.steps, {}))
+          FUSION_TRY(loaded.loadStep(libraries, std::move(step)));
         return {};
       }));
   for (const std::vector<std::byte> &bytes : loaded.plan.constants) {
@@ -71,8 +99,8 @@ CUdeviceptr Executable::getAddress(BufferId id,
   return bindings.workspace + buffer.offset;
 }
 
-static bool isUsable(CUdeviceptr address, uint64_t bytes) {
-  return bytes == 0 || (address != 0 && address % 16 == 0);
+static bool isUsable(CUdeviceptr address, uint64_t bytes, uint64_t alignment) {
+  return bytes == 0 || (address != 0 && address % alignment == 0);
 }
 
 static Status checkAddresses(std::string_view kind,
@@ -82,7 +110,7 @@ static Status checkAddresses(std::string_view kind,
     return makeError("the call has {} {}s, but the program has {}",
                      addresses.size(), kind, types.size());
   for (size_t i = 0; i < types.size(); ++i)
-    if (!isUsable(addresses[i], types[i].getByteSize()))
+    if (!isUsable(addresses[i], types[i].getByteSize(), 16))
       return makeError(
           "{} {} is at {:#x}, but needs memory aligned to 16 bytes", kind, i,
           addresses[i]);
@@ -98,17 +126,19 @@ Status Executable::checkBindings(const Bindings &bindings) const {
       return makeError("result {} is at {:#x}, but needs the address of "
                        "argument {}, which is donated to it",
                        result, bindings.results[result], argument);
-  if (!isUsable(bindings.workspace, plan.workspaceBytes))
+  if (!isUsable(bindings.workspace, plan.workspaceBytes,
+                Plan::workspaceAlignment))
     return makeError("the workspace is at {:#x}, but needs memory aligned to "
-                     "16 bytes",
-                     bindings.workspace);
+                     "{} bytes",
+                     bindings.workspace, Plan::workspaceAlignment);
   return {};
 }
 
-Status Executable::enqueueAction(const Driver &driver, const Step &step,
+Status Executable::enqueueAction(const Driver &driver, size_t index,
                                  const KernelLaunch &launch,
                                  const Bindings &bindings,
                                  CUstream stream) const {
+  const Step &step = plan.steps[index];
   size_t total = step.reads.size() + step.writes.size() + launch.scalars.size();
   if (total > maxParameters)
     return makeError("the kernel has {} parameters, but the limit is {}", total,
@@ -135,6 +165,19 @@ Status Executable::enqueueAction(const Driver &driver, const Step &step,
                                stream, parameters.data(), /*extra=*/nullptr);
 }
 
+Status Executable::enqueueAction(const Driver &, size_t index,
+                                 const LibraryCall &call,
+                                 const Bindings &bindings,
+                                 CUstream stream) const {
+  const Step &step = plan.steps[index];
+  std::vector<CUdeviceptr> addresses;
+  for (const std::vector<BufferId> *list : {&step.reads, &step.writes})
+    for (BufferId id : *list)
+      addresses.push_back(getAddress(id, bindings));
+  return calls[index]->enqueue(addresses, getAddress(call.scratch, bindings),
+                               stream);
+}
+
 Status Executable::enqueueStep(const Driver &driver, size_t index,
                                const Bindings &bindings,
                                CUstream stream) const {
@@ -151,7 +194,7 @@ Status Executable::enqueueStep(const Driver &driver, size_t index,
   }
   return std::visit(
       [&](const auto &action) {
-        return enqueueAction(driver, step, action, bindings, stream);
+        return enqueueAction(driver, index, action, bindings, stream);
       },
       step.action);
 }

@@ -181,6 +181,10 @@ CUresult fusionSimCreateDevice(const FusionSimOptions *options,
         options->blockOrder > FusionSimBlockOrderShuffled)
       return makeError(CUDA_ERROR_INVALID_VALUE, "there is no block order {}",
                        options->blockOrder);
+    if (options->epilogues < FusionSimEpiloguesRun ||
+        options->epilogues > FusionSimEpiloguesFindNothing)
+      return makeError(CUDA_ERROR_INVALID_VALUE, "there is no epilogue mode {}",
+                       options->epilogues);
     Registry &registry = getRegistry();
     std::lock_guard lock(registry.mutex);
     registry.devices.emplace_back(*architecture, *options);

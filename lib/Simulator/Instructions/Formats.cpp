@@ -5,65 +5,17 @@
 namespace fusion::sim {
 namespace {
 
-constexpr uint32_t f32Infinity = 0x7F800000;
-
-template <unsigned ExponentBits, unsigned MantissaBits, bool HasInfinity = true>
-struct Format {
-  static constexpr unsigned signShift = ExponentBits + MantissaBits;
-  static constexpr uint32_t nan = (1U << signShift) - 1;
-  static constexpr uint32_t infinity = nan >> MantissaBits << MantissaBits;
-  static constexpr uint32_t largest = (HasInfinity ? infinity : nan) - 1;
-  /// The difference between f32's exponent bias and this format's.
-  static constexpr uint32_t rebias = 128 - (1U << (ExponentBits - 1));
-  static constexpr unsigned droppedBits = 23 - MantissaBits;
-
-  static uint32_t widen(uint32_t bits) {
-    uint32_t magnitude = bits & nan;
-    uint32_t result = (magnitude << droppedBits) + (rebias << 23);
-    if constexpr (rebias != 0) {
-      constexpr float unit =
-          std::bit_cast<float>((rebias + 1 - MantissaBits) << 23);
-      uint32_t subnormal = std::bit_cast<uint32_t>(
-          unit * static_cast<float>(static_cast<int32_t>(magnitude)));
-      result = magnitude >> MantissaBits ? result : subnormal;
-      result = magnitude > largest ? result | f32Infinity : result;
-    }
-    return result | (bits >> signShift) << 31;
-  }
-
-  static uint32_t narrow(uint32_t bits, Rounding rounding, Overflow overflow) {
-    uint32_t sign = bits >> 31, magnitude = bits & 0x7FFFFFFF;
-    // Below the smallest normal exponent, each binade loses another bit.
-    uint32_t exponent = std::max(magnitude >> 23, 1U);
-    uint32_t kept = std::min(exponent, rebias + 1);
-    uint32_t scaled = magnitude - ((kept - 1) << 23);
-    uint32_t shift = std::min(droppedBits + rebias + 1 - kept, 26U);
-
-    bool isNearest = rounding == Rounding::Nearest;
-    bool isAway = rounding == (sign ? Rounding::Down : Rounding::Up);
-    uint32_t dropped = (1U << shift) - 1;
-    uint32_t increment = isNearest ? dropped / 2 + (scaled >> shift & 1)
-                         : isAway  ? dropped
-                                   : 0;
-    bool reachesInfinity = (overflow == Overflow::ToInfinity) &
-                           (isNearest | isAway | (magnitude == f32Infinity));
-    uint32_t result =
-        std::min((scaled + increment) >> shift, largest + reachesInfinity);
-    return magnitude > f32Infinity ? nan : result | sign << signShift;
-  }
-};
-
 template <typename Make>
 LaneFunction forFormat(Type type, Make make) {
   switch (type.kind) {
   case Type::BFloat:
-    return make(Format<8, 7>{});
+    return make(BF16Format{});
   case Type::E4M3:
-    return make(Format<4, 3, false>{});
+    return make(E4M3Format{});
   case Type::E5M2:
-    return make(Format<5, 2>{});
+    return make(E5M2Format{});
   default:
-    return make(Format<5, 10>{});
+    return make(F16Format{});
   }
 }
 

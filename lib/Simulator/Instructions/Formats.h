@@ -3,7 +3,7 @@
 #ifndef FUSION_SIMULATOR_INSTRUCTIONS_FORMATS_H
 #define FUSION_SIMULATOR_INSTRUCTIONS_FORMATS_H
 
-#include "Decode/Decoder.h"
+#include "Instructions/FloatFormat.h"
 
 #include <cmath>
 
@@ -11,8 +11,6 @@ namespace fusion::sim {
 
 /// Element `index` of an f16, bf16 or FP8 value, as f32. Others are unchanged.
 Value widenElement(Decoder &d, Value packed, Type type, unsigned index = 0);
-
-enum class Overflow { ToInfinity, Saturate };
 
 /// Rounds f32 values to the elements of `type`, and packs them from low to
 /// high.

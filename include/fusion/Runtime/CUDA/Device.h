@@ -25,6 +25,7 @@ struct SimulatorOptions {
   FusionSimBlockOrder blockOrder = FusionSimBlockOrderForward;
   /// Called during a launch, with the blocks that are done and their total.
   std::function<void(uint64_t, uint64_t)> onProgress;
+  FusionSimEpilogues epilogues = FusionSimEpiloguesRun;
 };
 
 /// Memory that is freed with its last copy.

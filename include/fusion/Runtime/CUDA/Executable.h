@@ -14,13 +14,16 @@
 namespace fusion::cuda {
 
 class Driver;
+class Libraries;
+class PreparedCall;
 
 /// The device memory of one call. Each address is aligned to 16 bytes, and may
 /// be null where the size is zero. No two may overlap, but for arguments.
 struct Bindings {
   std::span<const CUdeviceptr> arguments;
   std::span<const CUdeviceptr> results;
-  /// Holds `Plan::workspaceBytes`.
+  /// Holds `Plan::workspaceBytes`, and is aligned to
+  /// `Plan::workspaceAlignment`.
   CUdeviceptr workspace = 0;
 };
 
@@ -30,14 +33,15 @@ using StepObserver = std::function<Status(size_t)>;
 /// Never changes once loaded, so many threads may call it at once.
 class Executable {
 public:
-  /// Loads the kernels and uploads the constants.
+  /// Loads the kernels, uploads the constants and prepares the library calls.
   static Result<Executable> load(Device device, Plan plan);
 
   const Device &getDevice() const { return device; }
+  /// As it runs: with a fallback in the place of each call that needs one.
   const Plan &getPlan() const { return plan; }
 
-  /// Puts every step on `stream`. This neither allocates nor synchronizes, so a
-  /// CUDA graph can capture it.
+  /// Puts every step on `stream`. This neither allocates device memory nor
+  /// synchronizes, so a CUDA graph can capture it.
   Status enqueue(const Bindings &bindings, CUstream stream,
                  const StepObserver &afterStep = {}) const;
 
@@ -60,18 +64,25 @@ private:
   Executable(Device device, Plan plan)
       : device(std::move(device)), plan(std::move(plan)) {}
   Status loadKernel(const Driver &driver, const KernelImage &image);
+  /// Appends `step`, or else its fallback, to the Plan's steps.
+  Status loadStep(Libraries &libraries, Step step);
   CUdeviceptr getAddress(BufferId id, const Bindings &bindings) const;
   Status checkBindings(const Bindings &bindings) const;
   Status enqueueStep(const Driver &driver, size_t index,
                      const Bindings &bindings, CUstream stream) const;
   /// There is one overload for each kind of `Step::action`.
-  Status enqueueAction(const Driver &driver, const Step &step,
+  Status enqueueAction(const Driver &driver, size_t index,
                        const KernelLaunch &launch, const Bindings &bindings,
+                       CUstream stream) const;
+  Status enqueueAction(const Driver &driver, size_t index,
+                       const LibraryCall &call, const Bindings &bindings,
                        CUstream stream) const;
 
   Device device;
   Plan plan;
   std::vector<Kernel> kernels;
+  /// For each step; null unless it is a library call.
+  std::vector<std::shared_ptr<const PreparedCall>> calls;
   std::vector<DeviceMemory> constants;
   /// For each buffer, the first step that writes it.
   std::vector<size_t> firstWriter;

@@ -1,0 +1,44 @@
+// What a Plan can ask of a library, apart from where the data lies.
+
+#ifndef FUSION_RUNTIME_PROBLEMS_H
+#define FUSION_RUNTIME_PROBLEMS_H
+
+#include "fusion/Support/Tensor.h"
+
+#include <compare>
+#include <variant>
+
+namespace fusion {
+
+/// `batch` products of an m by k matrix `a` and a k by n matrix `b`, written
+/// densely and row-major. The step reads `a`, `b`, their two f32 factors if
+/// they are FP8, and then the addend, if there is one.
+struct Matmul {
+  struct Operand {
+    ElementType type = ElementType::F32;
+    /// Whether neighbours along k, rather than m or n, are adjacent in memory.
+    bool isKMajor = false;
+    /// In elements: along the matrix's other axis, and along the batch.
+    int64_t stride = 0, batchStride = 0;
+
+    auto operator<=>(const Operand &) const = default;
+  };
+  /// What is added before rounding. It has the result's element type.
+  enum class Addend { None, Row, Matrices };
+
+  int64_t batch = 1, m = 1, n = 1, k = 1;
+  Operand a, b;
+  ElementType resultType = ElementType::F32;
+  Addend addend = Addend::None;
+  bool allowsTf32 = false;
+
+  bool isScaled() const { return getByteWidth(a.type) == 1; }
+  auto operator<=>(const Matmul &) const = default;
+};
+
+/// Each device's runtime has a `prepare` for each of these.
+using Problem = std::variant<Matmul>;
+
+} // namespace fusion
+
+#endif // FUSION_RUNTIME_PROBLEMS_H

@@ -1,0 +1,53 @@
+// Turns a Plan's library problems into calls that are ready to enqueue.
+
+#ifndef FUSION_LIB_RUNTIME_CUDA_LIBRARIES_H
+#define FUSION_LIB_RUNTIME_CUDA_LIBRARIES_H
+
+#include "Driver.h"
+
+#include "fusion/Runtime/Plan.h"
+
+#include <map>
+
+namespace fusion::cuda {
+
+struct CublasLtSession;
+
+/// All that can be settled about a problem before its data is known. Many
+/// threads may enqueue it at once.
+class PreparedCall {
+public:
+  virtual ~PreparedCall() = default;
+  /// `buffers` are the step's reads, then its writes.
+  virtual Status enqueue(std::span<const CUdeviceptr> buffers,
+                         CUdeviceptr scratch, CUstream stream) const = 0;
+};
+
+/// Null if the library has no way to solve the problem.
+using Preparation = Result<std::shared_ptr<const PreparedCall>>;
+
+/// Loads each library when a problem first needs it. The context must be
+/// current.
+class Libraries {
+public:
+  explicit Libraries(std::shared_ptr<const Context> context)
+      : context(std::move(context)) {}
+
+  /// Equal problems share one preparation.
+  Preparation prepare(const Problem &problem, uint64_t scratchBytes);
+
+private:
+  /// There is one overload for each kind of `Problem`.
+  Preparation prepareNew(const Matmul &matmul, uint64_t scratchBytes);
+
+  /// The simulator stands in for every library.
+  Result<SharedLibrary> open(const std::string &name) const;
+
+  std::shared_ptr<const Context> context;
+  std::shared_ptr<const CublasLtSession> cublasLt;
+  std::map<std::pair<Problem, uint64_t>, Preparation> prepared;
+};
+
+} // namespace fusion::cuda
+
+#endif // FUSION_LIB_RUNTIME_CUDA_LIBRARIES_H

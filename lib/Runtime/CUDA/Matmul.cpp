@@ -1,0 +1,105 @@
+// Chooses cuBLASLt's algorithm for a Matmul, and calls it.
+
+#include "CublasLt.h"
+#include "Libraries.h"
+
+#include <array>
+#include <mutex>
+
+using namespace fusion;
+using namespace fusion::cuda;
+
+/// The library, with a handle on one device.
+struct cuda::CublasLtSession {
+  CublasLtSession(std::shared_ptr<const Context> context, SharedLibrary file)
+      : context(std::move(context)), library(std::move(file)) {}
+  ~CublasLtSession() {
+    if (handle)
+      (void)context->enter(
+          [&](const Driver &) { return library.cublasLtDestroy(handle); });
+  }
+
+  std::shared_ptr<const Context> context;
+  CublasLt library;
+  cublasLtHandle_t handle = nullptr;
+};
+
+namespace {
+class PreparedMatmul : public PreparedCall {
+public:
+  PreparedMatmul(std::shared_ptr<const CublasLtSession> session,
+                 const Matmul &matmul)
+      : session(std::move(session)),
+        descriptors(this->session->library, matmul) {}
+
+  /// Returns whether there is one.
+  Result<bool> chooseAlgorithm(uint64_t scratchBytes);
+  Status enqueue(std::span<const CUdeviceptr> buffers, CUdeviceptr scratch,
+                 CUstream stream) const override;
+
+private:
+  std::shared_ptr<const CublasLtSession> session;
+  MatmulDescriptors descriptors;
+  cublasLtMatmulAlgo_t algorithm{};
+  uint64_t workspaceBytes = 0;
+  /// The operation's descriptor holds one call's pointers at a time.
+  mutable std::mutex mutex;
+};
+} // namespace
+
+Result<bool> PreparedMatmul::chooseAlgorithm(uint64_t scratchBytes) {
+  workspaceBytes = scratchBytes;
+  FUSION_TRY(descriptors.create(workspaceBytes));
+  const auto &heuristic = session->library.cublasLtMatmulAlgoGetHeuristic;
+  std::array<cublasLtMatmulHeuristicResult_t, 4> results{};
+  int count = 0;
+  cublasStatus_t code = heuristic.tryCall(
+      session->handle, descriptors.operation, descriptors.a, descriptors.b,
+      descriptors.d, descriptors.d, descriptors.preference, results.size(),
+      results.data(), &count);
+  if (code == CUBLAS_STATUS_NOT_SUPPORTED)
+    return false;
+  FUSION_TRY(heuristic.check(code));
+  // The fastest comes first. Timing them could choose otherwise in each run.
+  for (const auto &result : std::span(results.data(), count)) {
+    if (result.state == CUBLAS_STATUS_SUCCESS) {
+      algorithm = result.algo;
+      return true;
+    }
+  }
+  return false;
+}
+
+Status PreparedMatmul::enqueue(std::span<const CUdeviceptr> buffers,
+                               CUdeviceptr scratch, CUstream stream) const {
+  const Matmul &matmul = descriptors.matmul;
+  std::span reads = buffers.first(buffers.size() - 1);
+  bool accumulates = matmul.addend == Matmul::Addend::Matrices;
+  auto call = [&](auto alpha) {
+    decltype(alpha) beta = accumulates ? 1 : 0;
+    auto pointer = [](CUdeviceptr at) { return std::bit_cast<void *>(at); };
+    return session->library.cublasLtMatmul(
+        session->handle, descriptors.operation, &alpha, pointer(reads[1]),
+        descriptors.a, pointer(reads[0]), descriptors.b, &beta,
+        pointer(accumulates ? reads.back() : buffers.back()), descriptors.d,
+        pointer(buffers.back()), descriptors.d, &algorithm, pointer(scratch),
+        workspaceBytes, stream);
+  };
+  std::lock_guard lock(mutex);
+  FUSION_TRY(descriptors.setPointers(reads));
+  return matmul.resultType == ElementType::F64 ? call(1.0) : call(1.0F);
+}
+
+Preparation Libraries::prepareNew(const Matmul &matmul, uint64_t scratchBytes) {
+  if (!cublasLt) {
+    Result<SharedLibrary> file = open(CublasLt::fileName);
+    FUSION_TRY(file);
+    auto session = std::make_shared<CublasLtSession>(context, *file);
+    FUSION_TRY(session->library.cublasLtCreate(&session->handle));
+    cublasLt = std::move(session);
+  }
+  auto call = std::make_shared<PreparedMatmul>(cublasLt, matmul);
+  Result<bool> isSolvable = call->chooseAlgorithm(scratchBytes);
+  FUSION_TRY(isSolvable);
+  return *isSolvable ? call : nullptr;
+}
