@@ -1,4 +1,5 @@
 #include "fusion/Compiler/Compiler.h"
+#include "LibraryCalls.h"
 #include "PlanBuilder.h"
 #include "fusion/Codegen/Cuda.h"
 #include "fusion/Compiler/Pipeline.h"
@@ -40,13 +41,13 @@ static DenseMap<Location, uint64_t> measureUnfused(func::FuncOp function) {
   return bytes;
 }
 
-/// Takes the bytes of `kernel`'s source ops out of `unfused`, so that an op in
-/// several kernels counts once.
-static StepInfo describe(KernelOp kernel,
+/// Takes the bytes of `step`'s source ops out of `unfused`, so that an op in
+/// several steps counts once.
+static StepInfo describe(Operation *step,
                          DenseMap<Location, uint64_t> &unfused) {
   StepInfo info;
   SetVector<Location> seen;
-  kernel.walk([&](Operation *op) {
+  step->walk([&](Operation *op) {
     if (isa<arith::ConstantOp, KernelOp, YieldOp>(op) ||
         !seen.insert(getExpansionLoc(op)))
       return;
@@ -59,7 +60,10 @@ static StepInfo describe(KernelOp kernel,
         info.sourceLines.push_back(line);
     }
   });
-  if (ArrayAttr boundaries = kernel.getBoundariesAttr())
+  auto kernel = dyn_cast<KernelOp>(step);
+  if (!kernel)
+    info.boundaries.emplace_back("a library call is a step of its own");
+  else if (ArrayAttr boundaries = kernel.getBoundariesAttr())
     for (StringRef boundary : boundaries.getAsValueRange<StringAttr>())
       info.boundaries.push_back(boundary.str());
   return info;
@@ -75,16 +79,28 @@ Result<Compilation> fusion::compile(const Program &program, GpuTarget target,
   Compilation compilation;
   DenseMap<Location, uint64_t> unfused = measureUnfused(program.getEntry());
   compilation.unfusedBytes = llvm::sum_of(llvm::make_second_range(unfused));
-  for (KernelOp kernel : function.getOps<KernelOp>())
-    compilation.steps.push_back(describe(kernel, unfused));
+  SmallVector<size_t> kernelSteps;
+  for (Operation &op : function.front()) {
+    if (isa<KernelOp>(op)) {
+      kernelSteps.push_back(compilation.steps.size());
+      compilation.steps.push_back(describe(&op, unfused));
+    } else if (auto call = getLibraryCall(&op, target)) {
+      compilation.steps.push_back(describe(&op, unfused));
+      compilation.steps.back().schedule = call->description;
+    }
+  }
 
+  FUSION_TRY(addFallbacks(program, function, target));
   FUSION_TRY(lowerToGpu(program, module, target));
   std::vector<KernelSource> sources;
   FUSION_TRY(program.diagnose([&]() -> LogicalResult {
     gpu::GPUModuleOp kernels = *module.getOps<gpu::GPUModuleOp>().begin();
-    for (auto [kernel, info] :
-         llvm::zip_equal(kernels.getOps<gpu::GPUFuncOp>(), compilation.steps)) {
-      info.schedule = kernel->getAttrOfType<StringAttr>(scheduleAttrName).str();
+    // The kernels of fallbacks come last, and have no step.
+    for (auto [kernel, step] :
+         llvm::zip(kernels.getOps<gpu::GPUFuncOp>(), kernelSteps))
+      compilation.steps[step].schedule =
+          kernel->getAttrOfType<StringAttr>(scheduleAttrName).str();
+    for (gpu::GPUFuncOp kernel : kernels.getOps<gpu::GPUFuncOp>()) {
       FailureOr<std::string> text = translateForJit(kernel);
       if (failed(text))
         return failure();
@@ -97,8 +113,7 @@ Result<Compilation> fusion::compile(const Program &program, GpuTarget target,
       kernelCompiler.compile(sources, target.architecture);
   FUSION_TRY(images);
 
-  compilation.plan = buildPlan(function);
-  compilation.plan.architecture = target.architecture;
+  compilation.plan = buildPlan(function, target);
   compilation.plan.kernels = std::move(*images);
   return compilation;
 }

@@ -1,4 +1,5 @@
 #include "fusion/Compiler/Pipeline.h"
+#include "LibraryCalls.h"
 #include "fusion/Codegen/Cuda.h"
 #include "fusion/Transforms/Passes.h"
 #include "mlir/Pass/PassManager.h"
@@ -9,6 +10,9 @@ using namespace fusion;
 static void addFusionPasses(OpPassManager &passes, FusePassOptions options) {
   OpPassManager &onFunctions = passes.nest<func::FuncOp>();
   onFunctions.addPass(createDecomposePass());
+  onFunctions.addPass(createSimplifyPass());
+  onFunctions.addPass(createLegalizeDotsPass());
+  // Dots that ask for the same copy of a tensor then share it.
   onFunctions.addPass(createSimplifyPass());
   onFunctions.addPass(createFusePass(std::move(options)));
 }
@@ -35,7 +39,7 @@ void fusion::registerPasses() {
   registerCodegenPasses();
   PassPipelineRegistration<CompileOptions>(
       "fusion-compile",
-      "Specialize, differentiate, decompose, simplify and fuse",
+      "Specialize, differentiate, decompose, simplify, legalize dots and fuse",
       [](OpPassManager &passes, const CompileOptions &options) {
         passes.addPass(createSpecializePass(
             {options.entry, llvm::to_vector(options.shapes)}));
@@ -57,6 +61,15 @@ Result<OwningOpRef<ModuleOp>> fusion::fuse(const Program &program,
   addFusionPasses(passes, {getArchitectureName(target), target.smCount});
   FUSION_TRY(program.diagnose([&] { return passes.run(*module); }));
   return module;
+}
+
+Status fusion::addFallbacks(const Program &program, func::FuncOp function,
+                            GpuTarget target) {
+  auto passes = PassManager::on<func::FuncOp>(function.getContext());
+  passes.addPass(createFusePass({getArchitectureName(target), target.smCount}));
+  for (func::FuncOp fallback : addBiasFunctions(function))
+    FUSION_TRY(program.diagnose([&] { return passes.run(fallback); }));
+  return {};
 }
 
 Status fusion::lowerToGpu(const Program &program, ModuleOp module,

@@ -1,4 +1,5 @@
 #include "PlanBuilder.h"
+#include "LibraryCalls.h"
 #include "fusion/Analysis/Donation.h"
 #include "fusion/Compiler/Program.h"
 
@@ -20,28 +21,60 @@ static std::vector<std::byte> getBytes(DenseElementsAttr attr) {
   return bytes;
 }
 
-Plan fusion::buildPlan(func::FuncOp function) {
+namespace {
+class PlanBuilder {
+public:
+  PlanBuilder(ModuleOp module, GpuTarget target);
+  Plan build(func::FuncOp function);
+
+private:
+  BufferId addBuffer(Buffer::Kind kind, uint64_t bytes, size_t index = 0);
+  BufferId getBuffer(Value value);
+  void bindSignature(func::FuncOp function);
+  void appendSteps(func::FuncOp function, std::vector<Step> &steps);
+  Step createStep(Operation *op, std::string name);
+  Step createCall(Operation *op, const LibraryCallInfo &info);
+  std::vector<Step> createFallback(Step call, func::FuncOp addBias);
+
+  SymbolTable symbols;
+  GpuTarget target;
   Plan plan;
   DenseMap<Value, BufferId> buffers;
-  auto addBuffer = [&](Value value, Buffer::Kind kind, size_t index) {
-    buffers[getStorage(value)] = plan.buffers.size();
-    plan.buffers.push_back({kind, uint64_t(bytesOf(value)), uint32_t(index)});
-  };
-  auto getBuffer = [&](Value value) {
-    value = getStorage(value);
-    auto constant = value.getDefiningOp<arith::ConstantOp>();
-    if (!buffers.contains(value) && constant) {
-      addBuffer(value, Buffer::Kind::Constant, plan.constants.size());
-      plan.constants.push_back(
-          getBytes(cast<DenseElementsAttr>(constant.getValue())));
-    } else if (!buffers.contains(value)) {
-      addBuffer(value, Buffer::Kind::Temporary, 0);
-    }
-    return buffers[value];
-  };
+  DenseMap<Operation *, uint32_t> kernels;
+};
+} // namespace
 
+PlanBuilder::PlanBuilder(ModuleOp module, GpuTarget target)
+    : symbols(module), target(target) {
+  for (auto function : module.getOps<func::FuncOp>())
+    for (LaunchOp launch : function.getOps<LaunchOp>())
+      kernels.try_emplace(launch, kernels.size());
+}
+
+BufferId PlanBuilder::addBuffer(Buffer::Kind kind, uint64_t bytes,
+                                size_t index) {
+  plan.buffers.push_back({kind, bytes, uint32_t(index)});
+  return plan.buffers.size() - 1;
+}
+
+BufferId PlanBuilder::getBuffer(Value value) {
+  value = getStorage(value);
+  auto [entry, isNew] = buffers.try_emplace(value);
+  if (!isNew)
+    return entry->second;
+  auto constant = value.getDefiningOp<arith::ConstantOp>();
+  if (!constant)
+    return entry->second = addBuffer(Buffer::Kind::Temporary, bytesOf(value));
+  plan.constants.push_back(
+      getBytes(cast<DenseElementsAttr>(constant.getValue())));
+  return entry->second = addBuffer(Buffer::Kind::Constant, bytesOf(value),
+                                   plan.constants.size() - 1);
+}
+
+void PlanBuilder::bindSignature(func::FuncOp function) {
   for (Value argument : function.getArguments()) {
-    addBuffer(argument, Buffer::Kind::Argument, plan.arguments.size());
+    buffers[argument] = addBuffer(Buffer::Kind::Argument, bytesOf(argument),
+                                  plan.arguments.size());
     plan.arguments.push_back(convertTensorType(argument.getType()));
   }
   // The fuser has given each result that is not empty a storage of its own.
@@ -52,22 +85,70 @@ Plan fusion::buildPlan(func::FuncOp function) {
       plan.donors[plan.results.size()] = donor.getArgNumber();
       buffers.try_emplace(getStorage(result), getBuffer(donor));
     } else {
-      addBuffer(result, Buffer::Kind::Result, plan.results.size());
+      buffers[getStorage(result)] =
+          addBuffer(Buffer::Kind::Result, bytesOf(result), plan.results.size());
     }
     plan.results.push_back(convertTensorType(result.getType()));
   }
-  for (LaunchOp launch : function.getOps<LaunchOp>()) {
-    StringRef name = launch.getKernel().getLeafReference();
-    Step step{name.take_front(name.rfind("_kernel")).str()};
-    for (Value input : launch.getInputs())
-      step.reads.push_back(getBuffer(input));
-    for (Value result : launch.getResults())
-      step.writes.push_back(getBuffer(result));
-    step.action =
-        KernelLaunch{uint32_t(plan.steps.size()), uint32_t(launch.getBlocks()),
-                     uint32_t(launch.getThreads()), launch.getScalars().vec()};
-    plan.steps.push_back(std::move(step));
+}
+
+Step PlanBuilder::createStep(Operation *op, std::string name) {
+  Step step{std::move(name)};
+  for (Value operand : op->getOperands())
+    step.reads.push_back(getBuffer(operand));
+  for (Value result : op->getResults())
+    step.writes.push_back(getBuffer(result));
+  return step;
+}
+
+/// The call without its bias, then the steps of `addBias`.
+std::vector<Step> PlanBuilder::createFallback(Step call, func::FuncOp addBias) {
+  Value sum = addBias.front().getTerminator()->getOperand(0);
+  buffers[addBias.getArgument(0)] = call.writes[0];
+  buffers[addBias.getArgument(1)] = call.reads.back();
+  buffers[getStorage(sum)] = call.writes[0];
+  call.reads.pop_back();
+  std::get<Matmul>(std::get<LibraryCall>(call.action).problem).addend =
+      Matmul::Addend::None;
+  std::vector<Step> steps = {std::move(call)};
+  appendSteps(addBias, steps);
+  return steps;
+}
+
+Step PlanBuilder::createCall(Operation *op, const LibraryCallInfo &info) {
+  Step step = createStep(op, info.name);
+  LibraryCall &call = step.action.emplace<LibraryCall>(LibraryCall{
+      info.problem, addBuffer(Buffer::Kind::Temporary, info.scratchBytes)});
+  if (auto addBias = op->getAttrOfType<FlatSymbolRefAttr>(addBiasAttrName))
+    call.fallback =
+        createFallback(step, symbols.lookup<func::FuncOp>(addBias.getAttr()));
+  return step;
+}
+
+void PlanBuilder::appendSteps(func::FuncOp function, std::vector<Step> &steps) {
+  for (Operation &op : function.front()) {
+    if (auto launch = dyn_cast<LaunchOp>(op)) {
+      StringRef name = launch.getKernel().getLeafReference();
+      steps.push_back(
+          createStep(launch, name.take_front(name.rfind("_kernel")).str()));
+      steps.back().action = KernelLaunch{
+          kernels.lookup(launch), uint32_t(launch.getBlocks()),
+          uint32_t(launch.getThreads()), launch.getScalars().vec()};
+    } else if (auto info = getLibraryCall(&op, target)) {
+      steps.push_back(createCall(&op, *info));
+    }
   }
+}
+
+Plan PlanBuilder::build(func::FuncOp function) {
+  plan.architecture = target.architecture;
+  bindSignature(function);
+  appendSteps(function, plan.steps);
   layOutWorkspace(plan);
-  return plan;
+  return std::move(plan);
+}
+
+Plan fusion::buildPlan(func::FuncOp function, GpuTarget target) {
+  return PlanBuilder(function->getParentOfType<ModuleOp>(), target)
+      .build(function);
 }

@@ -1,14 +1,15 @@
 #ifndef FUSION_LIB_COMPILER_PLANBUILDER_H
 #define FUSION_LIB_COMPILER_PLANBUILDER_H
 
+#include "fusion/Analysis/GpuTarget.h"
 #include "fusion/Runtime/Plan.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
 namespace fusion {
 
-/// The buffers and steps of a function of `fusion.launch` ops. Step `i` runs
-/// kernel `i`, which the caller supplies.
-Plan buildPlan(mlir::func::FuncOp function);
+/// The buffers and steps of a function of `fusion.launch` ops and library ops.
+/// The caller supplies the kernels, in the order that the module launches them.
+Plan buildPlan(mlir::func::FuncOp function, GpuTarget target);
 
 } // namespace fusion
 

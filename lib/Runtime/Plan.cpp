@@ -74,25 +74,30 @@ static uint64_t getPaddedSize(const Buffer &buffer) {
   return (buffer.bytes + alignment - 1) / alignment * alignment;
 }
 
+/// Calls `visit` with each buffer that `step` or its fallback may touch.
+template <typename Visit>
+static void forEachBuffer(const Step &step, const Visit &visit) {
+  std::ranges::for_each(step.reads, visit);
+  std::ranges::for_each(step.writes, visit);
+  if (const auto *call = std::get_if<LibraryCall>(&step.action)) {
+    visit(call->scratch);
+    for (const Step &substitute : call->fallback)
+      forEachBuffer(substitute, visit);
+  }
+}
+
 void fusion::layOutWorkspace(Plan &plan) {
   std::vector<std::vector<BufferId>> born(plan.steps.size());
   std::vector<std::optional<size_t>> lastUse(plan.buffers.size());
   for (size_t index = 0; index < plan.steps.size(); ++index) {
-    const Step &step = plan.steps[index];
-    const auto *call = std::get_if<LibraryCall>(&step.action);
-    const auto scratch =
-        call ? std::vector{call->scratch} : std::vector<BufferId>();
-    for (const std::vector<BufferId> *list :
-         {&step.reads, &step.writes, &scratch}) {
-      for (BufferId id : *list) {
-        const Buffer &buffer = plan.buffers[id];
-        if (buffer.kind != Buffer::Kind::Temporary || buffer.bytes == 0)
-          continue;
-        if (!lastUse[id])
-          born[index].push_back(id);
-        lastUse[id] = index;
-      }
-    }
+    forEachBuffer(plan.steps[index], [&](BufferId id) {
+      const Buffer &buffer = plan.buffers[id];
+      if (buffer.kind != Buffer::Kind::Temporary || buffer.bytes == 0)
+        return;
+      if (!lastUse[id])
+        born[index].push_back(id);
+      lastUse[id] = index;
+    });
   }
 
   Arena arena;

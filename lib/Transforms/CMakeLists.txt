@@ -4,9 +4,11 @@ fusion_tablegen(../../include/fusion/Transforms/Passes.td
 fusion_mlir_library(FusionTransforms
   Autodiff.cpp
   Decompose.cpp
+  DotLayout.cpp
   Fuse.cpp
   GroupOrder.cpp
   Inline.cpp
+  LegalizeDots.cpp
   MinCut.cpp
   PackKernels.cpp
   Partition.cpp

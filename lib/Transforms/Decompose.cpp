@@ -1,7 +1,7 @@
 #include "Rewrite.h"
 #include "SupportedOps.h"
 #include "fusion/Analysis/Primitives.h"
-#include "fusion/Dialect/ExprBuilder.h"
+#include "fusion/Dialect/DotBuilder.h"
 #include "fusion/Transforms/Passes.h"
 
 namespace fusion {
@@ -148,6 +148,27 @@ static Value buildOnPairs(Operation *op, ExprBuilder &b) {
   return copy->getResult(0);
 }
 
+/// Multiplying by `x + iy` is multiplying by the matrix [[x, y], [-y, x]]. So a
+/// complex dot is a real one that also contracts the pairs.
+static Value buildDotOfPairs(DotOp op, ExprBuilder &b) {
+  Expr aPairs = b.make<ViewAsRealOp>(getPairType(op.getA()), op.getA());
+  Expr bPairs = b.make<ViewAsRealOp>(getPairType(op.getB()), op.getB());
+  auto stack = [&](Expr first, Expr second, int64_t axis) {
+    Shape shape(shapeOf(first));
+    shape.insert(shape.begin() + axis, 1);
+    Value parts[] = {first.reshape(shape), second.reshape(shape)};
+    shape[axis] = 2;
+    return b.make<ConcatOp>(typeOf(first).clone(shape), parts, axis);
+  };
+  int64_t axis = rankOf(op.getB());
+  Expr x = bPairs.at(axis, 0), y = bPairs.at(axis, 1);
+  Expr matrices = stack(bPairs, stack(-y, x, axis), axis);
+  DotAxes axes = op.getAxes();
+  axes.a.contract.push_back(rankOf(op.getA()));
+  axes.b.contract.push_back(axis);
+  return dot(aPairs, matrices, axes, elementTypeOf(aPairs), op.getTf32());
+}
+
 template <typename OpT>
 static LogicalResult movePairs(OpT op, PatternRewriter &rewriter) {
   Value result = op.getResult();
@@ -157,6 +178,8 @@ static LogicalResult movePairs(OpT op, PatternRewriter &rewriter) {
   Value pairs;
   if constexpr (std::is_same_v<OpT, arith::ConstantOp>)
     pairs = buildPairConstant(op, b);
+  else if constexpr (std::is_same_v<OpT, DotOp>)
+    pairs = buildDotOfPairs(op, b);
   else
     pairs = buildOnPairs(op, b);
   rewriter.replaceOp(op, Value(b.make<ViewAsComplexOp>(op.getType(), pairs)));
@@ -227,6 +250,7 @@ struct DecomposePass : fusion::impl::DecomposePassBase<DecomposePass> {
         .add(movePairs<arith::SelectOp>)
         .add(movePairs<BroadcastOp>)
         .add(movePairs<ConcatOp>)
+        .add(movePairs<DotOp>)
         .add(movePairs<PadOp>)
         .add(movePairs<ReshapeOp>)
         .add(movePairs<SliceOp>)

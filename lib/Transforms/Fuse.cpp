@@ -24,7 +24,10 @@ static LogicalResult verifyFusible(func::FuncOp function, GpuTarget target) {
   if (failed(verifySpecialized(function)))
     return failure();
   for (Operation &op : function.front()) {
-    if (!isa<arith::ConstantOp, func::ReturnOp, KernelOp, LaunchOp,
+    if (isa<DotOp, ScaledDotOp>(op))
+      return op.emitOpError()
+             << "is not a library call; run --fusion-legalize-dots first";
+    if (!isa<arith::ConstantOp, func::ReturnOp, KernelOp, LaunchOp, MatmulOp,
              ViewAsComplexOp, ViewAsRealOp>(op) &&
         !isPrimitive(&op))
       return op.emitOpError()

@@ -56,6 +56,13 @@ static void sinkBelowReaders(Operation *writer, Value donor) {
     op->moveAfter(last);
 }
 
+/// The library can add its product to a matrix where that lies.
+static bool isAccumulator(OpOperand &read) {
+  auto matmul = dyn_cast<MatmulOp>(read.getOwner());
+  return matmul && matmul.getAddend() && !matmul.hasBias() &&
+         &read == &matmul.getAddendMutable()[0];
+}
+
 static bool isSafe(OpResult result, Value donor, GpuTarget target) {
   Operation *writer = result.getOwner();
   bool readsItself = false;
@@ -64,6 +71,8 @@ static bool isSafe(OpResult result, Value donor, GpuTarget target) {
     Operation *reader = writer->getBlock()->findAncestorOpInBlock(*user);
     if (writer->isBeforeInBlock(reader))
       return false;
+    if (isAccumulator(*read))
+      continue;
     // A launch's other parts run in other blocks, at any time.
     if (reader == writer &&
         (!isa<KernelOp>(writer) ||

@@ -16,6 +16,11 @@ void registerPasses();
 Result<mlir::OwningOpRef<mlir::ModuleOp>> fuse(const Program &program,
                                                GpuTarget target);
 
+/// Adds, beside the fused `function`, the kernels that its library calls need
+/// if the library turns them down.
+Status addFallbacks(const Program &program, mlir::func::FuncOp function,
+                    GpuTarget target);
+
 /// Lowers the kernels of `module`, which `fuse` made from `program`.
 Status lowerToGpu(const Program &program, mlir::ModuleOp module,
                   GpuTarget target);

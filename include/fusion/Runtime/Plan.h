@@ -58,7 +58,6 @@ struct LibraryCall {
   /// A temporary that the library may use as it likes during the call.
   BufferId scratch = 0;
   /// What takes the step's place if the library has no way to solve `problem`.
-  /// These use no buffers but the step's own.
   std::vector<Step> fallback;
 };
 

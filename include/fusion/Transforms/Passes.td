@@ -62,6 +62,16 @@ def SimplifyPass : Pass<"fusion-simplify", "::mlir::func::FuncOp"> {
   let dependentDialects = ["::fusion::FusionDialect"];
 }
 
+def LegalizeDotsPass : Pass<"fusion-legalize-dots", "::mlir::func::FuncOp"> {
+  let summary = "Rewrite dots as library calls, with primitives around them";
+  let description = [{
+    Each `dot` and `scaled_dot` becomes a `matmul`. Transposes before and after
+    it become layouts where they can, and a bias or addend joins the call. What
+    the library cannot read as it lies is transposed, padded or widened.
+  }];
+  let dependentDialects = ["::fusion::FusionDialect"];
+}
+
 def FusePass : Pass<"fusion-fuse", "::mlir::func::FuncOp"> {
   let summary = "Group primitives into kernels";
   let description = [{

@@ -1,0 +1,233 @@
+// Turns every dot into a `fusion.matmul`, and primitives around it.
+//
+// No activation joins the call. The library's GELU would skip the rounding of
+// the dot, and its manual does not say that its ReLU keeps a NaN.
+
+#include "DotLayout.h"
+#include "Rewrite.h"
+#include "SupportedOps.h"
+#include "fusion/Analysis/Primitives.h"
+#include "fusion/Transforms/Passes.h"
+
+namespace fusion {
+#define GEN_PASS_DEF_LEGALIZEDOTSPASS
+#include "fusion/Transforms/Passes.h.inc"
+} // namespace fusion
+
+using namespace mlir;
+using namespace fusion;
+
+using Matrices = DotLayout::Matrices;
+
+//===----------------------------------------------------------------------===//
+// Products
+//===----------------------------------------------------------------------===//
+
+static Expr buildMatmul(const Matrices &a, const Matrices &b, Type element,
+                        ValueRange factors = {}, bool tf32 = false) {
+  DotAxes axes{{{a.batchAxis}, {a.contractAxis}},
+               {{b.batchAxis}, {b.contractAxis}}};
+  ExprBuilder &builder = a.tensor.getBuilder();
+  auto list = [&](int64_t axis) { return builder.getDenseI64ArrayAttr(axis); };
+  return builder.make<MatmulOp>(
+      RankedTensorType::get(axes.getResultShape(a.tensor, b.tensor), element),
+      Value(a.tensor), Value(b.tensor), factors, /*addend=*/Value(),
+      list(a.batchAxis), list(b.batchAxis), list(a.contractAxis),
+      list(b.contractAxis), tf32 ? builder.getUnitAttr() : nullptr);
+}
+
+/// The library takes operands of one type, and gives that or its compute type.
+static Expr multiplyFloats(Matrices a, Matrices b, Type wanted, bool tf32) {
+  Type aType = elementTypeOf(a.tensor), bType = elementTypeOf(b.tensor);
+  Type compute = getComputeType(aType.isF64()   ? aType
+                                : bType.isF64() ? bType
+                                                : wanted);
+  Type common = aType == bType && !compute.isF64() ? aType : compute;
+  a.tensor = a.tensor.castTo(common);
+  b.tensor = b.tensor.castTo(common);
+  return buildMatmul(a, b, wanted == common ? wanted : compute, {},
+                     tf32 && common.isF32());
+}
+
+static Expr multiply(DotOp op, const Matrices &a, const Matrices &b, bool) {
+  return multiplyFloats(a, b, elementTypeOf(op), op.getTf32());
+}
+
+static Matrices padForFp8(Matrices matrices) {
+  Expr &tensor = matrices.tensor;
+  for (int64_t axis : {matrices.freeAxis, matrices.contractAxis}) {
+    Shape shape(shapeOf(tensor));
+    int64_t size = shape[axis];
+    shape[axis] = llvm::alignTo(size, MatmulOp::fp8SizeMultiple);
+    if (shape[axis] != size)
+      tensor = tensor.getBuilder().make<PadOp>(typeOf(tensor).clone(shape),
+                                               Value(tensor), axis, /*low=*/0,
+                                               /*high=*/shape[axis] - size);
+  }
+  return matrices;
+}
+
+static Expr crop(Expr tensor, int64_t axis, int64_t size) {
+  Shape shape(shapeOf(tensor));
+  if (std::exchange(shape[axis], size) == size)
+    return tensor;
+  return tensor.getBuilder().make<SliceOp>(typeOf(tensor).clone(shape),
+                                           Value(tensor), axis, 0, size);
+}
+
+static Expr multiply(ScaledDotOp op, Matrices a, Matrices b, bool isSwapped) {
+  ExprBuilder &builder = a.tensor.getBuilder();
+  Value factors[] = {op.getAScaleInv(), op.getBScaleInv()};
+  if (isSwapped)
+    std::swap(factors[0], factors[1]);
+
+  // The library has no kernel for this pair, but f16 holds all of its values.
+  if (isa<Float8E5M2Type>(elementTypeOf(a.tensor)) &&
+      isa<Float8E5M2Type>(elementTypeOf(b.tensor))) {
+    a.tensor = a.tensor.castTo(builder.getF16Type());
+    b.tensor = b.tensor.castTo(builder.getF16Type());
+    Expr product = buildMatmul(a, b, builder.getF32Type());
+    for (Value factor : factors)
+      product = product * builder.wrap(factor).broadcast(product);
+    return product;
+  }
+
+  Matrices aPadded = padForFp8(a), bPadded = padForFp8(b);
+  Type wanted = elementTypeOf(op);
+  Expr product =
+      buildMatmul(aPadded, bPadded,
+                  wanted.isF64() ? builder.getF32Type() : wanted, factors);
+  product = crop(product, 1, shapeOf(a.tensor)[a.freeAxis]);
+  return crop(product, 2, shapeOf(b.tensor)[b.freeAxis]);
+}
+
+static bool sumsNothing(Operation *dot) {
+  return countOf(dot->getOperand(0)) == 0 || countOf(dot->getOperand(1)) == 0;
+}
+
+template <typename OpT>
+static LogicalResult legalize(OpT op, PatternRewriter &rewriter) {
+  if (sumsNothing(op)) {
+    rewriter.replaceOpWithNewOp<arith::ConstantOp>(
+        op, rewriter.getZeroAttr(op.getType()));
+    return success();
+  }
+  Operation *last = op;
+  if (op->hasOneUse() && isa<TransposeOp>(*op->user_begin()))
+    last = *op->user_begin();
+  DotLayout layout(op, op.getAxes(), last->getResult(0));
+
+  ExprBuilder b(op, rewriter.getListener());
+  Matrices left = layout.buildOperand(layout.isSwapped(), b);
+  Matrices right = layout.buildOperand(!layout.isSwapped(), b);
+  Expr product = multiply(op, left, right, layout.isSwapped());
+  replaceKeepingNames(rewriter, last,
+                      Value(layout.buildResult(product.roundLike(op))));
+  if (last != op)
+    rewriter.eraseOp(op);
+  return success();
+}
+
+template <typename OpT>
+static LogicalResult verifyLegalizable(OpT op) {
+  if (isa<ComplexType>(elementTypeOf(op)))
+    return op.emitOpError() << "is complex; run --fusion-decompose first";
+  // Padding must not take a size past the library's 32 bits.
+  constexpr int64_t limit = INT32_MAX + int64_t{1} - MatmulOp::fp8SizeMultiple;
+  DotAxes axes = op.getAxes();
+  for (auto [operand, side] :
+       {std::pair<Value, DotAxes::Side>(op.getA(), axes.a),
+        {op.getB(), axes.b}}) {
+    for (const Axes &group :
+         {side.batch, side.contract, side.getFree(operand)}) {
+      int64_t size = 1;
+      for (int64_t axis : group)
+        size *= shapeOf(operand)[axis];
+      if (size > limit && !sumsNothing(op))
+        return emitError(op.getLoc())
+               << "axes [" << group << "] of " << operand.getType() << " have "
+               << size << " elements together, but cuBLASLt takes at most "
+               << limit;
+    }
+  }
+  return success();
+}
+
+//===----------------------------------------------------------------------===//
+// Addends
+//===----------------------------------------------------------------------===//
+
+/// The matmul that `value` is a view of, if nothing else uses it.
+static MatmulOp getSoleMatmul(Value value) {
+  while (value.hasOneUse() && value.getDefiningOp<ReshapeOp>())
+    value = value.getDefiningOp()->getOperand(0);
+  return value.hasOneUse() ? value.getDefiningOp<MatmulOp>() : nullptr;
+}
+
+/// The tensor of `length` elements that `value` repeats end to end, or null.
+static Value getRepeatedRow(Value value, int64_t length) {
+  auto broadcast = getStorage(value).getDefiningOp<BroadcastOp>();
+  if (!broadcast || countOf(broadcast.getX()) != length)
+    return nullptr;
+  for (auto [axis, size, dim] :
+       llvm::enumerate(shapeOf(broadcast.getX()), broadcast.getDims()))
+    if (size != 1 &&
+        llvm::product_of(shapeOf(broadcast).drop_front(dim)) !=
+            llvm::product_of(shapeOf(broadcast.getX()).drop_front(axis)))
+      return nullptr;
+  return broadcast.getX();
+}
+
+/// Writing a value out only for the call would cost more than the call saves.
+static bool isInMemoryAnyway(Value value) {
+  Operation *source = getStorage(value).getDefiningOp();
+  if (!source || !isPrimitive(source))
+    return true;
+  return source->hasTrait<OpTrait::Elementwise>() &&
+         !isa<arith::ExtFOp>(source) && !source->hasOneUse();
+}
+
+static LogicalResult absorbAddend(arith::AddFOp op, PatternRewriter &rewriter) {
+  for (auto [product, other] : {std::pair(op.getRhs(), op.getLhs()),
+                                std::pair(op.getLhs(), op.getRhs())}) {
+    MatmulOp matmul = getSoleMatmul(product);
+    if (!matmul || matmul.getAddend())
+      continue;
+    ArrayRef<int64_t> shape = shapeOf(matmul);
+    Value row = getRepeatedRow(other, shape.back());
+    // With FP8, the bias of an f32 result would have to be bf16.
+    if (row ? !matmul.getFactors().empty() && elementTypeOf(matmul).isF32()
+            : !isInMemoryAnyway(other))
+      continue;
+
+    ExprBuilder b(op, rewriter.getListener());
+    Value addend =
+        row ? b.wrap(row).reshape(shape.back()) : b.wrap(other).reshape(shape);
+    auto sum = cast<MatmulOp>(b.clone(*matmul));
+    sum.getAddendMutable().assign(addend);
+    replaceKeepingNames(rewriter, op, Value(b.wrap(sum).reshape(shapeOf(op))));
+    return success();
+  }
+  return failure();
+}
+
+namespace {
+struct LegalizeDotsPass : fusion::impl::LegalizeDotsPassBase<LegalizeDotsPass> {
+  void runOnOperation() override {
+    func::FuncOp function = getOperation();
+    if (failed(verifySpecialized(function)))
+      return signalPassFailure();
+    for (Operation &op : function.front())
+      if (failed(TypeSwitch<Operation *, LogicalResult>(&op)
+                     .Case<DotOp, ScaledDotOp>(
+                         [](auto dot) { return verifyLegalizable(dot); })
+                     .Default(success())))
+        return signalPassFailure();
+
+    RewritePatternSet patterns(&getContext());
+    patterns.add(legalize<DotOp>).add(legalize<ScaledDotOp>).add(absorbAddend);
+    if (failed(applyWithoutFolding(function, std::move(patterns))))
+      signalPassFailure();
+  }
+};
+} // namespace
