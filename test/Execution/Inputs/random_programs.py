@@ -95,7 +95,7 @@ class Program:
             if x.rank > 0:
                 moves += [self.reduce, self.reduce, self.center, self.center, self.mask]
         if x.element in WIDTHS:
-            moves += [self.unary, self.unary, self.quantize, self.dropout]
+            moves += [self.unary, self.unary, self.quantize, self.dropout, self.dot, self.dot]
             if x.rank > 0:
                 moves += [self.norm, self.norm, self.softmax, self.gate]
         if math.prod(x.shape) <= MOST_ELEMENTS:
@@ -244,6 +244,32 @@ class Program:
     def quantize(self, x):
         results = [(x.shape, self.random.choice(["f8E4M3FN", "f8E5M2"])), ((), "f32")]
         self.emit("fusion.quantize {}, {}", [x, self.argument([], "f32")], results)
+
+    def dot(self, x):
+        roles = self.random.choices(["batch", "contract", "contract", "free", "free"], k=x.rank)
+        order = self.random.sample(range(x.rank), x.rank)
+        batch, contract = ([a for a in order if roles[a] == r] for r in ("batch", "contract"))
+        # Each of w's axes is named by its partner in x, or is a new one.
+        sizes = {axis: x.shape[axis] for axis in batch + contract}
+        for new in range(self.random.randint(0, 2)):
+            sizes[x.rank + new] = self.random.choice([1, 3, 16])
+        axes = self.random.sample(list(sizes), len(sizes))
+        shape = [x.shape[axis] for axis in batch] + list(without(x.shape, batch + contract))
+        shape += [sizes[axis] for axis in axes if axis >= x.rank]
+        if max(math.prod(shape), math.prod(sizes.values())) > MOST_ELEMENTS:
+            return
+        elements = [x.element] * 4 + FLOATS
+        w = self.argument([sizes[axis] for axis in axes], self.random.choice(elements))
+        pairs = " ".join(
+            f"{name} {paired} x {[axes.index(axis) for axis in paired]}"
+            for name, paired in (("batch", batch), ("contract", contract))
+        )
+        name = self.random.choice(["dot", "dot", "dot", "fp8_dot"])
+        y = self.emit(
+            f"fusion.{name} {{}}, {{}} {pairs}", [x, w], [(shape, self.random.choice(elements))]
+        )
+        if self.random.random() < 0.4:
+            self.same("arith.addf {}, {}", y, self.partner(y))
 
     def dropout(self, x):
         results = [(x.shape, x.element), (x.shape, "i1")]

@@ -4,6 +4,7 @@ set_target_properties(FakeDriver PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 fusion_unit_test(RuntimeTests
+  CublasLtTest.cpp
   ExecutableTest.cpp
   GpuHostCodeTest.cpp
   PlanTest.cpp

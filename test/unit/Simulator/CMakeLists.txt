@@ -2,6 +2,7 @@ fusion_unit_test(SimulatorTests
   CheckTest.cpp
   ConversionTest.cpp
   CounterTest.cpp
+  CublasLtTest.cpp
   DriverTest.cpp
   Harness.cpp
   InstructionTest.cpp
