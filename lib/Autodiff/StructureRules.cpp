@@ -84,7 +84,7 @@ static void differentiate(ReduceOp op, Pullback &p) {
 
   Expr dy = p.cotangent(op).castTo(getComputeType(elementTypeOf(x)));
   if (op.getKind() == ReduceKind::Mean) {
-    double count = countOf(x) / std::max<int64_t>(countOf(op), 1);
+    int64_t count = countOf(x) / std::max<int64_t>(countOf(op), 1);
     return p.accumulate(x, (dy / count).roundLike(x).spread(x, axes));
   }
 

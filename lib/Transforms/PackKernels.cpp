@@ -11,6 +11,7 @@ using namespace fusion;
 /// better off with registers and shared memory sized for it alone.
 static constexpr double maxTraffic = 16 << 20;
 static constexpr size_t maxParts = 16;
+static constexpr size_t maxNameLength = 48;
 
 namespace {
 struct Pack {
@@ -27,14 +28,17 @@ static void join(ArrayRef<KernelOp> kernels) {
   for (KernelOp kernel : kernels) {
     llvm::append_range(types, kernel.getResultTypes());
     locs.push_back(kernel.getLoc());
-    if (names.size() < 3)
-      names.insert(kernel.getName());
+    names.insert(kernel.getName());
     if (ArrayAttr notes = kernel.getBoundariesAttr())
       boundaries.insert_range(notes);
   }
+  std::string name = llvm::join(names, "_and_");
+  if (name.size() > maxNameLength && names.size() > 1)
+    name =
+        fmt::format("{}_and_{}_more", names.front().str(), kernels.size() - 1);
   OpBuilder builder(kernels.back());
   auto packed = KernelOp::create(
-      builder, builder.getFusedLoc(locs), types, llvm::join(names, "_and_"),
+      builder, builder.getFusedLoc(locs), types, name,
       boundaries.empty() ? nullptr
                          : builder.getArrayAttr(boundaries.getArrayRef()),
       kernels.size());

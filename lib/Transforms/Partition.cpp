@@ -21,6 +21,8 @@ static constexpr size_t maxBuffers = 96;
 static constexpr int maxFreeDepth = 6;
 /// How many of a value's readers are tried as siblings of each.
 static constexpr size_t maxSiblings = 4;
+/// How many reasons a kernel gives for where it ends.
+static constexpr size_t maxBoundaries = 3;
 
 DenseSet<Operation *> fusion::findFreeOps(Block &block) {
   DenseSet<Operation *> free;
@@ -379,10 +381,13 @@ std::vector<FusedKernel> Partitioner::takeKernels() {
     for (GroupId other : neighbours) {
       auto refusal =
           refusals.find(std::minmax(group.version, groups[other].version));
-      if (refusal != refusals.end() && boundaries.size() < 4)
-        boundaries.push_back(fmt::format(
-            "not merged with {}: {}",
-            describeSourceOp(groups[other].owned.back()), refusal->second));
+      if (refusal == refusals.end() || boundaries.size() == maxBoundaries)
+        continue;
+      std::string boundary = fmt::format(
+          "not merged with {}: {}",
+          describeSourceOp(groups[other].owned.back()), refusal->second);
+      if (!llvm::is_contained(boundaries, boundary))
+        boundaries.push_back(std::move(boundary));
     }
     kernels.push_back({group.graph, *group.kernel, std::move(boundaries)});
   }
