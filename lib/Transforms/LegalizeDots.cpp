@@ -8,6 +8,7 @@
 #include "SupportedOps.h"
 #include "fusion/Analysis/Primitives.h"
 #include "fusion/Transforms/Passes.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 namespace fusion {
 #define GEN_PASS_DEF_LEGALIZEDOTSPASS
@@ -135,7 +136,7 @@ static LogicalResult verifyLegalizable(OpT op) {
   // Padding must not take a size past the library's 32 bits.
   constexpr int64_t limit = INT32_MAX + int64_t{1} - MatmulOp::fp8SizeMultiple;
   DotAxes axes = op.getAxes();
-  for (auto [operand, side] :
+  for (const auto &[operand, side] :
        {std::pair<Value, DotAxes::Side>(op.getA(), axes.a),
         {op.getB(), axes.b}}) {
     for (const Axes &group :
