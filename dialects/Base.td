@@ -19,7 +19,8 @@ def Fusion_Dialect : Dialect {
     (f64 for f64 data) and round once, at their results. Ops whose summary
     starts with "Internal" are the compiler's own and may change.
 
-    A negative axis counts from the last.
+    In `axis`, `axes`, `batch` and `contract`, a negative axis counts from the
+    last.
   }];
   let dependentDialects = ["::mlir::arith::ArithDialect",
                            "::mlir::math::MathDialect"];

@@ -20,5 +20,7 @@ fusion_mlir_library(FusionDialect
   NormOps.cpp
   Provenance.cpp
   QuantizeOps.cpp
+  RuntimeTypes.cpp
   Shapes.cpp
-  StructureOps.cpp)
+  StructureOps.cpp
+  LINK FusionSupport)

@@ -284,7 +284,8 @@ SmallVector<Value> GatedActivationBackwardOp::decompose(ExprBuilder &b) {
     halves.push_back(getKind() == ActivationKind::Relu ? once : once * relu);
   } else {
     auto [value, slope] = getSmoothTangent(getKind(), gate);
-    halves.push_back(slope.named("slope") * linear * dy);
+    // Slopes are below 2, so half of one cannot overflow before it meets a 0.
+    halves.push_back(slope.named("slope") * 0.5 * linear * dy * 2.0);
     halves.push_back(dy * value);
   }
 

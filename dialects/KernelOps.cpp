@@ -2,6 +2,7 @@
 
 #include "fusion/Dialect/Ops.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
+#include "mlir/Transforms/RegionUtils.h"
 
 using namespace mlir;
 using namespace fusion;
@@ -37,4 +38,10 @@ LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbols) {
                          << getKernel() << " takes "
                          << function.getNumArguments();
   return success();
+}
+
+SetVector<Value> fusion::getInputs(Operation *op) {
+  SetVector<Value> inputs(op->operand_begin(), op->operand_end());
+  getUsedValuesDefinedAbove(op->getRegions(), inputs);
+  return inputs;
 }

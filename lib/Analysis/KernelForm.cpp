@@ -284,7 +284,9 @@ Status FormBuilder::addReduction(const Reduction &reduction,
 
 Status FormBuilder::addStores(Value result) {
   int64_t elements = form.rows * form.columns;
-  auto splits = [&](ConcatOp concat) { return countOf(concat) > elements; };
+  auto splits = [&](ConcatOp concat) {
+    return countOf(concat) != elements && countOf(concat) > form.rows;
+  };
   for (const Piece &piece : findPieces(graph, result, splits)) {
     std::optional<Coordinates> at = placement.place(piece.source);
     int64_t count = countOf(piece.source);

@@ -97,32 +97,37 @@ static void differentiate(math::TanhOp op, Pullback &p) {
                    op.getType(), p.cotangent(op), op.getResult()));
 }
 
-/// The slope of a function of one operand, given its operand and its result.
-static Expr getSlope(Operation *op, Expr x, Expr y) {
-  using namespace std::numbers;
-  ExprBuilder &b = x.getBuilder();
-  return TypeSwitch<Operation *, Expr>(op)
-      .Case([&](math::AbsFOp) { return b.make<SignOp>(typeOf(x), x); })
-      .Case([&](math::CosOp) { return -b.make<math::SinOp>(Value(x)); })
-      .Case([&](math::ErfOp) { return fastExp(x * x, -1) * (2 * inv_sqrtpi); })
-      .Case([&](math::ExpOp) { return y; })
-      // y + 1 would cancel for a negative x.
-      .Case([&](math::ExpM1Op) { return b.make<math::ExpOp>(Value(x)); })
-      .Case([&](math::LogOp) { return 1.0 / x; })
-      .Case([&](math::Log1pOp) { return 1.0 / (1.0 + x); })
-      .Case([&](math::RsqrtOp) { return -0.5 * y * y * y; })
-      .Case([&](math::SinOp) { return b.make<math::CosOp>(Value(x)); })
-      .Case([&](math::SqrtOp) { return 0.5 / y; })
-      .Case([&](ApproxOp approx) {
-        return approx.getKind() == ApproxKind::Exp2 ? y * ln2 : -y * y;
-      })
-      .DefaultUnreachable("the op has another rule");
-}
-
+/// For functions of one operand. Where a slope alone could overflow, the
+/// cotangent comes first.
 static void differentiateFunction(Operation *op, Pullback &p) {
+  using namespace std::numbers;
+  ExprBuilder &b = p.getBuilder();
   Expr x = p.widen(op->getOperand(0));
-  Expr slope = getSlope(op, x, p.widen(op->getResult(0)));
-  p.accumulate(op->getOperand(0), wideCotangent(op, p) * slope);
+  Expr y = p.widen(op->getResult(0));
+  Expr dy = wideCotangent(op, p);
+  Expr dx =
+      TypeSwitch<Operation *, Expr>(op)
+          .Case([&](math::AbsFOp) { return dy * b.make<SignOp>(typeOf(x), x); })
+          .Case(
+              [&](math::CosOp) { return dy * -b.make<math::SinOp>(Value(x)); })
+          .Case([&](math::ErfOp) {
+            return fastExp(x * x, -1) * (2 * inv_sqrtpi) * dy;
+          })
+          .Case([&](math::ExpOp) { return dy * y; })
+          // y + 1 would cancel for a negative x.
+          .Case(
+              [&](math::ExpM1Op) { return dy * b.make<math::ExpOp>(Value(x)); })
+          .Case([&](math::LogOp) { return dy / x; })
+          .Case([&](math::Log1pOp) { return dy / (1.0 + x); })
+          .Case([&](math::RsqrtOp) { return -0.5 * dy * y * y * y; })
+          .Case([&](math::SinOp) { return dy * b.make<math::CosOp>(Value(x)); })
+          .Case([&](math::SqrtOp) { return 0.5 * dy / y; })
+          .Case([&](ApproxOp approx) {
+            return approx.getKind() == ApproxKind::Exp2 ? dy * y * ln2
+                                                        : -dy * y * y;
+          })
+          .DefaultUnreachable("the op has another rule");
+  p.accumulate(op->getOperand(0), dx);
 }
 
 void fusion::attachElementwiseRules(MLIRContext &context) {
@@ -136,5 +141,6 @@ void fusion::attachElementwiseRules(MLIRContext &context) {
   attachRule<differentiateExtremum, MaximumFOp, MaxNumFOp, MinimumFOp,
              MinNumFOp>(context);
   attachRule<differentiateCast, ExtFOp, TruncFOp>(context);
-  attachRule<blockGradient, CeilOp, FloorOp, RoundEvenOp>(context);
+  attachRule<blockGradient, CeilOp, FloorOp, RoundEvenOp, SIToFPOp, UIToFPOp>(
+      context);
 }

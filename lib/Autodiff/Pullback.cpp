@@ -21,7 +21,7 @@ Expr Pullback::cotangent(Value primal) {
 }
 
 void Pullback::accumulate(Value primal, Value gradient) {
-  if (!isActive(primal))
+  if (!isActive(primal) || elementTypeOf(primal).isInteger())
     return;
   // No cotangent fits FP8. This one only has to reach the op that refuses it.
   if (!isFp8(elementTypeOf(primal)))
@@ -43,8 +43,9 @@ LogicalResult Pullback::refuse(Operation *op) {
 /// which have no rule of their own.
 void Pullback::findActive(Block &body) {
   for (Operation *op = &body.front(); op != body.getTerminator();) {
-    if (llvm::none_of(op->getOperands(),
-                      [&](Value v) { return isActive(v); })) {
+    auto inputs = llvm::filter_to_vector(getInputs(op),
+                                         [&](Value v) { return isActive(v); });
+    if (inputs.empty()) {
       op = op->getNextNode();
       continue;
     }
@@ -57,8 +58,14 @@ void Pullback::findActive(Block &body) {
       op = previous ? previous->getNextNode() : &body.front();
       continue;
     }
+    // Integers are piecewise constant, unless they hold the bits of a float.
+    bool keepsBits =
+        isa<arith::BitcastOp>(op) || llvm::any_of(inputs, [](Value v) {
+          return elementTypeOf(v).isInteger();
+        });
     for (Value result : op->getResults())
-      if (!elementTypeOf(result).isInteger() && !isa<StopGradientOp>(op))
+      if ((keepsBits || !elementTypeOf(result).isInteger()) &&
+          !isa<StopGradientOp>(op))
         active.insert(result);
     op = op->getNextNode();
   }
@@ -101,7 +108,8 @@ Pullback::build(Block &body, ArrayRef<int64_t> wrt, ValueRange cotangents) {
 
   for (auto [result, cotangent] :
        llvm::zip(body.getTerminator()->getOperands(), cotangents))
-    p.accumulate(result, cotangent);
+    if (cotangent)
+      p.accumulate(result, cotangent);
   for (Operation *op : llvm::reverse(forward))
     if (failed(p.pullBack(op)))
       return failure();

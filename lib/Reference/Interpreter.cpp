@@ -4,6 +4,7 @@
 #include "Precision.h"
 
 #include "fusion/Dialect/Provenance.h"
+#include "fusion/Dialect/RuntimeTypes.h"
 #include "mlir/Support/DebugStringHelper.h"
 
 using namespace mlir;
@@ -12,15 +13,9 @@ using namespace fusion::reference;
 
 static Result<fusion::TensorType> getTensorType(Value value) {
   auto type = dyn_cast<RankedTensorType>(value.getType());
-  if (type && type.hasStaticShape()) {
-    std::string name = debugString(type.getElementType());
-    for (ElementType element :
-         llvm::enum_seq_inclusive(ElementType::F64, ElementType::ComplexF64,
-                                  llvm::force_iteration_on_noniterable_enum))
-      if (toString(element) == name)
-        return fusion::TensorType{element, type.getShape().vec()};
-  }
-  return makeError("found {}, but needs a static tensor of a supported type",
+  if (type && type.hasStaticShape())
+    return convertTensorType(type);
+  return makeError("found {}, but needs a static tensor",
                    debugString(value.getType()));
 }
 

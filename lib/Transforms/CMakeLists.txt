@@ -15,6 +15,7 @@ fusion_mlir_library(FusionTransforms
   PlaceDonations.cpp
   Rewrite.cpp
   Simplify.cpp
+  SinkConcat.cpp
   Specialize.cpp
   SplitVjp.cpp
   SupportedOps.cpp

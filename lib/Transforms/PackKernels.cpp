@@ -1,5 +1,5 @@
 #include "PackKernels.h"
-#include "Partition.h"
+#include "fusion/Analysis/GpuSchedule.h"
 #include "mlir/Analysis/TopologicalSortUtils.h"
 
 #include <map>

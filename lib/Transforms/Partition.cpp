@@ -6,7 +6,6 @@
 #include "Partition.h"
 #include "GroupOrder.h"
 #include "fusion/Dialect/Provenance.h"
-#include "mlir/Transforms/RegionUtils.h"
 
 #include <map>
 #include <set>
@@ -38,12 +37,6 @@ DenseSet<Operation *> fusion::findFreeOps(Block &block) {
     depths[op.getResult(0)] = depth + 1;
   }
   return free;
-}
-
-SetVector<Value> fusion::getInputs(Operation *op) {
-  SetVector<Value> inputs(op->operand_begin(), op->operand_end());
-  getUsedValuesDefinedAbove(op->getRegions(), inputs);
-  return inputs;
 }
 
 namespace {

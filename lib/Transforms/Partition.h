@@ -20,9 +20,6 @@ struct FusedKernel {
 /// kernel that needs one gets a copy: views, splats, iotas and widening casts.
 llvm::DenseSet<mlir::Operation *> findFreeOps(mlir::Block &block);
 
-/// The values that `op` reads, with those that its regions use from outside.
-llvm::SetVector<mlir::Value> getInputs(mlir::Operation *op);
-
 /// Divides the primitives of `block` into kernels. Whatever other ops read must
 /// not be stored by one of the `free` ops.
 llvm::FailureOr<std::vector<FusedKernel>>

@@ -1,5 +1,5 @@
 #include "PlaceDonations.h"
-#include "Partition.h"
+
 #include "fusion/Analysis/Donation.h"
 #include "fusion/Dialect/Provenance.h"
 

@@ -2,9 +2,9 @@
 // graph as a larger batch, and so the same schedule and the same bits.
 
 #include "Rewrite.h"
+#include "SinkConcat.h"
 #include "SupportedOps.h"
-#include "fusion/Analysis/Primitives.h"
-#include "fusion/Dialect/ExprBuilder.h"
+
 #include "fusion/Transforms/Passes.h"
 #include "mlir/IR/Dominance.h"
 #include "mlir/IR/Matchers.h"
@@ -97,87 +97,6 @@ static LogicalResult multiplyByInverse(arith::DivFOp op,
   return success();
 }
 
-//===----------------------------------------------------------------------===//
-// Concats
-//
-// Within a kernel, a concat is a choice for each element, and each side loads
-// its own operands. At a result it is only several stores. So it sinks below
-// its elementwise users where its parts can share an iteration.
-//===----------------------------------------------------------------------===//
-
-static ConcatOp getSinkableConcat(Value value) {
-  auto concat = value.getDefiningOp<ConcatOp>();
-  auto isComputed = [](Value part) {
-    Operation *source = getStorage(part).getDefiningOp();
-    return source && source->hasTrait<OpTrait::Elementwise>();
-  };
-  // Each sunk op is repeated for each part.
-  if (!concat || concat.getParts().size() != 2 ||
-      !llvm::all_equal(concat.getParts().getTypes()) ||
-      !llvm::all_of(concat.getParts(), isComputed))
-    return nullptr;
-  return concat;
-}
-
-/// The scalar that all of `value`'s elements are, or `value` if it is a splat.
-static Value getUniformSource(Value value) {
-  auto broadcast = value.getDefiningOp<BroadcastOp>();
-  if (broadcast && rankOf(broadcast.getX()) == 0)
-    return broadcast.getX();
-  SplatElementsAttr splat;
-  return matchPattern(value, m_Constant(&splat)) ? value : Value();
-}
-
-namespace {
-struct SinkConcat : OpTraitRewritePattern<OpTrait::Elementwise> {
-  using OpTraitRewritePattern::OpTraitRewritePattern;
-
-  LogicalResult matchAndRewrite(Operation *op,
-                                PatternRewriter &rewriter) const override {
-    ConcatOp concat = getSinkableConcat(op->getOperand(0));
-    if (!concat ||
-        !llvm::all_of(op->getOperands().drop_front(), getUniformSource))
-      return failure();
-    SmallVector<Value> parts;
-    for (Value part : concat.getParts()) {
-      ExprBuilder b(op, rewriter.getListener());
-      SmallVector<Value> operands{part};
-      for (Value operand : op->getOperands().drop_front()) {
-        Value source = getUniformSource(operand);
-        if (SplatElementsAttr splat; matchPattern(source, m_Constant(&splat)))
-          operands.push_back(b.make<arith::ConstantOp>(
-              splat.resizeSplat(splat.getType().clone(shapeOf(part)))));
-        else
-          operands.push_back(b.wrap(source).broadcast(part));
-      }
-      Operation *copy = b.clone(*op);
-      copy->setOperands(operands);
-      copy->getResult(0).setType(typeOf(op->getResult(0)).clone(shapeOf(part)));
-      parts.push_back(copy->getResult(0));
-    }
-    rewriter.replaceOpWithNewOp<ConcatOp>(op, op->getResult(0).getType(), parts,
-                                          concat.getAxis());
-    return success();
-  }
-};
-} // namespace
-
-/// A maximum or minimum is exact, so it may take the parts' pairwise.
-static LogicalResult reduceParts(ReduceOp op, PatternRewriter &rewriter) {
-  ConcatOp concat = getSinkableConcat(op.getX());
-  bool isMax = op.getKind() == ReduceKind::Max;
-  if (!concat || (!isMax && op.getKind() != ReduceKind::Min) ||
-      !isa<FloatType>(elementTypeOf(concat)) ||
-      !getAxisMask(op.getAxes(),
-                   concat)[normalizeAxis(concat.getAxis(), concat)])
-    return failure();
-  ExprBuilder b(op, rewriter.getListener());
-  Value pairwise = isMax ? b.make<arith::MaximumFOp>(concat.getParts())
-                         : b.make<arith::MinimumFOp>(concat.getParts());
-  rewriter.modifyOpInPlace(op, [&] { op.getXMutable().assign(pairwise); });
-  return success();
-}
-
 namespace {
 struct SimplifyPass : fusion::impl::SimplifyPassBase<SimplifyPass> {
   void runOnOperation() override {
@@ -198,9 +117,8 @@ struct SimplifyPass : fusion::impl::SimplifyPassBase<SimplifyPass> {
         .add(composeTransposes)
         .add(undoWidening)
         .add(dropTimesOne)
-        .add(multiplyByInverse)
-        .add(reduceParts);
-    patterns.add<SinkConcat>(&getContext());
+        .add(multiplyByInverse);
+    populateSinkConcatPatterns(patterns);
     if (failed(applyWithoutFolding(getOperation(), std::move(patterns))))
       return signalPassFailure();
     IRRewriter rewriter(&getContext());

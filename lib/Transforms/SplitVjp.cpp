@@ -149,15 +149,15 @@ LogicalResult SplitVjpPass::split(func::FuncOp function) {
     return emitError(function.getLoc())
            << "cotangents is " << cotangentCount.getValue() << ", but @"
            << function.getName() << " has " << resultCount << " results";
-  SmallVector<Value> cotangents;
-  for (Type type : function.getResultTypes()) {
-    if (cotangentCount == 0 ? !isDifferentiable(type)
-                            : cotangents.size() == cotangentCount)
-      break;
-    Value result = terminator->getOperand(cotangents.size());
-    cotangents.push_back(body.addArgument(result.getType(), function.getLoc()));
+  SmallVector<Value> cotangents, seeds;
+  for (Value result : terminator->getOperands().take_front(
+           cotangentCount == 0 ? resultCount : cotangentCount)) {
+    seeds.emplace_back();
+    if (isDifferentiable(result.getType()))
+      seeds.back() = cotangents.emplace_back(
+          body.addArgument(result.getType(), function.getLoc()));
   }
-  auto gradients = Pullback::build(body, *arguments, cotangents);
+  auto gradients = Pullback::build(body, *arguments, seeds);
   if (failed(gradients))
     return failure();
   terminator->insertOperands(resultCount, *gradients);

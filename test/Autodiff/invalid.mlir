@@ -100,3 +100,32 @@ func.func @computed_state(%x: !m, %h: !h) -> !m {
   %0:2 = fusion.vjp @f(%x, %h) cotangents(%x) wrt [0] : (!m, !h, !m) -> (!m, !m)
   return %0#1 : !m
 }
+
+// -----
+
+func.func private @f(%x: tensor<f32>) -> tensor<f32> {
+  // expected-error @below {{'fusion.kernel' has no gradient}}
+  %0 = fusion.kernel "sin" -> tensor<f32> {
+    %1 = math.sin %x : tensor<f32>
+    fusion.yield %1 : tensor<f32>
+  }
+  return %0 : tensor<f32>
+}
+func.func @through_a_kernel(%x: tensor<f32>) -> tensor<f32> {
+  %0:2 = fusion.vjp @f(%x) wrt [0] : (tensor<f32>) -> (tensor<f32>, tensor<f32>)
+  return %0#1 : tensor<f32>
+}
+
+// -----
+
+func.func private @f(%x: tensor<f32>) -> tensor<f32> {
+  %0 = arith.bitcast %x : tensor<f32> to tensor<i32>
+  %1 = arith.andi %0, %0 : tensor<i32>
+  // expected-error @below {{'arith.bitcast' has no gradient}}
+  %2 = arith.bitcast %1 : tensor<i32> to tensor<f32>
+  return %2 : tensor<f32>
+}
+func.func @through_bits(%x: tensor<f32>) -> tensor<f32> {
+  %0:2 = fusion.vjp @f(%x) wrt [0] : (tensor<f32>) -> (tensor<f32>, tensor<f32>)
+  return %0#1 : tensor<f32>
+}

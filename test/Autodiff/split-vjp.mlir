@@ -44,11 +44,12 @@ func.func @main(%x: !x, %residual: !x, %gamma: !w, %beta: !w, %dy: !x) -> tensor
 }
 
 //--- dropout.mlir
+// The mask gets no cotangent, but the result after it does.
 // CHECK-LABEL: func.func @drop_backward(%arg0: tensor<2xi64>, %arg1: tensor<64xf32>) -> tensor<64xf32>
 // CHECK-NEXT: fusion.dropout_backward %arg1, %arg0
-func.func @drop(%x: tensor<64xf32>, %seed: tensor<2xi64>) -> (tensor<64xf32>, tensor<64xi1>) {
+func.func @drop(%x: tensor<64xf32>, %seed: tensor<2xi64>) -> (tensor<64xi1>, tensor<64xf32>) {
   %0:2 = fusion.dropout %x, %seed {p = 0.1} : (tensor<64xf32>, tensor<2xi64>) -> (tensor<64xf32>, tensor<64xi1>)
-  return %0#0, %0#1 : tensor<64xf32>, tensor<64xi1>
+  return %0#1, %0#0 : tensor<64xi1>, tensor<64xf32>
 }
 
 //--- dot.mlir

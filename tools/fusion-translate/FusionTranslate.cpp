@@ -80,6 +80,7 @@ static Status run(const Options &options) {
   return {};
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): fmt throws only on a bad format.
 int main(int argc, char **argv) {
   llvm::InitLLVM init(argc, argv);
   Options options;

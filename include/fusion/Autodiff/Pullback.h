@@ -21,7 +21,8 @@ void registerGradientRules(mlir::DialectRegistry &registry);
 class Pullback {
 public:
   /// Appends to `body`, which has static shapes and no calls, the gradients of
-  /// the arguments `wrt`, given `cotangents` for the leading results.
+  /// the arguments `wrt`, given `cotangents`, which may be null, for the
+  /// leading results.
   static llvm::FailureOr<llvm::SmallVector<mlir::Value>>
   build(mlir::Block &body, llvm::ArrayRef<int64_t> wrt,
         mlir::ValueRange cotangents);

@@ -1,8 +1,8 @@
 #ifndef FUSION_COMPILER_PROGRAM_H
 #define FUSION_COMPILER_PROGRAM_H
 
+#include "fusion/Dialect/RuntimeTypes.h"
 #include "fusion/Support/Result.h"
-#include "fusion/Support/Tensor.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
 namespace fusion {
@@ -44,9 +44,6 @@ private:
 /// The shape of each argument, given one such as "8x768" for each with a `?`.
 Result<std::vector<std::vector<int64_t>>>
 resolveShapes(const Program &program, const std::vector<std::string> &given);
-
-/// The runtime's name for a supported tensor type.
-TensorType convertTensorType(mlir::Type type);
 
 } // namespace fusion
 

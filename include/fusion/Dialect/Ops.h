@@ -32,6 +32,9 @@ llvm::LogicalResult verifyResultShapes(mlir::Operation *op);
 
 namespace fusion {
 
+/// The values that `op` reads, with those that its regions use from outside.
+llvm::SetVector<mlir::Value> getInputs(mlir::Operation *op);
+
 /// The sum, maximum or minimum of no `element`s.
 mlir::TypedAttr getReduceIdentity(ReduceKind kind, mlir::Type element);
 

@@ -38,7 +38,7 @@ def SplitVjpPass : Pass<"fusion-split-vjp", "::mlir::ModuleOp"> {
     ListOption<"wrt", "wrt", "int64_t",
                "The arguments that get a gradient; by default all that can">,
     Option<"cotangentCount", "cotangents", "unsigned", "0",
-           "How many leading results get a cotangent; by default all that can">
+           "Only results among so many leading ones get a cotangent">
   ];
   let dependentDialects = ["::fusion::FusionDialect"];
 }

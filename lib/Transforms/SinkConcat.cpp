@@ -1,0 +1,143 @@
+#include "SinkConcat.h"
+#include "fusion/Analysis/Primitives.h"
+#include "fusion/Dialect/ExprBuilder.h"
+#include "mlir/IR/Matchers.h"
+
+using namespace mlir;
+using namespace fusion;
+
+static ConcatOp getSinkableConcat(Value value) {
+  auto concat = value.getDefiningOp<ConcatOp>();
+  auto isComputed = [](Value part) {
+    Operation *source = getStorage(part).getDefiningOp();
+    return source &&
+           (source->hasTrait<OpTrait::Elementwise>() || isa<ReduceOp>(source));
+  };
+  // Each sunk op is repeated for each part.
+  if (!concat || concat.getParts().size() != 2 ||
+      !llvm::all_equal(concat.getParts().getTypes()) ||
+      !llvm::all_of(concat.getParts(), isComputed))
+    return nullptr;
+  return concat;
+}
+
+/// The scalar that all of `value`'s elements are, or `value` if it is a splat.
+static Value getUniformSource(Value value) {
+  auto broadcast = value.getDefiningOp<BroadcastOp>();
+  if (broadcast && rankOf(broadcast.getX()) == 0)
+    return broadcast.getX();
+  SplatElementsAttr splat;
+  return matchPattern(value, m_Constant(&splat)) ? value : Value();
+}
+
+namespace {
+struct SinkConcat : OpTraitRewritePattern<OpTrait::Elementwise> {
+  using OpTraitRewritePattern::OpTraitRewritePattern;
+
+  LogicalResult matchAndRewrite(Operation *op,
+                                PatternRewriter &rewriter) const override {
+    ConcatOp concat = getSinkableConcat(op->getOperand(0));
+    if (!concat ||
+        !llvm::all_of(op->getOperands().drop_front(), getUniformSource))
+      return failure();
+    SmallVector<Value> parts;
+    for (Value part : concat.getParts()) {
+      ExprBuilder b(op, rewriter.getListener());
+      SmallVector<Value> operands{part};
+      for (Value operand : op->getOperands().drop_front()) {
+        Value source = getUniformSource(operand);
+        if (SplatElementsAttr splat; matchPattern(source, m_Constant(&splat)))
+          operands.push_back(b.make<arith::ConstantOp>(
+              splat.resizeSplat(splat.getType().clone(shapeOf(part)))));
+        else
+          operands.push_back(b.wrap(source).broadcast(part));
+      }
+      Operation *copy = b.clone(*op);
+      copy->setOperands(operands);
+      copy->getResult(0).setType(typeOf(op->getResult(0)).clone(shapeOf(part)));
+      parts.push_back(copy->getResult(0));
+    }
+    rewriter.replaceOpWithNewOp<ConcatOp>(op, op->getResult(0).getType(), parts,
+                                          concat.getAxis());
+    return success();
+  }
+};
+} // namespace
+
+/// A reshape keeps the halves apart if one of its axes starts where theirs
+/// does.
+static LogicalResult sinkBelowReshape(ReshapeOp op, PatternRewriter &rewriter) {
+  ConcatOp concat = getSinkableConcat(op.getX());
+  if (!concat)
+    return failure();
+  int64_t outer = llvm::product_of(
+      shapeOf(concat).take_front(normalizeAxis(concat.getAxis(), concat)));
+  for (auto [axis, size] : llvm::enumerate(shapeOf(op))) {
+    if (size % 2 != 0 ||
+        llvm::product_of(shapeOf(op).take_front(axis)) != outer)
+      continue;
+    Shape half(shapeOf(op));
+    half[axis] /= 2;
+    ExprBuilder b(op, rewriter.getListener());
+    SmallVector<Value> parts;
+    for (Value part : concat.getParts())
+      parts.push_back(b.wrap(part).reshape(half));
+    rewriter.replaceOpWithNewOp<ConcatOp>(op, op.getType(), parts, axis);
+    return success();
+  }
+  return failure();
+}
+
+static LogicalResult sinkBelowReduce(ReduceOp op, PatternRewriter &rewriter) {
+  ConcatOp concat = getSinkableConcat(op.getX());
+  if (!concat || !isNormalized(op) || !isa<FloatType>(elementTypeOf(concat)))
+    return failure();
+  int64_t axis = normalizeAxis(concat.getAxis(), concat);
+  ExprBuilder b(op, rewriter.getListener());
+  if (!llvm::is_contained(op.getAxes(), axis)) {
+    SmallVector<Value> parts;
+    for (Value part : concat.getParts())
+      parts.push_back(
+          b.wrap(part).reduce(op.getKind(), op.getAxes(), op.getWhole()));
+    axis -= llvm::count_if(op.getAxes(), [&](int64_t a) { return a < axis; });
+    rewriter.replaceOpWithNewOp<ConcatOp>(op, op.getType(), parts, axis);
+    return success();
+  }
+
+  // A maximum or minimum is exact, so it may take the halves pairwise.
+  if (op.getKind() == ReduceKind::Sum)
+    return failure();
+  Value pairwise = op.getKind() == ReduceKind::Max
+                       ? b.make<arith::MaximumFOp>(concat.getParts())
+                       : b.make<arith::MinimumFOp>(concat.getParts());
+  rewriter.modifyOpInPlace(op, [&] { op.getXMutable().assign(pairwise); });
+  return success();
+}
+
+/// The gradients of a tensor's two halves are padded, then added: a concat.
+static LogicalResult joinPaddedHalves(arith::AddFOp op,
+                                      PatternRewriter &rewriter) {
+  auto first = op.getLhs().getDefiningOp<PadOp>();
+  auto second = op.getRhs().getDefiningOp<PadOp>();
+  if (!first || !second || first.getX().getType() != second.getX().getType())
+    return failure();
+  if (first.getLow() != 0)
+    std::swap(first, second);
+  int64_t axis = normalizeAxis(first.getAxis(), first);
+  int64_t half = shapeOf(first.getX())[axis];
+  if (half == 0 || shapeOf(op)[axis] != 2 * half || first.getHigh() != half ||
+      second.getLow() != half)
+    return failure();
+  // Adding the other's padding turns -0 into 0, and still must.
+  ExprBuilder b(op, rewriter.getListener());
+  SmallVector<Value> parts;
+  for (PadOp pad : {first, second})
+    parts.push_back(b.wrap(pad.getX()) + 0.0);
+  rewriter.replaceOpWithNewOp<ConcatOp>(op, op.getType(), parts, axis);
+  return success();
+}
+
+void fusion::populateSinkConcatPatterns(RewritePatternSet &patterns) {
+  patterns.add<SinkConcat>(patterns.getContext());
+  patterns.add(sinkBelowReshape).add(sinkBelowReduce).add(joinPaddedHalves);
+}
