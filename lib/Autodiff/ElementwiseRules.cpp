@@ -2,6 +2,7 @@
 // so that it rounds once.
 
 #include "Rules.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 #include <numbers>
 

@@ -3,6 +3,7 @@
 #include "fusion/Analysis/Primitives.h"
 #include "fusion/Dialect/DotBuilder.h"
 #include "fusion/Transforms/Passes.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 namespace fusion {
 #define GEN_PASS_DEF_DECOMPOSEPASS

@@ -4,6 +4,7 @@
 #include "fusion/Analysis/Donation.h"
 #include "fusion/Dialect/Provenance.h"
 #include "fusion/Transforms/Passes.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 namespace fusion {
 #define GEN_PASS_DEF_SPECIALIZEPASS
