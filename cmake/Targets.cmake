@@ -38,6 +38,12 @@ function(fusion_use_mlir target)
   target_link_libraries(${target} PUBLIC FusionMLIR)
   target_precompile_headers(${target} REUSE_FROM FusionPrecompiled)
   add_dependencies(${target} FusionGenerated)
+  # The precompiled header is built with -fPIC, and its users must match.
+  get_target_property(type ${target} TYPE)
+  if(type STREQUAL "EXECUTABLE")
+    set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE OFF)
+    target_compile_options(${target} PRIVATE -fPIC)
+  endif()
 endfunction()
 
 # As fusion_library, for code that includes MLIR.
@@ -52,9 +58,6 @@ function(fusion_tool name)
   cmake_parse_arguments(ARG "" "" "LINK" ${ARGN})
   add_executable(${name} ${ARG_UNPARSED_ARGUMENTS})
   target_link_libraries(${name} PUBLIC fmt::fmt-header-only ${ARG_LINK})
-  # The precompiled header is built with -fPIC, and its users must match.
-  set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE OFF)
-  target_compile_options(${name} PRIVATE -fPIC)
   fusion_use_mlir(${name})
   add_dependencies(FusionTools ${name})
 endfunction()

@@ -254,6 +254,8 @@ void Scheduler::chooseGrid() {
     // Every block writes a row of sums, so blocks are few where rows are wide.
     int64_t columns = s.getTileColumns() * s.getLanes(Variable::Column);
     most = smCount * std::clamp<int64_t>(65536 / (columns * bytes), 1, 4);
+    // With 64 rows to a block, those sums are a small share of the traffic.
+    most = std::clamp(form.rows / 64 * s.columnBlocks, smCount, most);
   } else if (!form.partials.empty()) {
     most = smCount * 32;
   }

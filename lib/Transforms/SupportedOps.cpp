@@ -1,5 +1,5 @@
 #include "SupportedOps.h"
-#include "fusion/Dialect/Ops.h"
+#include "fusion/Autodiff/Pullback.h"
 
 using namespace mlir;
 using namespace fusion;
@@ -57,13 +57,22 @@ static bool isArithmetic(Operation *op) {
              op);
 }
 
+static bool isCompilable(Operation *op) {
+  return isa_and_nonnull<FusionDialect>(op->getDialect()) ||
+         isa<CompositeOpInterface, func::CallOp, func::ReturnOp>(op) ||
+         isMoveOrConversion(op) || isArithmetic(op);
+}
+
+static LogicalResult emitUnsupported(Operation *op) {
+  return op->emitOpError()
+         << "is not supported; a program needs fusion ops, func.call, and "
+            "the elementwise arith and math ops that the manual lists";
+}
+
 static LogicalResult verifyOp(Operation *op) {
-  if (!isa_and_nonnull<FusionDialect>(op->getDialect()) &&
-      !isa<CompositeOpInterface, func::CallOp, func::ReturnOp>(op) &&
-      !isMoveOrConversion(op) && !isArithmetic(op))
-    return op->emitOpError()
-           << "is not supported; a program needs fusion ops, func.call, and "
-              "the elementwise arith and math ops that the manual lists";
+  // A host's op with a gradient rule can be differentiated, if not compiled.
+  if (!isCompilable(op) && !isa<DifferentiableOpInterface>(op))
+    return emitUnsupported(op);
   for (Value result : op->getResults())
     if (failed(verifyType(result)))
       return failure();
@@ -135,6 +144,8 @@ LogicalResult fusion::verifySpecialized(func::FuncOp function) {
   if (!areStatic(function.getArguments()))
     return failure();
   for (Operation &op : function.front()) {
+    if (!isCompilable(&op))
+      return emitUnsupported(&op);
     if (isa<func::CallOp>(op))
       return op.emitOpError()
              << "must be inlined; run --fusion-specialize first";

@@ -1,4 +1,2 @@
 fusion_unit_test(ReferenceTests CheckTest.cpp LINK FusionReference)
 fusion_use_mlir(ReferenceTests)
-target_compile_options(ReferenceTests PRIVATE -fPIC)
-set_target_properties(ReferenceTests PROPERTIES POSITION_INDEPENDENT_CODE OFF)

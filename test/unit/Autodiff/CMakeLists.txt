@@ -1,0 +1,2 @@
+fusion_unit_test(AutodiffTests RuleTest.cpp LINK FusionTransforms)
+fusion_use_mlir(AutodiffTests)
