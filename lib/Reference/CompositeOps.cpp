@@ -141,7 +141,7 @@ static void evaluateSoftplus(SoftplusOp op, Evaluation &e) {
 }
 
 static void evaluateLstmCell(LstmCellOp op, Evaluation &e) {
-  std::array<Chunk<double>, 5> operands;
+  std::array<Chunk<double>, 5> operands{};
   const auto &[previous, input, forget, candidate, output] = operands;
   Chunk<double> cell, hidden;
   forEachChunk(countOf(op.getCell()), [&](int64_t first, size_t n) {
