@@ -17,6 +17,7 @@ fusion_mlir_library(FusionDialect
   ExprBuilder.cpp
   GradientOps.cpp
   KernelOps.cpp
+  LinearAlgebraOps.cpp
   NormOps.cpp
   Provenance.cpp
   QuantizeOps.cpp

@@ -36,4 +36,12 @@ def Fusion_CompositeOpInterface : OpInterface<"CompositeOpInterface"> {
   ];
 }
 
+def Fusion_LinearAlgebraOpInterface : OpInterface<"LinearAlgebraOpInterface"> {
+  let cppNamespace = "::fusion";
+  let description = [{
+    A factorization or a solve, on the matrices in its first operand's last two
+    axes.
+  }];
+}
+
 #endif // FUSION_INTERFACES

@@ -25,6 +25,17 @@ RankedTensorType fusion::getPairType(Value complex) {
       shape, cast<ComplexType>(elementTypeOf(complex)).getElementType());
 }
 
+Type fusion::getRealType(Type element) {
+  auto complex = dyn_cast<ComplexType>(element);
+  return complex ? complex.getElementType() : element;
+}
+
+Shape MatrixShape::with(ArrayRef<int64_t> sizes) const {
+  Shape shape = batch;
+  llvm::append_range(shape, sizes);
+  return shape;
+}
+
 FloatType fusion::getComputeType(Type element) {
   if (element.isF64())
     return cast<FloatType>(element);

@@ -8,10 +8,15 @@
 using namespace fusion;
 
 Result<SharedLibrary>
-SharedLibrary::open(const std::vector<std::string> &candidates) {
+SharedLibrary::open(const std::vector<std::string> &candidates, Lookup lookup) {
+  int flags = RTLD_NOW | RTLD_LOCAL;
+  // The sanitizers end a process that asks for this.
+  if (lookup == Lookup::LibraryFirst &&
+      !dlsym(RTLD_DEFAULT, "__sanitizer_print_stack_trace"))
+    flags |= RTLD_DEEPBIND;
   std::vector<std::string> reasons;
   for (const std::string &candidate : candidates) {
-    void *handle = dlopen(candidate.c_str(), RTLD_NOW | RTLD_LOCAL);
+    void *handle = dlopen(candidate.c_str(), flags);
     link_map *map = nullptr;
     if (handle &&
         dlinfo(handle, RTLD_DI_LINKMAP, static_cast<void *>(&map)) == 0)

@@ -40,6 +40,24 @@ bool isDifferentiable(mlir::Type type);
 /// The type of a complex tensor as pairs of reals.
 mlir::RankedTensorType getPairType(mlir::Value complex);
 
+/// The type of a complex number's parts; any other type is its own.
+mlir::Type getRealType(mlir::Type element);
+
+/// The sizes of a batch of matrices.
+struct MatrixShape {
+  explicit MatrixShape(mlir::Value matrices)
+      : batch(shapeOf(matrices).drop_back(2)),
+        rows(shapeOf(matrices).end()[-2]), columns(shapeOf(matrices).back()) {}
+
+  /// The batch's shape, then `sizes`.
+  Shape with(llvm::ArrayRef<int64_t> sizes) const;
+  /// The smaller size, which is `?` if either is.
+  int64_t getDiagonal() const { return std::min(rows, columns); }
+
+  Shape batch;
+  int64_t rows, columns;
+};
+
 /// What composites and reductions compute in: f64 for f64, else f32.
 mlir::FloatType getComputeType(mlir::Type element);
 

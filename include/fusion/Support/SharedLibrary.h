@@ -14,9 +14,14 @@ namespace fusion {
 /// register exit handlers that would outlive their code.
 class SharedLibrary {
 public:
+  /// Where the library's own calls look first: in the process, as usual, or in
+  /// the library and those that it needs.
+  enum class Lookup { ProcessFirst, LibraryFirst };
+
   /// Loads the first of `candidates` that can be loaded. Each is a path, or a
   /// name for the system's search. The error says why each one failed.
-  static Result<SharedLibrary> open(const std::vector<std::string> &candidates);
+  static Result<SharedLibrary> open(const std::vector<std::string> &candidates,
+                                    Lookup lookup = Lookup::ProcessFirst);
 
   /// The file that was loaded.
   const std::string &getPath() const { return path; }
