@@ -12,6 +12,9 @@ endif()
 find_package(fmt REQUIRED)
 find_package(Threads REQUIRED)
 
+# oneDNN is loaded at run time, and its own CMake package asks for OpenCL.
+find_path(FUSION_DNNL_INCLUDE_DIR oneapi/dnnl/dnnl.h REQUIRED)
+
 # CUDA's libraries are loaded at run time, so the build needs only the headers.
 set(FUSION_CUDA_ROOT "" CACHE PATH "A CUDA 13 folder that holds include/ and lib/")
 set(cuda_roots ${FUSION_CUDA_ROOT} $ENV{CUDA_HOME} $ENV{CUDA_PATH} /usr/local/cuda)

@@ -1,4 +1,11 @@
 fusion_library(FusionRuntime
+  CPU/BlasGemm.cpp
+  CPU/Executable.cpp
+  CPU/HostCalls.cpp
+  CPU/Libraries.cpp
+  CPU/Matmul.cpp
+  CPU/OneDnnGemm.cpp
+  CPU/Threads.cpp
   CUDA/CublasLt.cpp
   CUDA/Device.cpp
   CUDA/Driver.cpp
@@ -9,5 +16,6 @@ fusion_library(FusionRuntime
   CUDA/Toolkit.cpp
   Plan.cpp
   LINK FusionSupport FusionCudaHeaders)
+target_include_directories(FusionRuntime SYSTEM PRIVATE ${FUSION_DNNL_INCLUDE_DIR})
 set_source_files_properties(CUDA/Toolkit.cpp PROPERTIES
   COMPILE_DEFINITIONS FUSION_NVRTC_LIBRARY="${FUSION_NVRTC_LIBRARY}")

@@ -6,6 +6,7 @@
 #include <array>
 #include <cassert>
 #include <cmath>
+#include <cstring>
 
 using namespace fusion;
 
@@ -96,10 +97,12 @@ Result<Tensor> Tensor::create(TensorType type) {
     return makeError("{} is too large for any memory", toString(type));
   uint64_t bytes = type.getByteSize();
   FUSION_TRY(checkFitsInMemory(bytes, toString(type)));
-  void *memory = std::calloc(std::max<uint64_t>(bytes, 1), 1);
-  if (!memory)
+  // A CPU writes whole cache lines fastest.
+  void *memory = nullptr;
+  if (posix_memalign(&memory, 64, std::max<uint64_t>(bytes, 1)) != 0)
     return makeError("not enough memory for {}: {} is needed", toString(type),
                      formatBytes(bytes));
+  std::memset(memory, 0, bytes);
   return Tensor(std::move(type), static_cast<std::byte *>(memory));
 }
 

@@ -38,10 +38,13 @@ struct KernelImage {
   int spillBytes = 0;
   int stackBytes = 0;
   int sharedBytes = 0;
+  /// For a CPU, in place of all but `entry`: an object file.
+  std::string object;
 };
 
 /// Runs a kernel on a one-dimensional grid. Its parameters are the addresses
-/// of the step's reads, then those of its writes, then `scalars`.
+/// of the step's reads, then those of its writes, then `scalars`. On a CPU
+/// the last two of those are a range of blocks, which at most `threads` share.
 struct KernelLaunch {
   /// An index into `Plan::kernels`.
   uint32_t kernel = 0;
@@ -74,8 +77,10 @@ struct Plan {
   /// allocations are, which is what NVIDIA's libraries assume.
   static constexpr uint64_t workspaceAlignment = 256;
 
-  /// The compute capability, as in 90 for sm_90.
+  /// The compute capability, as in 90 for sm_90, or 0 for a CPU.
   int architecture = 0;
+  /// What a CPU must have, as LLVM spells it: "+avx2,+fma".
+  std::string cpuFeatures;
   std::vector<TensorType> arguments;
   std::vector<TensorType> results;
   /// For each result that is written over an argument, that argument.
@@ -89,6 +94,9 @@ struct Plan {
 
 /// The size of the buffers that `step` reads plus those that it writes.
 uint64_t getBytesMoved(const Plan &plan, const Step &step);
+
+/// Fails unless `arguments` have the types that `plan` takes.
+Status checkArguments(const Plan &plan, std::span<const Tensor> arguments);
 
 /// Sets each temporary's offset and the workspace's size. Temporaries that are
 /// never live in the same step share memory.

@@ -55,6 +55,8 @@ Status Executable::loadStep(Libraries &libraries, Step step) {
 }
 
 Result<Executable> Executable::load(Device device, Plan plan) {
+  if (!plan.cpuFeatures.empty())
+    return Error{"the program is compiled for a CPU, not for a GPU"};
   if (plan.architecture > device.getArchitecture())
     return makeError("the program is compiled for sm_{}, but {} is sm_{}",
                      plan.architecture, device.getName(),

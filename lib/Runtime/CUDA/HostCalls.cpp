@@ -27,9 +27,7 @@ using Event = Owned<CUevent, &Driver::cuEventDestroy>;
 
 static Result<Frame> createFrame(const Device &device, const Plan &plan,
                                  std::span<const Tensor> arguments) {
-  if (arguments.size() != plan.arguments.size())
-    return makeError("the call has {} arguments, but the program has {}",
-                     arguments.size(), plan.arguments.size());
+  FUSION_TRY(checkArguments(plan, arguments));
   Frame frame;
   auto keep = [&](Result<DeviceMemory> memory,
                   std::vector<CUdeviceptr> &addresses) -> Status {
@@ -38,13 +36,8 @@ static Result<Frame> createFrame(const Device &device, const Plan &plan,
     frame.memory.push_back(std::move(*memory));
     return {};
   };
-  for (size_t i = 0; i < arguments.size(); ++i) {
-    if (arguments[i].getType() != plan.arguments[i])
-      return makeError("argument {} is {}, but the program needs {}", i,
-                       toString(arguments[i].getType()),
-                       toString(plan.arguments[i]));
-    FUSION_TRY(keep(device.upload(arguments[i].getBytes()), frame.arguments));
-  }
+  for (const Tensor &argument : arguments)
+    FUSION_TRY(keep(device.upload(argument.getBytes()), frame.arguments));
   for (const TensorType &type : plan.results) {
     if (auto donor = plan.donors.find(frame.results.size());
         donor != plan.donors.end())

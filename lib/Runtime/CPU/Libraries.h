@@ -1,0 +1,50 @@
+// Turns a Plan's library problems into calls that are ready to run.
+
+#ifndef FUSION_LIB_RUNTIME_CPU_LIBRARIES_H
+#define FUSION_LIB_RUNTIME_CPU_LIBRARIES_H
+
+#include "Threads.h"
+
+#include "fusion/Runtime/Plan.h"
+#include "fusion/Support/SharedLibrary.h"
+
+#include <map>
+
+namespace fusion::cpu {
+
+/// All that can be settled about a problem before its data is known. Many
+/// threads may run it at once.
+class PreparedCall {
+public:
+  virtual ~PreparedCall() = default;
+  /// `buffers` are the step's reads, then its writes.
+  virtual Status run(std::span<void *const> buffers, void *scratch,
+                     const Threads &threads) const = 0;
+};
+
+using Preparation = Result<std::shared_ptr<const PreparedCall>>;
+
+/// Loads each library when a problem first needs it.
+class Libraries {
+public:
+  /// Equal problems share one preparation.
+  Preparation prepare(const Problem &problem, uint64_t scratchBytes);
+
+private:
+  /// There is one overload for each kind of `Problem`.
+  Preparation prepareNew(const Matmul &matmul, uint64_t scratchBytes);
+
+  std::map<std::pair<Problem, uint64_t>, Preparation> prepared;
+};
+
+/// OpenBLAS, told to start no threads of its own: they would compete with
+/// OpenMP's, and their number could change a result's bits.
+const Result<SharedLibrary> &getOpenBlas();
+
+/// At least `bytes`, aligned to 64, that are this thread's until it asks again.
+/// The memory is allocated only when a thread needs more than ever before.
+Result<std::byte *> getThreadScratch(uint64_t bytes);
+
+} // namespace fusion::cpu
+
+#endif // FUSION_LIB_RUNTIME_CPU_LIBRARIES_H

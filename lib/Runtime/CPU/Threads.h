@@ -1,0 +1,67 @@
+// OpenMP's threads, which oneDNN and PyTorch use too.
+
+#ifndef FUSION_LIB_RUNTIME_CPU_THREADS_H
+#define FUSION_LIB_RUNTIME_CPU_THREADS_H
+
+#include "fusion/Support/Result.h"
+
+#include <cstdint>
+#include <mutex>
+
+namespace fusion::cpu {
+
+/// libgomp is loaded by its soname, so a process that has one already shares
+/// its pool. Where there is none, the calling thread does all the work.
+class Threads {
+public:
+  /// 0 stands for as many as OpenMP would give the caller.
+  static Result<Threads> create(int count);
+
+  int getCount() const;
+
+  /// Divides `items` into a range for each of at most `most` threads, calls
+  /// `body(first, end)` for each, and waits.
+  template <typename Body>
+  void forEachRange(int64_t items, int64_t most, const Body &body) const {
+    run(items, most, &body, [](const void *body, int64_t first, int64_t end) {
+      (*static_cast<const Body *>(body))(first, end);
+    });
+  }
+
+  /// The same for a body that returns a `Status`.
+  template <typename Body>
+  Status tryEachRange(int64_t items, int64_t most, const Body &body) const {
+    std::mutex mutex;
+    Status outcome;
+    forEachRange(items, most, [&](int64_t first, int64_t end) {
+      if (Status status = body(first, end); !status) {
+        std::scoped_lock lock(mutex);
+        outcome = status;
+      }
+    });
+    return outcome;
+  }
+
+private:
+  using Call = void (*)(const void *body, int64_t first, int64_t end);
+
+  explicit Threads(int count) : count(count) {}
+  void run(int64_t items, int64_t most, const void *body, Call call) const;
+
+  int count;
+};
+
+/// While it lives, libraries that this thread calls start no OpenMP threads.
+class SerialScope {
+public:
+  SerialScope();
+  ~SerialScope();
+  SerialScope(const SerialScope &) = delete;
+
+private:
+  int outerCount = 1;
+};
+
+} // namespace fusion::cpu
+
+#endif // FUSION_LIB_RUNTIME_CPU_THREADS_H
