@@ -1,4 +1,5 @@
 fusion_mlir_library(FusionAnalysis
+  CpuSchedule.cpp
   Donation.cpp
   GpuKernel.cpp
   GpuSchedule.cpp
@@ -7,4 +8,6 @@ fusion_mlir_library(FusionAnalysis
   KernelForm.cpp
   Placement.cpp
   Primitives.cpp
+  ScheduledKernel.cpp
+  Target.cpp
   LINK FusionDialect FusionSupport)

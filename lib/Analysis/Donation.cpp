@@ -23,8 +23,12 @@ Value fusion::getYielded(OpResult result) {
   llvm_unreachable("the verifier matches results with yields");
 }
 
-bool fusion::canOverwrite(const GpuKernel &kernel, Value result, Value donor) {
-  const GpuSchedule &schedule = kernel.schedule;
+bool fusion::canOverwrite(const ScheduledKernel &kernel, Value result,
+                          Value donor) {
+  // A CPU reads all of an element's operands before it stores, in each pass.
+  const auto *gpu = std::get_if<GpuSchedule>(&kernel.schedule);
+  bool loadsFirst = !gpu || gpu->loadsFirst;
+  bool loadsOnce = gpu && gpu->isResident();
   auto precedes = [&](const Node &load, NodeId loadId, const Store &store,
                       uint32_t storeId) {
     if (store.result != result || store.offset != load.index)
@@ -34,10 +38,9 @@ bool fusion::canOverwrite(const GpuKernel &kernel, Value result, Value donor) {
     if (store.level == Level::Row)
       return !load.feedsElements && isDoneInTime;
     // A tile's barrier orders its accesses against the other side's too.
-    return load.isStreamed &&
-           (schedule.findStaged(/*isStore=*/false, loadId) ||
-            schedule.findStaged(/*isStore=*/true, storeId) ||
-            (schedule.loadsFirst && (schedule.isResident() || isDoneInTime)));
+    return load.isStreamed && (kernel.isStaged(/*isStore=*/false, loadId) ||
+                               kernel.isStaged(/*isStore=*/true, storeId) ||
+                               (loadsFirst && (loadsOnce || isDoneInTime)));
   };
   for (auto [loadId, load] : llvm::enumerate(kernel.form.nodes)) {
     if (load.kind != Node::Kind::Load || getStorage(load.value) != donor)

@@ -325,3 +325,12 @@ LanePattern fusion::getLanePattern(const IndexExpr &index, Variable axis,
     return {LanePattern::Kind::Contiguous, first};
   return {LanePattern::Kind::Scattered, each};
 }
+
+LanePattern LanePattern::ignoringAlignment(int64_t lanes) const {
+  if (kind != Kind::Scattered)
+    return *this;
+  IndexExpr first = index.substitute(Variable::Lane, 0);
+  if (index == first + IndexExpr::get(Variable::Lane, lanes))
+    return {Kind::Contiguous, first};
+  return *this;
+}

@@ -1,6 +1,7 @@
 #include "fusion/Analysis/KernelForm.h"
 #include "Placement.h"
 #include "fusion/Dialect/Provenance.h"
+#include "fusion/Support/Memory.h"
 
 using namespace mlir;
 using namespace fusion;
@@ -391,4 +392,23 @@ int64_t KernelForm::getLargestIndex() const {
   for (const Store &store : stores)
     include(store.offset);
   return largest;
+}
+
+std::string KernelForm::getScheduleName(bool isResident) const {
+  bool sumsColumns = llvm::any_of(
+      partials, [](const Partial &partial) { return partial.keepsColumns; });
+  std::string name;
+  if (!hasRowReductions())
+    name = sumsColumns ? "column" : "pointwise";
+  else if (sumsColumns)
+    name = "row-and-column";
+  else
+    name = isResident ? "row-resident" : "row-streaming";
+  return laneAxis == Variable::Row && columns > 1 ? name + ", strided" : name;
+}
+
+std::string KernelForm::describeSize() const {
+  if (columns == 1 && !hasRowReductions())
+    return formatCount(rows, "element");
+  return formatCount(rows, "row") + " x " + formatCount(columns, "column");
 }

@@ -38,13 +38,17 @@ static std::string describe(const Matmul &matmul) {
 }
 
 std::optional<LibraryCallInfo> fusion::getLibraryCall(Operation *op,
-                                                      GpuTarget target) {
+                                                      const Target &target) {
   auto matmul = dyn_cast<MatmulOp>(op);
   if (!matmul)
     return std::nullopt;
   Matmul problem = getProblem(matmul);
+  const auto *gpu = std::get_if<GpuTarget>(&target);
+  if (!gpu)
+    return {{problem.resultType == ElementType::F64 ? "dgemm" : "dnnl_matmul",
+             problem, /*scratchBytes=*/0, describe(problem)}};
   // The workspace that cuBLASLt's manual advises.
-  uint64_t mebibytes = target.architecture >= 90 ? 32 : 4;
+  uint64_t mebibytes = gpu->architecture >= 90 ? 32 : 4;
   return {{"cublasLtMatmul", problem, mebibytes << 20, describe(problem)}};
 }
 

@@ -3,7 +3,7 @@
 #ifndef FUSION_LIB_COMPILER_LIBRARYCALLS_H
 #define FUSION_LIB_COMPILER_LIBRARYCALLS_H
 
-#include "fusion/Analysis/GpuTarget.h"
+#include "fusion/Analysis/Target.h"
 #include "fusion/Dialect/Ops.h"
 #include "fusion/Runtime/Plan.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -22,7 +22,7 @@ struct LibraryCallInfo {
 
 /// Nothing unless a library runs `op`.
 std::optional<LibraryCallInfo> getLibraryCall(mlir::Operation *op,
-                                              GpuTarget target);
+                                              const Target &target);
 
 /// On a matmul: the function that adds its bias if the library will not.
 constexpr llvm::StringLiteral addBiasAttrName = "fusion.add_bias";

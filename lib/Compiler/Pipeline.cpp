@@ -11,7 +11,7 @@ static void addFusionPasses(OpPassManager &passes, FusePassOptions options) {
   OpPassManager &onFunctions = passes.nest<func::FuncOp>();
   onFunctions.addPass(createDecomposePass());
   onFunctions.addPass(createSimplifyPass());
-  onFunctions.addPass(createLegalizeDotsPass());
+  onFunctions.addPass(createLegalizeDotsPass({options.arch, options.smCount}));
   // Dots that ask for the same copy of a tensor then share it.
   onFunctions.addPass(createSimplifyPass());
   onFunctions.addPass(createFusePass(std::move(options)));
@@ -26,7 +26,7 @@ struct CompileOptions : PassPipelineOptions<CompileOptions> {
       llvm::cl::desc(
           "The shape, as in 8x768, of each argument that has a '?'")};
   Option<std::string> arch{*this, "arch",
-                           llvm::cl::desc("The GPU architecture"),
+                           llvm::cl::desc("The GPU or CPU architecture"),
                            llvm::cl::init("sm_90")};
   Option<int> smCount{*this, "sms",
                       llvm::cl::desc("The number of multiprocessors"),
@@ -48,17 +48,15 @@ void fusion::registerPasses() {
       });
 }
 
-static std::string getArchitectureName(GpuTarget target) {
-  return fmt::format("sm_{}", target.architecture);
-}
-
 Result<OwningOpRef<ModuleOp>> fusion::fuse(const Program &program,
-                                           GpuTarget target) {
+                                           const Target &target) {
+  const auto *gpu = std::get_if<GpuTarget>(&target);
   func::FuncOp entry = program.getEntry();
   OwningOpRef<ModuleOp> module = ModuleOp::create(entry.getLoc());
   module->push_back(entry.clone());
   PassManager passes(entry.getContext());
-  addFusionPasses(passes, {getArchitectureName(target), target.smCount});
+  addFusionPasses(passes,
+                  {getArchitectureName(target), gpu ? gpu->smCount : 0});
   FUSION_TRY(program.diagnose([&] { return passes.run(*module); }));
   return module;
 }

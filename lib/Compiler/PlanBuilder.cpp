@@ -24,7 +24,7 @@ static std::vector<std::byte> getBytes(DenseElementsAttr attr) {
 namespace {
 class PlanBuilder {
 public:
-  PlanBuilder(ModuleOp module, GpuTarget target);
+  PlanBuilder(ModuleOp module, const Target &target);
   Plan build(func::FuncOp function);
 
 private:
@@ -37,14 +37,14 @@ private:
   std::vector<Step> createFallback(Step call, func::FuncOp addBias);
 
   SymbolTable symbols;
-  GpuTarget target;
+  const Target &target;
   Plan plan;
   DenseMap<Value, BufferId> buffers;
   DenseMap<Operation *, uint32_t> kernels;
 };
 } // namespace
 
-PlanBuilder::PlanBuilder(ModuleOp module, GpuTarget target)
+PlanBuilder::PlanBuilder(ModuleOp module, const Target &target)
     : symbols(module), target(target) {
   for (auto function : module.getOps<func::FuncOp>())
     for (LaunchOp launch : function.getOps<LaunchOp>())
@@ -141,14 +141,17 @@ void PlanBuilder::appendSteps(func::FuncOp function, std::vector<Step> &steps) {
 }
 
 Plan PlanBuilder::build(func::FuncOp function) {
-  plan.architecture = target.architecture;
+  if (const auto *gpu = std::get_if<GpuTarget>(&target))
+    plan.architecture = gpu->architecture;
+  else
+    plan.cpuFeatures = std::get<CpuTarget>(target).features;
   bindSignature(function);
   appendSteps(function, plan.steps);
   layOutWorkspace(plan);
   return std::move(plan);
 }
 
-Plan fusion::buildPlan(func::FuncOp function, GpuTarget target) {
+Plan fusion::buildPlan(func::FuncOp function, const Target &target) {
   return PlanBuilder(function->getParentOfType<ModuleOp>(), target)
       .build(function);
 }

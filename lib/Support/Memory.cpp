@@ -66,3 +66,7 @@ std::string fusion::formatBytes(uint64_t bytes) {
   int decimals = amount < 10 ? 2 : amount < 100 ? 1 : 0;
   return fmt::format("{:.{}f} {}iB", amount, decimals, *prefix);
 }
+
+std::string fusion::formatCount(uint64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}

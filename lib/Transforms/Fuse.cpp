@@ -20,9 +20,11 @@ namespace fusion {
 using namespace mlir;
 using namespace fusion;
 
-static LogicalResult verifyFusible(func::FuncOp function, GpuTarget target) {
+static LogicalResult verifyFusible(func::FuncOp function,
+                                   const Target &target) {
   if (failed(verifySpecialized(function)))
     return failure();
+  const auto *gpu = std::get_if<GpuTarget>(&target);
   for (Operation &op : function.front()) {
     if (isa<DotOp, ScaledDotOp>(op))
       return op.emitOpError()
@@ -33,11 +35,12 @@ static LogicalResult verifyFusible(func::FuncOp function, GpuTarget target) {
       return op.emitOpError()
              << "is not a primitive; run --fusion-decompose first";
     auto holdsFp8 = [](Value value) { return isFp8(elementTypeOf(value)); };
-    if (!target.hasFp8() && (llvm::any_of(op.getOperands(), holdsFp8) ||
-                             llvm::any_of(op.getResults(), holdsFp8)))
+    if (gpu && !gpu->hasFp8() &&
+        (llvm::any_of(op.getOperands(), holdsFp8) ||
+         llvm::any_of(op.getResults(), holdsFp8)))
       return emitError(op.getLoc())
              << getSourceOpName(&op) << " uses FP8, which needs sm_89 or "
-             << "later, but the target is sm_" << target.architecture;
+             << "later, but the target is sm_" << gpu->architecture;
   }
   return success();
 }
@@ -110,10 +113,10 @@ static std::string chooseName(const Subgraph &graph) {
 }
 
 /// The number of blocks that have a share of `result`.
-static int64_t getPartialCount(const GpuKernel &kernel, Value result) {
+static int64_t getPartialCount(const ScheduledKernel &kernel, Value result) {
   for (const Partial &partial : kernel.form.partials)
     if (partial.reduction.getResult() == result)
-      return kernel.schedule.getPartialCount(partial);
+      return kernel.getPartialCount(partial);
   return 1;
 }
 
@@ -201,7 +204,7 @@ struct FusePass : fusion::impl::FusePassBase<FusePass> {
 
   void runOnOperation() override {
     func::FuncOp function = getOperation();
-    Result<GpuTarget> target = parseGpuTarget(arch.getValue(), smCount);
+    Result<Target> target = parseTarget(arch.getValue(), smCount);
     if (!target) {
       emitError(function.getLoc(), target.error().message);
       return signalPassFailure();
@@ -224,7 +227,9 @@ struct FusePass : fusion::impl::FusePassBase<FusePass> {
         llvm::erase_if(*kernels, std::not_fn(leavesPartials));
       outlineAll(block, *kernels);
     }
-    packKernels(block, *target);
+    // On a CPU, a step costs no more than a call.
+    if (const auto *gpu = std::get_if<GpuTarget>(&*target))
+      packKernels(block, *gpu);
     placeDonations(function, *target);
   }
 };

@@ -7,11 +7,13 @@
 #include "Rewrite.h"
 #include "SupportedOps.h"
 #include "fusion/Analysis/Primitives.h"
+#include "fusion/Analysis/Target.h"
 #include "fusion/Transforms/Passes.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace fusion {
 #define GEN_PASS_DEF_LEGALIZEDOTSPASS
+#include "fusion/Analysis/Target.h"
 #include "fusion/Transforms/Passes.h.inc"
 } // namespace fusion
 
@@ -19,6 +21,10 @@ using namespace mlir;
 using namespace fusion;
 
 using Matrices = DotLayout::Matrices;
+
+namespace {
+enum class Library { CublasLt, OneDnn };
+} // namespace
 
 //===----------------------------------------------------------------------===//
 // Products
@@ -38,20 +44,24 @@ static Expr buildMatmul(const Matrices &a, const Matrices &b, Type element,
 }
 
 /// The library takes operands of one type, and gives that or its compute type.
-static Expr multiplyFloats(Matrices a, Matrices b, Type wanted, bool tf32) {
+static Expr multiplyFloats(Matrices a, Matrices b, Type wanted, bool tf32,
+                           Library library) {
   Type aType = elementTypeOf(a.tensor), bType = elementTypeOf(b.tensor);
   Type compute = getComputeType(aType.isF64()   ? aType
                                 : bType.isF64() ? bType
                                                 : wanted);
   Type common = aType == bType && !compute.isF64() ? aType : compute;
+  if (common.isF16() && library == Library::OneDnn)
+    common = compute;
   a.tensor = a.tensor.castTo(common);
   b.tensor = b.tensor.castTo(common);
   return buildMatmul(a, b, wanted == common ? wanted : compute, {},
                      tf32 && common.isF32());
 }
 
-static Expr multiply(DotOp op, const Matrices &a, const Matrices &b, bool) {
-  return multiplyFloats(a, b, elementTypeOf(op), op.getTf32());
+static Expr multiply(DotOp op, const Matrices &a, const Matrices &b, bool,
+                     Library library) {
+  return multiplyFloats(a, b, elementTypeOf(op), op.getTf32(), library);
 }
 
 static Matrices padForFp8(Matrices matrices) {
@@ -76,17 +86,22 @@ static Expr crop(Expr tensor, int64_t axis, int64_t size) {
                                            Value(tensor), axis, 0, size);
 }
 
-static Expr multiply(ScaledDotOp op, Matrices a, Matrices b, bool isSwapped) {
+static Expr multiply(ScaledDotOp op, Matrices a, Matrices b, bool isSwapped,
+                     Library library) {
   ExprBuilder &builder = a.tensor.getBuilder();
   Value factors[] = {op.getAScaleInv(), op.getBScaleInv()};
   if (isSwapped)
     std::swap(factors[0], factors[1]);
 
-  // The library has no kernel for this pair, but f16 holds all of its values.
-  if (isa<Float8E5M2Type>(elementTypeOf(a.tensor)) &&
-      isa<Float8E5M2Type>(elementTypeOf(b.tensor))) {
-    a.tensor = a.tensor.castTo(builder.getF16Type());
-    b.tensor = b.tensor.castTo(builder.getF16Type());
+  // cuBLASLt has no kernel for two E5M2 operands, and oneDNN none for FP8 at
+  // all. Either 16-bit type holds all FP8 values.
+  if (library == Library::OneDnn ||
+      (isa<Float8E5M2Type>(elementTypeOf(a.tensor)) &&
+       isa<Float8E5M2Type>(elementTypeOf(b.tensor)))) {
+    Type wide = library == Library::OneDnn ? builder.getBF16Type()
+                                           : builder.getF16Type();
+    a.tensor = a.tensor.castTo(wide);
+    b.tensor = b.tensor.castTo(wide);
     Expr product = buildMatmul(a, b, builder.getF32Type());
     for (Value factor : factors)
       product = product * builder.wrap(factor).broadcast(product);
@@ -107,7 +122,8 @@ static bool sumsNothing(Operation *dot) {
 }
 
 template <typename OpT>
-static LogicalResult legalize(OpT op, PatternRewriter &rewriter) {
+static LogicalResult legalize(OpT op, PatternRewriter &rewriter,
+                              Library library) {
   if (sumsNothing(op)) {
     rewriter.replaceOpWithNewOp<arith::ConstantOp>(
         op, rewriter.getZeroAttr(op.getType()));
@@ -121,13 +137,26 @@ static LogicalResult legalize(OpT op, PatternRewriter &rewriter) {
   ExprBuilder b(op, rewriter.getListener());
   Matrices left = layout.buildOperand(layout.isSwapped(), b);
   Matrices right = layout.buildOperand(!layout.isSwapped(), b);
-  Expr product = multiply(op, left, right, layout.isSwapped());
+  Expr product = multiply(op, left, right, layout.isSwapped(), library);
   replaceKeepingNames(rewriter, last,
                       Value(layout.buildResult(product.roundLike(op))));
   if (last != op)
     rewriter.eraseOp(op);
   return success();
 }
+
+namespace {
+template <typename OpT>
+struct Legalize : OpRewritePattern<OpT> {
+  Legalize(MLIRContext *context, Library library)
+      : OpRewritePattern<OpT>(context), library(library) {}
+  LogicalResult matchAndRewrite(OpT op,
+                                PatternRewriter &rewriter) const override {
+    return legalize(op, rewriter, library);
+  }
+  Library library;
+};
+} // namespace
 
 template <typename OpT>
 static LogicalResult verifyLegalizable(OpT op) {
@@ -214,8 +243,15 @@ static LogicalResult absorbAddend(arith::AddFOp op, PatternRewriter &rewriter) {
 
 namespace {
 struct LegalizeDotsPass : fusion::impl::LegalizeDotsPassBase<LegalizeDotsPass> {
+  using Base::Base;
+
   void runOnOperation() override {
     func::FuncOp function = getOperation();
+    Result<Target> target = parseTarget(arch.getValue(), smCount);
+    if (!target) {
+      emitError(function.getLoc(), target.error().message);
+      return signalPassFailure();
+    }
     if (failed(verifySpecialized(function)))
       return signalPassFailure();
     for (Operation &op : function.front())
@@ -226,7 +262,11 @@ struct LegalizeDotsPass : fusion::impl::LegalizeDotsPassBase<LegalizeDotsPass> {
         return signalPassFailure();
 
     RewritePatternSet patterns(&getContext());
-    patterns.add(legalize<DotOp>).add(legalize<ScaledDotOp>).add(absorbAddend);
+    patterns.add<Legalize<DotOp>, Legalize<ScaledDotOp>>(
+        &getContext(), std::holds_alternative<GpuTarget>(*target)
+                           ? Library::CublasLt
+                           : Library::OneDnn);
+    patterns.add(absorbAddend);
     if (failed(applyWithoutFolding(function, std::move(patterns))))
       signalPassFailure();
   }

@@ -45,7 +45,7 @@ struct Group {
   SmallVector<Operation *> owned;
   SetVector<Value> inputs;
   /// Its ops are primitives if it has a kernel; else it is one other op.
-  std::optional<GpuKernel> kernel;
+  std::optional<ScheduledKernel> kernel;
   Subgraph graph;
   double cost = 0;
   /// Changes whenever the group does.
@@ -54,7 +54,7 @@ struct Group {
 
 class Partitioner {
 public:
-  Partitioner(Block &block, DenseSet<Operation *> free, GpuTarget target)
+  Partitioner(Block &block, DenseSet<Operation *> free, const Target &target)
       : block(block), free(std::move(free)), target(target) {}
   LogicalResult run();
   std::vector<FusedKernel> takeKernels();
@@ -77,7 +77,7 @@ private:
 
   Block &block;
   DenseSet<Operation *> free;
-  GpuTarget target;
+  const Target &target;
 
   std::vector<Group> groups;
   GroupOrder order;
@@ -156,10 +156,10 @@ Status Partitioner::price(Group &group, const GroupSet &members) const {
       group.inputs.size() + group.graph.results.size() > maxBuffers)
     return Error{"the kernel would be too large"};
 
-  Result<GpuKernel> kernel = GpuKernel::choose(group.graph, target);
+  Result<ScheduledKernel> kernel = ScheduledKernel::choose(group.graph, target);
   FUSION_TRY(kernel);
-  // A GPU issues about 10 instructions while it moves a byte. Recomputation is
-  // free while it takes under a quarter of those.
+  // A device issues about 10 instructions while it moves a byte. Recomputation
+  // is free while it takes under a quarter of those.
   double recomputation = (kernel->work - neededWork) / 10;
   group.cost =
       kernel->traffic + std::max(0.0, recomputation - kernel->traffic / 4);
@@ -388,7 +388,8 @@ std::vector<FusedKernel> Partitioner::takeKernels() {
 }
 
 FailureOr<std::vector<FusedKernel>>
-fusion::partition(Block &block, DenseSet<Operation *> free, GpuTarget target) {
+fusion::partition(Block &block, DenseSet<Operation *> free,
+                  const Target &target) {
   Partitioner partitioner(block, std::move(free), target);
   if (failed(partitioner.run()))
     return failure();

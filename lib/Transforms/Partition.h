@@ -3,7 +3,7 @@
 #ifndef FUSION_LIB_TRANSFORMS_PARTITION_H
 #define FUSION_LIB_TRANSFORMS_PARTITION_H
 
-#include "fusion/Analysis/GpuSchedule.h"
+#include "fusion/Analysis/ScheduledKernel.h"
 
 namespace fusion {
 
@@ -11,7 +11,7 @@ namespace fusion {
 struct FusedKernel {
   /// May share ops with other kernels, each of which recomputes them.
   Subgraph graph;
-  GpuKernel kernel;
+  ScheduledKernel kernel;
   /// Why the kernels that it exchanges values with are separate.
   llvm::SmallVector<std::string> boundaries;
 };
@@ -24,7 +24,7 @@ llvm::DenseSet<mlir::Operation *> findFreeOps(mlir::Block &block);
 /// not be stored by one of the `free` ops.
 llvm::FailureOr<std::vector<FusedKernel>>
 partition(mlir::Block &block, llvm::DenseSet<mlir::Operation *> free,
-          GpuTarget target);
+          const Target &target);
 
 } // namespace fusion
 

@@ -63,7 +63,7 @@ static bool isAccumulator(OpOperand &read) {
          &read == &matmul.getAddendMutable()[0];
 }
 
-static bool isSafe(OpResult result, Value donor, GpuTarget target) {
+static bool isSafe(OpResult result, Value donor, const Target &target) {
   Operation *writer = result.getOwner();
   bool readsItself = false;
   for (OpOperand *read : getReads(donor)) {
@@ -83,8 +83,8 @@ static bool isSafe(OpResult result, Value donor, GpuTarget target) {
   if (!readsItself)
     return true;
   Value yielded = getYielded(result);
-  Result<GpuKernel> kernel =
-      GpuKernel::forPart(*yielded.getParentRegion(), target);
+  Result<ScheduledKernel> kernel =
+      ScheduledKernel::forPart(*yielded.getParentRegion(), target);
   return kernel && canOverwrite(*kernel, yielded, donor);
 }
 
@@ -108,7 +108,7 @@ static void copyLast(OpOperand &use) {
   YieldOp::create(builder, loc, CopyOp::create(builder, loc, source).getY());
 }
 
-void fusion::placeDonations(func::FuncOp function, GpuTarget target) {
+void fusion::placeDonations(func::FuncOp function, const Target &target) {
   SmallVector<std::pair<OpOperand *, Value>> donations;
   for (auto [use, donor] :
        llvm::zip_equal(function.front().getTerminator()->getOpOperands(),

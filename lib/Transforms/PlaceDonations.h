@@ -1,7 +1,7 @@
 #ifndef FUSION_LIB_TRANSFORMS_PLACEDONATIONS_H
 #define FUSION_LIB_TRANSFORMS_PLACEDONATIONS_H
 
-#include "fusion/Analysis/GpuTarget.h"
+#include "fusion/Analysis/Target.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
 namespace fusion {
@@ -9,7 +9,7 @@ namespace fusion {
 /// Makes it safe to write each result of a fused function into the argument
 /// that is donated to it. Steps are reordered so that the argument's readers
 /// come first. Where that is not enough, a last kernel copies the result there.
-void placeDonations(mlir::func::FuncOp function, GpuTarget target);
+void placeDonations(mlir::func::FuncOp function, const Target &target);
 
 } // namespace fusion
 

@@ -28,10 +28,6 @@ static std::string formatTable(const std::vector<Row> &rows,
   return text;
 }
 
-static std::string countOf(uint64_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
 /// As many of `ops` as fit in a column.
 static std::string listOps(const std::vector<std::string> &ops) {
   constexpr size_t maxWidth = 40;
@@ -61,8 +57,8 @@ static std::string countSteps(const Plan &plan) {
   size_t calls = llvm::count_if(plan.steps, [](const Step &step) {
     return std::holds_alternative<LibraryCall>(step.action);
   });
-  std::string text = countOf(plan.steps.size() - calls, "kernel");
-  return calls ? text + ", " + countOf(calls, "library call") : text;
+  std::string text = formatCount(plan.steps.size() - calls, "kernel");
+  return calls ? text + ", " + formatCount(calls, "library call") : text;
 }
 
 std::string run::summarizeSteps(const Compilation &compilation) {
@@ -92,8 +88,8 @@ std::string run::summarizeSteps(const Compilation &compilation) {
 static std::string describeLaunch(const Plan &plan,
                                   const KernelLaunch &launch) {
   return fmt::format("{} of {}, {} registers, {} of shared memory",
-                     countOf(launch.blocks, "block"),
-                     countOf(launch.threads, "thread"),
+                     formatCount(launch.blocks, "block"),
+                     formatCount(launch.threads, "thread"),
                      describeRegisters(plan, launch),
                      formatBytes(plan.kernels[launch.kernel].sharedBytes));
 }
@@ -187,12 +183,12 @@ static std::string describe(const Verdict &verdict) {
   std::string text =
       verdict.flippedCodes != 0
           ? fmt::format("matches the reference ({} off by one",
-                        countOf(verdict.flippedCodes, "FP8 code"))
+                        formatCount(verdict.flippedCodes, "FP8 code"))
           : fmt::format(
                 "matches the reference at {} precision (largest error {:.2g}",
                 toString(*verdict.precision), verdict.largestError);
   if (verdict.illConditioned != 0)
-    text += ", " + countOf(verdict.illConditioned, "ill-conditioned value");
+    text += ", " + formatCount(verdict.illConditioned, "ill-conditioned value");
   return text + ")";
 }
 

@@ -3,7 +3,7 @@
 #ifndef FUSION_ANALYSIS_DONATION_H
 #define FUSION_ANALYSIS_DONATION_H
 
-#include "fusion/Analysis/GpuSchedule.h"
+#include "fusion/Analysis/ScheduledKernel.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
 namespace fusion {
@@ -16,7 +16,7 @@ mlir::Value getYielded(mlir::OpResult result);
 
 /// Whether `kernel` may write `result` over `donor`: each element is read, if
 /// at all, by the thread that writes it, and before it does.
-bool canOverwrite(const GpuKernel &kernel, mlir::Value result,
+bool canOverwrite(const ScheduledKernel &kernel, mlir::Value result,
                   mlir::Value donor);
 
 } // namespace fusion

@@ -97,14 +97,8 @@ struct GpuSchedule {
   int64_t sharedBytes = 0;
 };
 
-/// A subgraph with its form, its schedule and their cost.
+/// A `ScheduledKernel` that is known to be a GPU's.
 struct GpuKernel {
-  /// The cheapest way to run `graph` that `accept`, if given, agrees to.
-  static Result<GpuKernel>
-  choose(const Subgraph &graph, GpuTarget target,
-         llvm::function_ref<bool(const GpuKernel &)> accept = nullptr);
-  /// The cheapest way to run one part of a `fusion.kernel` that leaves as many
-  /// partial results as the part's types say.
   static Result<GpuKernel> forPart(mlir::Region &part, GpuTarget target);
 
   /// Whether some index, even of a masked thread, does not fit in 31 bits.
@@ -115,11 +109,7 @@ struct GpuKernel {
 
   KernelForm form;
   GpuSchedule schedule;
-  /// The bytes of the sectors that it moves, and of those that finishing its
-  /// partial results will.
   double traffic = 0;
-  /// The instructions that its arithmetic takes, over all elements.
-  double work = 0;
 };
 
 } // namespace fusion

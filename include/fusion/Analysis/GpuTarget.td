@@ -3,9 +3,10 @@
 
 include "mlir/Pass/PassBase.td"
 
-// The options of a pass that calls `parseGpuTarget`.
+// The options of a pass that calls `parseTarget`.
 defvar Fusion_GpuTargetOptions = [
-  Option<"arch", "arch", "std::string", [{"sm_90"}], "The GPU architecture">,
+  Option<"arch", "arch", "std::string", [{"sm_90"}],
+         "The GPU architecture, or native, avx512 or avx2 for a CPU">,
   Option<"smCount", "sms", "int", "0",
          "The number of multiprocessors; 0 for the architecture's usual one">
 ];

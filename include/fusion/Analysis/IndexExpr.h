@@ -104,6 +104,9 @@ struct LanePattern {
   /// Here the vectorized variable counts whole vectors. Only a scattered index
   /// depends on the lane; the others give the first lane's.
   IndexExpr index;
+
+  /// The same, but that consecutive indices are contiguous wherever they start.
+  LanePattern ignoringAlignment(int64_t lanes) const;
 };
 
 /// The pattern of `index` when `axis`, which is below `extent`, advances in

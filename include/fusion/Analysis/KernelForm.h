@@ -146,6 +146,10 @@ struct KernelForm {
   bool hasRowReductions() const;
   /// A bound on all indices, and on the values that they are computed from.
   int64_t getLargestIndex() const;
+  /// What any device's schedule of it is called, as in "row-resident".
+  std::string getScheduleName(bool isResident) const;
+  /// As in "8 rows x 768 columns".
+  std::string describeSize() const;
 
   int64_t rows;
   int64_t columns;

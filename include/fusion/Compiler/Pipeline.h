@@ -3,7 +3,7 @@
 #ifndef FUSION_COMPILER_PIPELINE_H
 #define FUSION_COMPILER_PIPELINE_H
 
-#include "fusion/Analysis/GpuTarget.h"
+#include "fusion/Analysis/Target.h"
 #include "fusion/Compiler/Program.h"
 
 namespace fusion {
@@ -14,7 +14,7 @@ void registerPasses();
 /// A module that holds only a copy of `program`'s entry, which must be
 /// specialized, fused into kernels.
 Result<mlir::OwningOpRef<mlir::ModuleOp>> fuse(const Program &program,
-                                               GpuTarget target);
+                                               const Target &target);
 
 /// Adds, beside the fused `function`, the kernels that its library calls need
 /// if the library turns them down.

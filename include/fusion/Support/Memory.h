@@ -18,6 +18,9 @@ Status checkFitsInMemory(uint64_t bytes, std::string_view what);
 /// A size for people to read, as in `512 B` or `1.50 MiB`.
 std::string formatBytes(uint64_t bytes);
 
+/// As in `1 row` or `8 rows`.
+std::string formatCount(uint64_t count, std::string_view noun);
+
 } // namespace fusion
 
 #endif // FUSION_SUPPORT_MEMORY_H

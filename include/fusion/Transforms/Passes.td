@@ -69,6 +69,7 @@ def LegalizeDotsPass : Pass<"fusion-legalize-dots", "::mlir::func::FuncOp"> {
     it become layouts where they can, and a bias or addend joins the call. What
     the library cannot read as it lies is transposed, padded or widened.
   }];
+  let options = Fusion_GpuTargetOptions;
   let dependentDialects = ["::fusion::FusionDialect"];
 }
 
