@@ -1,0 +1,48 @@
+"""Times the compiler beside NVRTC, and counts how often NVRTC runs."""
+
+import tempfile
+
+import sweep
+import workloads
+
+import tools
+
+ROUNDS = 3
+ROW_COUNTS = sorted({*range(1, 301), *(int(300 * 1.0275**step) for step in range(1, 201))})
+
+
+def measure_times() -> tools.Table:
+    """With a warm cache, all of the time is ours. Each figure is the least of a few runs."""
+    table = tools.Table(
+        "Workload", "Kernels", "NVRTC runs", "Cold, ms", "NVRTC, ms", "Ours ÷ NVRTC", "Warm runs"
+    )
+    for workload in workloads.load_all():
+        cold, warm = [], []
+        for _ in range(ROUNDS):
+            with tempfile.TemporaryDirectory() as cache:
+                cold.append(tools.plan(workload.text, cache=cache))
+                warm.append(tools.plan(workload.text, cache=cache))
+        nvrtc = min(report["nvrtc_ms"] for report in cold)
+        share = min(report["compile_ms"] for report in warm) / nvrtc
+        warm_runs = max(report["nvrtc_compilations"] for report in warm)
+        table.add(
+            f"`{workload.name}`",
+            len(tools.get_kernels(cold[0])),
+            cold[0]["nvrtc_compilations"],
+            round(min(report["compile_ms"] for report in cold)),
+            round(nvrtc),
+            table.judge(f"{share:.0%}", share <= 0.5),
+            table.judge(warm_runs, warm_runs == 0),
+        )
+    return table
+
+
+def count_variants() -> tools.Table:
+    rows = f"{len(ROW_COUNTS)} row counts, from 1 to {ROW_COUNTS[-1]}"
+    table = tools.Table("Layer norm's width", f"NVRTC runs for {rows}")
+    for width in (64, 769, 4096):
+        with tempfile.TemporaryDirectory() as cache:
+            programs = (sweep.write_program("layer_norm", False, n, width) for n in ROW_COUNTS)
+            runs = sum(tools.plan(text, cache=cache)["nvrtc_compilations"] for text in programs)
+        table.add(width, table.judge(runs, runs <= 6))
+    return table

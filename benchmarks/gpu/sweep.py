@@ -1,0 +1,108 @@
+"""Looks for cliffs: sweeps the norms and softmax over widths, row counts and architectures."""
+
+import tools
+
+WIDTHS = (
+    64,
+    100,
+    256,
+    769,
+    1024,
+    3000,
+    4096,
+    5120,
+    8192,
+    12289,
+    16384,
+    32768,
+    50257,
+    65536,
+    131072,
+)
+ROWS = (1, 16, 16384)
+ARCHITECTURES = (80, 89, 90, 100, 120)
+OPS = ("layer_norm", "rms_norm", "softmax")
+# As many rows for each multiprocessor as an H100 has of 16384.
+SIMULATED_ROWS, SIMULATED_SMS = 256, 2
+ELEMENT_BYTES = 2
+
+
+def write_program(op: str, is_backward: bool, rows: int, width: int) -> str:
+    weights = {"layer_norm": 2, "rms_norm": 1, "softmax": 0}[op]
+    names = ", ".join(f"%a{index}" for index in range(weights + 1))
+    types = ", ".join(["!x"] + ["!w"] * weights)
+    arguments = ", ".join(["%a0: !x"] + [f"%a{index + 1}: !w" for index in range(weights)])
+    signature = f"({types}) -> ({', '.join(['!x'] + ['!s'] * weights)})" if weights else "!x"
+    text = f"""
+!x = tensor<{rows}x{width}xbf16>
+!w = tensor<{width}xbf16>
+!s = tensor<{rows}xf32>
+func.func @{"forward" if is_backward else "main"}({arguments}) -> !x {{
+  %y:{weights + 1} = fusion.{op} {names} : {signature}
+  return %y#0 : !x
+}}"""
+    if not is_backward:
+        return text
+    gradients = ", ".join(f"%d#{index + 1}" for index in range(weights + 1))
+    return f"""{text}
+func.func @main({arguments}, %dy: !x) -> ({types}) {{
+  %d:{weights + 2} = fusion.vjp @forward({names}) cotangents(%dy) wrt {list(range(weights + 1))}
+      : ({types}, !x) -> (!x, {types})
+  return {gradients} : {types}
+}}"""
+
+
+def measure_cell(table: tools.Table, op: str, is_backward: bool, width: int, quick: bool) -> str:
+    """The sectors over the floor, with a streamed row's later passes after a plus."""
+    spilled = sum(
+        tools.count_spilled(tools.plan(write_program(op, is_backward, rows, width), architecture))
+        for rows in (ROWS[-1:] if quick else ROWS)
+        for architecture in ((90,) if quick else ARCHITECTURES)
+    )
+    program = write_program(op, is_backward, SIMULATED_ROWS, width)
+    report = tools.run(program, f"--sim-sms={SIMULATED_SMS}")
+    traffic = tools.measure_traffic(report)
+    floor = (3 if is_backward else 2) * SIMULATED_ROWS * width * ELEMENT_BYTES
+    text = f"{traffic.first_pass / floor:.2f}"
+    if traffic.later_passes:
+        text += f" + {traffic.later_passes / floor:.2f}"
+    if spilled:
+        text += ", spills"
+    is_streamed = any(map(tools.is_streaming, tools.get_kernels(report)))
+    return table.judge(text, not spilled and (is_streamed or traffic.first_pass <= 1.15 * floor))
+
+
+def measure_widths(widths: list[int], quick: bool) -> tools.Table:
+    kinds = [(op, is_backward) for op in OPS for is_backward in (False, True)]
+    table = tools.Table("Width", *("backward" if back else f"`{op}`" for op, back in kinds))
+    for width in widths or WIDTHS:
+        cases = [(*kind, width, quick) for kind in kinds]
+        table.add(width, *tools.map_in_parallel(lambda case: measure_cell(table, *case), cases))
+    return table
+
+
+def measure_reductions() -> tools.Table:
+    """Reductions with few results, which fill the GPU only if they are split across blocks."""
+    table = tools.Table("f32 sum", "Steps", "Blocks for each SM", "Threads for each SM")
+    for shape, axes, result in [
+        ("16384x4096", [0, 1], ""),
+        ("16777216x1", [0], "1x"),
+        ("16777216x3", [0], "3x"),
+        ("4194304x16", [0], "16x"),
+        ("262144x256", [0], "256x"),
+        ("4x16777216", [1], "4x"),
+    ]:
+        x, y = f"tensor<{shape}xf32>", f"tensor<{result}f32>"
+        report = tools.plan(f"""func.func @main(%x: {x}) -> {y} {{
+          %y = fusion.reduce sum %x axes {axes} : ({x}) -> {y}
+          return %y : {y}
+        }}""")
+        step = report["steps"][0]
+        threads = tools.count_resident_threads(step)
+        table.add(
+            f"{shape.replace('x', ' × ')} over {axes}",
+            len(report["steps"]),
+            table.judge(f"{step['blocks'] / tools.H100_SMS:.1f}", step["blocks"] >= tools.H100_SMS),
+            table.judge(threads, threads >= 512),
+        )
+    return table
