@@ -1,4 +1,5 @@
 fusion_mlir_library(FusionReference
+  AlignVectors.cpp
   Check.cpp
   CompositeOps.cpp
   DotOps.cpp
@@ -6,6 +7,8 @@ fusion_mlir_library(FusionReference
   Evaluation.cpp
   GradientOps.cpp
   Interpreter.cpp
+  LinearAlgebraOps.cpp
+  Matrix.cpp
   Precision.cpp
   StructureOps.cpp
   LINK FusionDialect FusionSupport)

@@ -6,6 +6,7 @@
 
 #include "fusion/Reference/Check.h"
 
+#include "AlignVectors.h"
 #include "Evaluation.h"
 #include "Precision.h"
 
@@ -186,6 +187,7 @@ private:
 
 static Status holdHearings(mlir::func::FuncOp function,
                            std::span<const Tensor> arguments,
+                           std::span<const Tensor> results,
                            std::span<Comparison> comparisons,
                            InterpreterOptions options) {
   auto countOpen = [&] {
@@ -201,6 +203,7 @@ static Status holdHearings(mlir::func::FuncOp function,
       options.perturbation = perturbation;
       auto perturbed = interpret(function, arguments, options);
       FUSION_TRY(perturbed);
+      alignVectors(function, results, *perturbed);
       for (auto [comparison, tensor] : llvm::zip_equal(comparisons, *perturbed))
         if (comparison.needsHearing())
           comparison.hear(tensor);
@@ -222,16 +225,18 @@ Result<std::vector<Verdict>> fusion::checkResults(
     return makeError("the device gave {} results, but the function has {}",
                      results.size(), expected->size());
 
-  std::vector<Comparison> comparisons;
-  for (auto [index, got, wanted, precision] :
-       llvm::enumerate(results, *expected, getResultPrecisions(function))) {
+  for (auto [index, got, wanted] : llvm::enumerate(results, *expected))
     if (got.getType() != wanted.getType())
       return makeError("result {} is {}, but the function gives {}", index,
                        toString(got.getType()), toString(wanted.getType()));
+  alignVectors(function, results, *expected);
+
+  std::vector<Comparison> comparisons;
+  for (auto [got, wanted, precision] :
+       llvm::zip_equal(results, *expected, getResultPrecisions(function)))
     comparisons.emplace_back(got, wanted, precision);
-  }
-  FUSION_TRY(
-      holdHearings(function, arguments, comparisons, std::move(options)));
+  FUSION_TRY(holdHearings(function, arguments, results, comparisons,
+                          std::move(options)));
 
   std::vector<Verdict> verdicts;
   verdicts.reserve(comparisons.size());

@@ -132,6 +132,7 @@ void defineElementwiseOps(Definitions &definitions);
 void defineStructureOps(Definitions &definitions);
 void defineCompositeOps(Definitions &definitions);
 void defineDotOps(Definitions &definitions);
+void defineLinearAlgebraOps(Definitions &definitions);
 
 } // namespace fusion::reference
 

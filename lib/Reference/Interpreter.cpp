@@ -27,6 +27,7 @@ static const Definitions &getDefinitions() {
     defineStructureOps(all);
     defineCompositeOps(all);
     defineDotOps(all);
+    defineLinearAlgebraOps(all);
     return all;
   }();
   return definitions;

@@ -24,8 +24,8 @@ bool reference::isExact(Operation *op) {
       })
       .Default([](Operation *other) {
         return !isa<math::MathDialect>(other->getDialect()) &&
-               !isa<CompositeOpInterface, ApproxOp, DotOp, ScaledDotOp,
-                    MatmulOp>(other);
+               !isa<CompositeOpInterface, LinearAlgebraOpInterface, ApproxOp,
+                    DotOp, ScaledDotOp, MatmulOp>(other);
       });
 }
 

@@ -240,6 +240,19 @@ TEST_F(CheckTest, AcceptsFewFp8CodesThatAreOneOff) {
               HasSubstr("outside the tolerance"));
 }
 
+TEST_F(CheckTest, AcceptsAnEigenvectorsOtherSignButNoOtherVector) {
+  define(ElementType::F32, {4, 1, 2, 1, 7, 3, 2, 3, -5}, "tensor<3x3xf32>",
+         "%a = fusion.reshape %x : (!x) -> !y\n"
+         "%w, %y, %info = fusion.eigh %a"
+         "    : (!y) -> (tensor<3xf32>, !y, tensor<i32>)");
+  Verdict negated =
+      judge([](double v, int64_t i) { return i % 3 == 1 ? -v : v; });
+  EXPECT_EQ(negated.mismatch, "");
+  EXPECT_EQ(negated.illConditioned, 0);
+  EXPECT_NE(plant(4, [](double v) { return -v; }), "");
+  EXPECT_NE(judge([](double v, int64_t) { return 1.01 * v; }).mismatch, "");
+}
+
 TEST_F(CheckTest, HoldsAPlainQuantizeExactly) {
   define(ElementType::BF16, makeWave(), "tensor<1000xf8E4M3FN>",
          quantize("%x"));
