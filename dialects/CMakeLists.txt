@@ -18,6 +18,7 @@ fusion_mlir_library(FusionDialect
   GradientOps.cpp
   KernelOps.cpp
   LinearAlgebraOps.cpp
+  MatrixBuilder.cpp
   NormOps.cpp
   Provenance.cpp
   QuantizeOps.cpp

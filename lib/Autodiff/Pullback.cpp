@@ -12,6 +12,7 @@ void fusion::registerGradientRules(DialectRegistry &registry) {
     attachStructureRules(*context);
     attachCompositeRules(*context);
     attachDotRules(*context);
+    attachLinearAlgebraRules(*context);
   });
 }
 

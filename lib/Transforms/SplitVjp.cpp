@@ -16,15 +16,16 @@ namespace fusion {
 using namespace mlir;
 using namespace fusion;
 
-/// Whether the backward pass may compute `result` again. Dots, reductions
-/// and a norm's statistics are dear to recompute; other dialects' ops may cost
-/// anything.
+/// Whether the backward pass may compute `result` again. Dots, factorizations,
+/// reductions and a norm's statistics are dear to recompute; other dialects'
+/// ops may cost anything.
 static bool isCheap(OpResult result) {
   Operation *op = result.getOwner();
   if (op->hasTrait<OpTrait::Elementwise>() || isa<arith::ConstantOp>(op))
     return true;
   return isa<FusionDialect>(op->getDialect()) &&
-         !isa<DotOp, Fp8DotOp, MatmulOp, ReduceOp, ScaledDotOp>(op) &&
+         !isa<DotOp, Fp8DotOp, LinearAlgebraOpInterface, MatmulOp, ReduceOp,
+              ScaledDotOp>(op) &&
          shapeOf(result) == shapeOf(op->getResult(0));
 }
 

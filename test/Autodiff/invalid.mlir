@@ -129,3 +129,42 @@ func.func @through_bits(%x: tensor<f32>) -> tensor<f32> {
   %0:2 = fusion.vjp @f(%x) wrt [0] : (tensor<f32>) -> (tensor<f32>, tensor<f32>)
   return %0#1 : tensor<f32>
 }
+
+// -----
+
+!m = tensor<2x2xf32>
+func.func private @f(%a: !m) -> !m {
+  // expected-error @below {{'fusion.lu' has no gradient}}
+  %lu, %pivots, %info = fusion.lu %a : (!m) -> (!m, tensor<2xi32>, tensor<i32>)
+  return %lu : !m
+}
+func.func @through_lu(%a: !m) -> !m {
+  %0:2 = fusion.vjp @f(%a) cotangents(%a) wrt [0] : (!m, !m) -> (!m, !m)
+  return %0#1 : !m
+}
+
+// -----
+
+!m = tensor<2x2xf32>
+func.func private @f(%a: !m) -> !m {
+  // expected-error @below {{'fusion.svd' has no gradient}}
+  %s, %u, %vh, %info = fusion.svd %a : (!m) -> (tensor<2xf32>, !m, !m, tensor<i32>)
+  return %u : !m
+}
+func.func @through_singular_vectors(%a: !m) -> !m {
+  %0:2 = fusion.vjp @f(%a) cotangents(%a) wrt [0] : (!m, !m) -> (!m, !m)
+  return %0#1 : !m
+}
+
+// -----
+
+!z = tensor<2x2xcomplex<f32>>
+func.func private @f(%a: !z) -> !z {
+  // expected-error @below {{'fusion.cholesky' has no gradient}}
+  %u, %info = fusion.cholesky %a : (!z) -> (!z, tensor<i32>)
+  return %u : !z
+}
+func.func @through_complex_cholesky(%a: !z) -> !z {
+  %0:2 = fusion.vjp @f(%a) cotangents(%a) wrt [0] : (!z, !z) -> (!z, !z)
+  return %0#1 : !z
+}
