@@ -23,9 +23,11 @@ find_path(FUSION_CUDA_INCLUDE_DIR nvrtc.h
 find_library(FUSION_NVRTC_LIBRARY libnvrtc.so.13
   HINTS ${cuda_roots} PATH_SUFFIXES lib64 lib NO_CACHE)
 if(NOT FUSION_NVRTC_LIBRARY OR NOT EXISTS ${FUSION_CUDA_INCLUDE_DIR}/cuda.h
-   OR NOT EXISTS ${FUSION_CUDA_INCLUDE_DIR}/cublasLt.h)
-  message(FATAL_ERROR "Fusion needs CUDA 13's cuda.h, cublasLt.h, nvrtc.h and libnvrtc.so.13. Set "
-                      "FUSION_CUDA_ROOT to a folder that has them, or let ./dev install them.")
+   OR NOT EXISTS ${FUSION_CUDA_INCLUDE_DIR}/cublasLt.h
+   OR NOT EXISTS ${FUSION_CUDA_INCLUDE_DIR}/cusolverDn.h)
+  message(FATAL_ERROR "Fusion needs CUDA 13's cuda.h, cublasLt.h, cusolverDn.h, nvrtc.h and "
+                      "libnvrtc.so.13. Set FUSION_CUDA_ROOT to a folder that has them, or let "
+                      "./dev install them.")
 endif()
 
 add_library(FusionCudaHeaders INTERFACE)

@@ -1,11 +1,11 @@
 # Installs what ./dev needs and lacks. It is sourced by ./dev, which sets $build.
 
 BUILD_PACKAGES=(
-  ccache clang-22 cmake libdnnl-dev libfmt-dev libgmock-dev libgtest-dev libmlir-22-dev
+  ccache clang-22 cmake libdnnl-dev libfmt-dev libgmock-dev libgtest-dev liblapacke libmlir-22-dev
   libopenblas0-pthread lld-22 llvm-22-dev llvm-22-tools mlir-22-tools ninja-build python3
 )
 # The last three have cuda.h, and the headers that cublasLt.h includes.
-CUDA_PACKAGES=(nvidia-cuda-nvrtc==13.0.88 nvidia-cublas==13.1.0.3
+CUDA_PACKAGES=(nvidia-cuda-nvrtc==13.0.88 nvidia-cublas==13.1.0.3 nvidia-cusolver==12.0.4.66
   nvidia-cuda-runtime==13.0.96 nvidia-cuda-crt==13.0.88 nvidia-cuda-cccl==13.0.85)
 
 say() { echo "dev: $*" >&2; }
@@ -85,6 +85,7 @@ need_python_packages() {
 
 is_cuda_13() {
   [[ -f $1/include/cuda.h && -f $1/include/nvrtc.h && -f $1/include/cublasLt.h ]] &&
+    [[ -f $1/include/cusolverDn.h ]] &&
     [[ -f $1/lib64/libnvrtc.so.13 || -f $1/lib/libnvrtc.so.13 ]]
 }
 
@@ -98,7 +99,7 @@ need_cuda() {
   done
   need_python_packages "${CUDA_PACKAGES[@]}" ||
     die "found no CUDA 13 toolkit, and cannot install ${CUDA_PACKAGES[*]}." \
-      "Set CUDA_HOME to a folder with cuda.h, cublasLt.h and nvrtc.h in include/, and lib/libnvrtc.so.13."
+      "Set CUDA_HOME to a folder with cuda.h, cublasLt.h, cusolverDn.h and nvrtc.h in include/, and lib/libnvrtc.so.13."
   cuda_root=$("$build/venv/bin/python" -c \
     'import sysconfig; print(sysconfig.get_path("platlib"))')/nvidia/cu13
 }

@@ -33,11 +33,15 @@ add_library(FusionSimulator SHARED
   CublasLt/Compute.cpp
   CublasLt/DescriptorEntry.cpp
   CublasLt/MatmulEntry.cpp
-  CublasLt/Rules.cpp)
+  CublasLt/Rules.cpp
+
+  Solvers/Call.cpp
+  Solvers/CublasEntry.cpp
+  Solvers/CusolverEntry.cpp)
 target_include_directories(FusionSimulator PRIVATE .)
 target_link_libraries(FusionSimulator
   PUBLIC FusionCudaHeaders
-  PRIVATE fmt::fmt-header-only Threads::Threads)
+  PRIVATE FusionSupport Threads::Threads)
 
 # These change no result, and let loops over lanes vectorize.
 target_compile_options(FusionSimulator PRIVATE

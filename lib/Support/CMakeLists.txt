@@ -1,5 +1,6 @@
 fusion_library(FusionSupport
   Files.cpp
+  Lapack.cpp
   Memory.cpp
   SharedLibrary.cpp
   Tensor.cpp

@@ -8,4 +8,5 @@ fusion_unit_test(SimulatorTests
   InstructionTest.cpp
   MathTest.cpp
   ProgramTest.cpp
+  SolversTest.cpp
   LINK FusionSimulator fmt::fmt-header-only Threads::Threads ${FUSION_NVRTC_LIBRARY})
