@@ -1,6 +1,7 @@
 # ruff: noqa: F821
 # lit defines `config` and `lit_config`.
 
+import ctypes.util
 import os
 import runpy
 import shutil
@@ -23,7 +24,7 @@ config.test_exec_root = str(build_dir / "test")
 
 config.environment["PATH"] = os.pathsep.join([*config.tool_dirs, os.environ["PATH"]])
 config.environment["FUSION_CACHE_DIR"] = str(build_dir / "test" / "cache")
-for name in ("CUDA_HOME", "CUDA_VISIBLE_DEVICES"):
+for name in ("CUDA_HOME", "CUDA_VISIBLE_DEVICES", "FUSION_LAPACKE"):
     if name in os.environ:
         config.environment[name] = os.environ[name]
 
@@ -34,10 +35,12 @@ if device not in ("sim", "cuda"):
 if device == "cuda" and not gpu_architecture:
     lit_config.fatal("the device is 'cuda', but the CUDA driver is missing or finds no GPU")
 
+has_lapacke = "FUSION_LAPACKE" in os.environ or ctypes.util.find_library("lapacke")
 features = {
     device: True,
     "fp8": device == "sim" or gpu_architecture >= FIRST_FP8_ARCHITECTURE,
     "gpu": gpu_architecture,
+    "lapack": device == "cuda" or has_lapacke,
     "nvcc": shutil.which("nvcc"),
 }
 config.available_features.update(name for name, present in features.items() if present)

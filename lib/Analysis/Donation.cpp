@@ -12,6 +12,20 @@ SmallVector<BlockArgument> fusion::getDonors(func::FuncOp function) {
   return donors;
 }
 
+OpOperand *fusion::getOverwritten(Operation *op) {
+  return isa<LapackOp>(op) ? &op->getOpOperand(0) : nullptr;
+}
+
+Value fusion::getFirstOccupant(Value value) {
+  while (true) {
+    value = getStorage(value);
+    Operation *source = value.getDefiningOp();
+    if (!source || value != source->getResult(0) || !getOverwritten(source))
+      return value;
+    value = getOverwritten(source)->get();
+  }
+}
+
 Value fusion::getYielded(OpResult result) {
   unsigned index = result.getResultNumber();
   for (Region &part : result.getOwner()->getRegions()) {

@@ -1,6 +1,8 @@
 #include "LibraryCalls.h"
 #include "fusion/Compiler/Program.h"
 #include "fusion/Dialect/Provenance.h"
+#include "fusion/Runtime/CUDA/LapackChoice.h"
+#include "fusion/Support/Lapack.h"
 
 using namespace mlir;
 using namespace fusion;
@@ -37,8 +39,45 @@ static std::string describe(const Matmul &matmul) {
       addends[static_cast<size_t>(matmul.addend)]);
 }
 
+static LapackProblem getProblem(LapackOp op) {
+  using Transpose = LapackProblem::Transpose;
+  using Vectors = LapackProblem::Vectors;
+  MatrixShape a(op.getA());
+  return {.routine = static_cast<LapackProblem::Routine>(op.getRoutine()),
+          .type = convertTensorType(op.getA().getType()).element,
+          .batch = llvm::product_of(a.batch),
+          .m = static_cast<int32_t>(a.columns),
+          .n = static_cast<int32_t>(a.rows),
+          .k = static_cast<int32_t>(
+              op.getOther() ? shapeOf(op.getOther()).back() : a.getDiagonal()),
+          .isLeftSide = op.getLeftSide(),
+          .isLower = op.getLower(),
+          .hasUnitDiagonal = op.getUnitDiagonal(),
+          .transpose = op.getConjugate()   ? Transpose::Conjugate
+                       : op.getTranspose() ? Transpose::Plain
+                                           : Transpose::None,
+          .vectors = !op.getVectors()       ? Vectors::None
+                     : op.getFullMatrices() ? Vectors::Full
+                                            : Vectors::Thin};
+}
+
+static LibraryCallInfo getCall(const LapackProblem &problem,
+                               const Target &target) {
+  std::string sizes = fmt::format("batch {}, m {}, n {}; {}", problem.batch,
+                                  problem.m, problem.n, toString(problem.type));
+  if (std::holds_alternative<CpuTarget>(target))
+    return {spellRoutine(problem.type, toString(problem.routine)), problem,
+            /*scratchBytes=*/0, sizes};
+  cuda::LapackChoice choice(problem);
+  return {choice.name, problem, /*scratchBytes=*/0,
+          fmt::format("{}, {} at a time{}", sizes, choice.matricesPerCall,
+                      choice.isCublas ? "" : "; not for CUDA graphs")};
+}
+
 std::optional<LibraryCallInfo> fusion::getLibraryCall(Operation *op,
                                                       const Target &target) {
+  if (auto lapack = dyn_cast<LapackOp>(op))
+    return getCall(getProblem(lapack), target);
   auto matmul = dyn_cast<MatmulOp>(op);
   if (!matmul)
     return std::nullopt;

@@ -11,6 +11,8 @@ static void addFusionPasses(OpPassManager &passes, FusePassOptions options) {
   OpPassManager &onFunctions = passes.nest<func::FuncOp>();
   onFunctions.addPass(createDecomposePass());
   onFunctions.addPass(createSimplifyPass());
+  onFunctions.addPass(
+      createLegalizeLinalgPass({options.arch, options.smCount}));
   onFunctions.addPass(createLegalizeDotsPass({options.arch, options.smCount}));
   // Dots that ask for the same copy of a tensor then share it.
   onFunctions.addPass(createSimplifyPass());
@@ -39,7 +41,7 @@ void fusion::registerPasses() {
   registerCodegenPasses();
   PassPipelineRegistration<CompileOptions>(
       "fusion-compile",
-      "Specialize, differentiate, decompose, simplify, legalize dots and fuse",
+      "Specialize, differentiate, decompose, simplify, legalize and fuse",
       [](OpPassManager &passes, const CompileOptions &options) {
         passes.addPass(createSpecializePass(
             {options.entry, llvm::to_vector(options.shapes)}));

@@ -58,7 +58,7 @@ BufferId PlanBuilder::addBuffer(Buffer::Kind kind, uint64_t bytes,
 }
 
 BufferId PlanBuilder::getBuffer(Value value) {
-  value = getStorage(value);
+  value = getFirstOccupant(value);
   auto [entry, isNew] = buffers.try_emplace(value);
   if (!isNew)
     return entry->second;
@@ -83,9 +83,9 @@ void PlanBuilder::bindSignature(func::FuncOp function) {
                        getDonors(function))) {
     if (donor) {
       plan.donors[plan.results.size()] = donor.getArgNumber();
-      buffers.try_emplace(getStorage(result), getBuffer(donor));
+      buffers.try_emplace(getFirstOccupant(result), getBuffer(donor));
     } else {
-      buffers[getStorage(result)] =
+      buffers[getFirstOccupant(result)] =
           addBuffer(Buffer::Kind::Result, bytesOf(result), plan.results.size());
     }
     plan.results.push_back(convertTensorType(result.getType()));

@@ -2,6 +2,7 @@ fusion_library(FusionRuntime
   CPU/BlasGemm.cpp
   CPU/Executable.cpp
   CPU/HostCalls.cpp
+  CPU/LapackCalls.cpp
   CPU/Libraries.cpp
   CPU/Matmul.cpp
   CPU/OneDnnGemm.cpp
@@ -11,10 +12,15 @@ fusion_library(FusionRuntime
   CUDA/Driver.cpp
   CUDA/Executable.cpp
   CUDA/HostCalls.cpp
+  CUDA/LapackCalls.cpp
+  CUDA/LapackChoice.cpp
   CUDA/Libraries.cpp
   CUDA/Matmul.cpp
+  CUDA/SolverSession.cpp
+  CUDA/Solvers.cpp
   CUDA/Toolkit.cpp
   Plan.cpp
+  Problems.cpp
   LINK FusionSupport FusionCudaHeaders)
 target_include_directories(FusionRuntime SYSTEM PRIVATE ${FUSION_DNNL_INCLUDE_DIR})
 set_source_files_properties(CUDA/Toolkit.cpp PROPERTIES

@@ -9,6 +9,7 @@ fusion_mlir_library(FusionTransforms
   GroupOrder.cpp
   Inline.cpp
   LegalizeDots.cpp
+  LegalizeLinalg.cpp
   MinCut.cpp
   PackKernels.cpp
   Partition.cpp

@@ -187,14 +187,6 @@ static LogicalResult movePairs(OpT op, PatternRewriter &rewriter) {
   return success();
 }
 
-static LogicalResult cancelViews(ViewAsRealOp op, PatternRewriter &rewriter) {
-  auto inverse = op.getZ().getDefiningOp<ViewAsComplexOp>();
-  if (!inverse)
-    return failure();
-  rewriter.replaceOp(op, inverse.getX());
-  return success();
-}
-
 //===----------------------------------------------------------------------===//
 // Long concats
 //===----------------------------------------------------------------------===//

@@ -29,8 +29,11 @@ static LogicalResult verifyFusible(func::FuncOp function,
     if (isa<DotOp, ScaledDotOp>(op))
       return op.emitOpError()
              << "is not a library call; run --fusion-legalize-dots first";
-    if (!isa<arith::ConstantOp, func::ReturnOp, KernelOp, LaunchOp, MatmulOp,
-             ViewAsComplexOp, ViewAsRealOp>(op) &&
+    if (isa<LinearAlgebraOpInterface>(op) && !isa<LapackOp>(op))
+      return op.emitOpError()
+             << "is not a library call; run --fusion-legalize-linalg first";
+    if (!isa<arith::ConstantOp, func::ReturnOp, KernelOp, LapackOp, LaunchOp,
+             MatmulOp, ViewAsComplexOp, ViewAsRealOp>(op) &&
         !isPrimitive(&op))
       return op.emitOpError()
              << "is not a primitive; run --fusion-decompose first";
@@ -65,8 +68,17 @@ static Value buildCopy(Value value, Operation *before) {
                                  CopyOp::create(builder, loc, pairs));
 }
 
-/// Gives each result a buffer of its own that a step fills, and a buffer to
-/// whatever else is read outside the kernels to be.
+/// Whether a step writes `value` for its one reader alone.
+static bool isExpendable(Value value) {
+  while (value.hasOneUse() && value != getStorage(value))
+    value = value.getDefiningOp()->getOperand(0);
+  return value.hasOneUse() && isa<OpResult>(value) &&
+         !value.getDefiningOp<arith::ConstantOp>();
+}
+
+/// Gives each result a buffer of its own that a step fills, likewise each
+/// operand that a library overwrites, and a buffer to whatever else is read
+/// outside the kernels to be.
 static void insertCopies(Block &block, const DenseSet<Operation *> &free) {
   DenseSet<Value> returned;
   for (auto [use, donor] :
@@ -89,6 +101,8 @@ static void insertCopies(Block &block, const DenseSet<Operation *> &free) {
         input.replaceUsesWithIf(buildCopy(input, &op), [&](OpOperand &use) {
           return op.isAncestor(use.getOwner());
         });
+    if (OpOperand *use = getOverwritten(&op); use && !isExpendable(use->get()))
+      use->set(buildCopy(use->get(), &op));
   }
 }
 

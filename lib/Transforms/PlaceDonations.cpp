@@ -118,8 +118,8 @@ void fusion::placeDonations(func::FuncOp function, const Target &target) {
 
   // One donation's order may undo another's, so all are judged at the end.
   for (auto [use, donor] : donations)
-    sinkBelowReaders(getStorage(use->get()).getDefiningOp(), donor);
+    sinkBelowReaders(getFirstOccupant(use->get()).getDefiningOp(), donor);
   for (auto [use, donor] : donations)
-    if (!isSafe(cast<OpResult>(getStorage(use->get())), donor, target))
+    if (!isSafe(cast<OpResult>(getFirstOccupant(use->get())), donor, target))
       copyLast(*use);
 }

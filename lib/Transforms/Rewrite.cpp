@@ -28,6 +28,14 @@ void fusion::replaceKeepingNames(PatternRewriter &rewriter, Operation *op,
   rewriter.replaceOp(op, values);
 }
 
+LogicalResult fusion::cancelViews(ViewAsRealOp op, PatternRewriter &rewriter) {
+  auto inverse = op.getZ().getDefiningOp<ViewAsComplexOp>();
+  if (!inverse)
+    return failure();
+  rewriter.replaceOp(op, inverse.getX());
+  return success();
+}
+
 void fusion::eraseDeadOps(Block &block) {
   for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block)))
     if (isOpTriviallyDead(&op))

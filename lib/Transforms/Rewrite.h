@@ -1,6 +1,7 @@
 #ifndef FUSION_LIB_TRANSFORMS_REWRITE_H
 #define FUSION_LIB_TRANSFORMS_REWRITE_H
 
+#include "fusion/Dialect/Ops.h"
 #include "mlir/IR/PatternMatch.h"
 
 namespace fusion {
@@ -15,6 +16,10 @@ void replaceKeepingNames(mlir::PatternRewriter &rewriter, mlir::Operation *op,
                          mlir::ValueRange values);
 
 void eraseDeadOps(mlir::Block &block);
+
+/// A pattern: the pairs of a complex view are the pairs that it views.
+llvm::LogicalResult cancelViews(ViewAsRealOp op,
+                                mlir::PatternRewriter &rewriter);
 
 } // namespace fusion
 

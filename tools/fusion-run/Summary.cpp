@@ -95,6 +95,8 @@ static std::string describeLaunch(const Plan &plan,
 }
 
 static std::string describeLaunch(const Plan &plan, const LibraryCall &call) {
+  if (plan.buffers[call.scratch].bytes == 0)
+    return "the library's choice, with the scratch memory that it asks for";
   return fmt::format("the library's choice, with {} of scratch memory",
                      formatBytes(plan.buffers[call.scratch].bytes));
 }

@@ -165,8 +165,9 @@ Run::runOnDevice(std::span<const Tensor> arguments) {
   Result<cuda::Executable> executable = cuda::Executable::load(*device, plan);
   FUSION_TRY(executable);
   // The report tells what ran.
-  if (const Plan &loaded = executable->getPlan();
-      loaded.steps.size() != plan.steps.size()) {
+  const Plan &loaded = executable->getPlan();
+  plan.workspaceBytes = loaded.workspaceBytes;
+  if (loaded.steps.size() != plan.steps.size()) {
     console.warn(fmt::format(
         "the library has no algorithm for some calls, so {} steps run "
         "instead of {}",

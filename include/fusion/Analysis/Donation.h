@@ -1,4 +1,4 @@
-// Results that take the place of donated arguments.
+// Results that take the place of donated arguments, or of operands.
 
 #ifndef FUSION_ANALYSIS_DONATION_H
 #define FUSION_ANALYSIS_DONATION_H
@@ -10,6 +10,13 @@ namespace fusion {
 
 /// For each of `function`'s results, the argument donated to it, or null.
 llvm::SmallVector<mlir::BlockArgument> getDonors(mlir::func::FuncOp function);
+
+/// The operand that `op` writes its first result over, or null.
+mlir::OpOperand *getOverwritten(mlir::Operation *op);
+
+/// The first tensor in the buffer that holds `value`: its storage, or the one
+/// that library calls overwrite to make it.
+mlir::Value getFirstOccupant(mlir::Value value);
 
 /// The tensor within a kernel that becomes its `result`.
 mlir::Value getYielded(mlir::OpResult result);

@@ -36,8 +36,45 @@ struct Matmul {
   auto operator<=>(const Matmul &) const = default;
 };
 
+/// One of LAPACK's routines, on each of `batch` dense, column-major matrices of
+/// m rows and n columns. The step reads and writes what `fusion.lapack` does,
+/// and its first read is the same buffer as its first write.
+struct LapackProblem {
+  /// In the order of the dialect's.
+  enum class Routine {
+    Trsm,
+    Potrf,
+    Getrf,
+    Geqrf,
+    Orgqr,
+    Syevd,
+    Syevj,
+    Gesvd,
+    Gesvdj
+  };
+  enum class Transpose { None, Plain, Conjugate };
+  enum class Vectors { None, Thin, Full };
+
+  Routine routine = Routine::Trsm;
+  ElementType type = ElementType::F32;
+  int64_t batch = 1;
+  /// `k` is the order of trsm's triangle, the number of orgqr's reflectors, and
+  /// otherwise the smaller of m and n.
+  int32_t m = 1, n = 1, k = 1;
+  bool isLeftSide = false, isLower = false, hasUnitDiagonal = false;
+  Transpose transpose = Transpose::None;
+  Vectors vectors = Vectors::None;
+
+  /// The bytes that one matrix has in each of the step's reads, then writes.
+  std::vector<uint64_t> getStrides() const;
+  auto operator<=>(const LapackProblem &) const = default;
+};
+
+/// As in "syevd".
+std::string_view toString(LapackProblem::Routine routine);
+
 /// Each device's runtime has a `prepare` for each of these.
-using Problem = std::variant<Matmul>;
+using Problem = std::variant<Matmul, LapackProblem>;
 
 } // namespace fusion
 

@@ -73,6 +73,17 @@ def LegalizeDotsPass : Pass<"fusion-legalize-dots", "::mlir::func::FuncOp"> {
   let dependentDialects = ["::fusion::FusionDialect"];
 }
 
+def LegalizeLinalgPass : Pass<"fusion-legalize-linalg", "::mlir::func::FuncOp"> {
+  let summary = "Rewrite factorizations and solves as library calls";
+  let description = [{
+    Each becomes a `lapack` op on column-major matrices. Transposes, triangle
+    masks, the test for values that are not finite, and NaN fills become
+    primitives around it. On a GPU, small matrices go to Jacobi routines.
+  }];
+  let options = Fusion_GpuTargetOptions;
+  let dependentDialects = ["::fusion::FusionDialect"];
+}
+
 def FusePass : Pass<"fusion-fuse", "::mlir::func::FuncOp"> {
   let summary = "Group primitives into kernels";
   let description = [{

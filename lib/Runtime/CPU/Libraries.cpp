@@ -14,7 +14,9 @@ Preparation Libraries::prepare(const Problem &problem, uint64_t scratchBytes) {
 
 const Result<SharedLibrary> &cpu::getOpenBlas() {
   static const Result<SharedLibrary> library = []() -> Result<SharedLibrary> {
-    Result<SharedLibrary> file = SharedLibrary::open({"libopenblas.so.0"});
+    // LAPACK shares this library, whose own calls must not reach PyTorch's MKL.
+    Result<SharedLibrary> file = SharedLibrary::open(
+        {"libopenblas.so.0"}, SharedLibrary::Lookup::LibraryFirst);
     if (!file)
       return makeError("cannot load OpenBLAS: {}", file.error().message);
     void (*setThreads)(int) = nullptr;

@@ -33,6 +33,7 @@ public:
 private:
   /// There is one overload for each kind of `Problem`.
   Preparation prepareNew(const Matmul &matmul, uint64_t scratchBytes);
+  Preparation prepareNew(const LapackProblem &problem, uint64_t scratchBytes);
 
   std::map<std::pair<Problem, uint64_t>, Preparation> prepared;
 };

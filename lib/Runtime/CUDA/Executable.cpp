@@ -48,6 +48,8 @@ Status Executable::loadStep(Libraries &libraries, Step step) {
         FUSION_TRY(loadStep(libraries, std::move(substitute)));
       return {};
     }
+    uint64_t &scratchBytes = plan.buffers[call->scratch].bytes;
+    scratchBytes = std::max(scratchBytes, prepared->getScratchBytes());
   }
   plan.steps.push_back(std::move(step));
   calls.push_back(std::move(prepared));
@@ -71,6 +73,8 @@ Result<Executable> Executable::load(Device device, Plan plan) {
           FUSION_TRY(loaded.loadStep(libraries, std::move(step)));
         return {};
       }));
+  // The libraries have had their say on scratch memory.
+  layOutWorkspace(loaded.plan);
   for (const std::vector<std::byte> &bytes : loaded.plan.constants) {
     Result<DeviceMemory> memory = loaded.device.upload(bytes);
     FUSION_TRY(memory);

@@ -12,6 +12,7 @@
 namespace fusion::cuda {
 
 struct CublasLtSession;
+class SolverSession;
 
 /// All that can be settled about a problem before its data is known. Many
 /// threads may enqueue it at once.
@@ -21,6 +22,10 @@ public:
   /// `buffers` are the step's reads, then its writes.
   virtual Status enqueue(std::span<const CUdeviceptr> buffers,
                          CUdeviceptr scratch, CUstream stream) const = 0;
+  /// The scratch memory that the library asks for, if that is its choice.
+  virtual uint64_t getScratchBytes() const { return 0; }
+  /// Whether a CUDA graph is known to capture what `enqueue` does.
+  virtual bool isCapturable() const { return true; }
 };
 
 /// Null if the library has no way to solve the problem.
@@ -39,12 +44,14 @@ public:
 private:
   /// There is one overload for each kind of `Problem`.
   Preparation prepareNew(const Matmul &matmul, uint64_t scratchBytes);
+  Preparation prepareNew(const LapackProblem &problem, uint64_t scratchBytes);
 
   /// The simulator stands in for every library.
   Result<SharedLibrary> open(const std::string &name) const;
 
   std::shared_ptr<const Context> context;
   std::shared_ptr<const CublasLtSession> cublasLt;
+  std::shared_ptr<SolverSession> solvers;
   std::map<std::pair<Problem, uint64_t>, Preparation> prepared;
 };
 

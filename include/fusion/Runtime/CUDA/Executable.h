@@ -22,7 +22,7 @@ class PreparedCall;
 struct Bindings {
   std::span<const CUdeviceptr> arguments;
   std::span<const CUdeviceptr> results;
-  /// Holds `Plan::workspaceBytes`, and is aligned to
+  /// Holds `getPlan().workspaceBytes`, and is aligned to
   /// `Plan::workspaceAlignment`.
   CUdeviceptr workspace = 0;
 };
@@ -37,7 +37,8 @@ public:
   static Result<Executable> load(Device device, Plan plan);
 
   const Device &getDevice() const { return device; }
-  /// As it runs: with a fallback in the place of each call that needs one.
+  /// As it runs: with a fallback in the place of each call that needs one,
+  /// and a workspace that holds the scratch memory that the libraries ask for.
   const Plan &getPlan() const { return plan; }
 
   /// Puts every step on `stream`. This neither allocates device memory nor

@@ -1,0 +1,309 @@
+// Has cuBLAS or cuSOLVER solve a LapackProblem, a chunk of the batch at a time.
+
+#include "Libraries.h"
+#include "SolverSession.h"
+
+#include "fusion/Runtime/CUDA/LapackChoice.h"
+
+#include <array>
+#include <bit>
+
+using namespace fusion;
+using namespace fusion::cuda;
+using Routine = LapackProblem::Routine;
+using Vectors = LapackProblem::Vectors;
+
+namespace {
+/// Device memory, as whatever pointer a function takes.
+struct Address {
+  template <typename T>
+  operator T *() const {
+    return std::bit_cast<T *>(value);
+  }
+  CUdeviceptr value = 0;
+};
+
+/// What one call of the library works on.
+struct Chunk {
+  int count;
+  /// The first matrix's part of each of the step's reads, then writes.
+  std::array<Address, 6> buffers;
+  Address info, workspace;
+  /// For the step's first buffers, arrays of each matrix's address.
+  std::array<Address, 2> pointers;
+};
+
+/// The scratch memory holds the arrays of pointers, then the workspace.
+class PreparedLapack : public PreparedCall {
+public:
+  PreparedLapack(std::shared_ptr<SolverSession> session,
+                 const LapackProblem &problem)
+      : session(std::move(session)), problem(problem), choice(problem),
+        strides(problem.getStrides()) {}
+
+  Status load();
+  uint64_t getScratchBytes() const override {
+    return getArrayCount() * getArrayBytes() + workspaceBytes;
+  }
+  Status enqueue(std::span<const CUdeviceptr> buffers, CUdeviceptr scratch,
+                 CUstream stream) const override;
+
+protected:
+  /// Starts the library, and sets `workspaceBytes`.
+  virtual Status start() = 0;
+  virtual Status useStream(CUstream stream, Address workspace) const = 0;
+  virtual Status call(const Chunk &chunk) const = 0;
+
+  cublasFillMode_t getTriangle() const {
+    return problem.isLower ? CUBLAS_FILL_MODE_LOWER : CUBLAS_FILL_MODE_UPPER;
+  }
+
+  std::shared_ptr<SolverSession> session;
+  LapackProblem problem;
+  LapackChoice choice;
+  uint64_t workspaceBytes = 0;
+
+private:
+  /// The Jacobi routines take matrices that lie end to end instead.
+  size_t getArrayCount() const {
+    if (!choice.isBatched || problem.routine == Routine::Syevj ||
+        problem.routine == Routine::Gesvdj)
+      return 0;
+    return problem.routine == Routine::Trsm ? 2 : 1;
+  }
+  uint64_t getArrayBytes() const {
+    constexpr uint64_t unit = Plan::workspaceAlignment;
+    return (choice.matricesPerCall * sizeof(CUdeviceptr) + unit - 1) / unit *
+           unit;
+  }
+
+  std::vector<uint64_t> strides;
+};
+} // namespace
+
+Status PreparedLapack::load() {
+  FUSION_TRY(start());
+  return getArrayCount() ? session->loadPointerKernel() : Status();
+}
+
+Status PreparedLapack::enqueue(std::span<const CUdeviceptr> buffers,
+                               CUdeviceptr scratch, CUstream stream) const {
+  if (buffers.size() != strides.size())
+    return makeError("the step has {} buffers, but {} needs {}", buffers.size(),
+                     choice.name, strides.size());
+  Chunk chunk{.workspace = {scratch + getArrayCount() * getArrayBytes()}};
+  std::lock_guard lock(session->mutex);
+  FUSION_TRY(useStream(stream, chunk.workspace));
+  for (int64_t first = 0; first < problem.batch; first += chunk.count) {
+    chunk.count = std::min(choice.matricesPerCall, problem.batch - first);
+    for (size_t i = 0; i < buffers.size(); ++i)
+      chunk.buffers[i] = {buffers[i] + first * strides[i]};
+    chunk.info = chunk.buffers[buffers.size() - 1];
+    for (size_t i = 0; i < getArrayCount(); ++i) {
+      chunk.pointers[i] = {scratch + i * getArrayBytes()};
+      FUSION_TRY(session->fillPointers(chunk.pointers[i].value,
+                                       chunk.buffers[i].value, strides[i],
+                                       chunk.count, stream));
+    }
+    FUSION_TRY(call(chunk));
+  }
+  return {};
+}
+
+//===----------------------------------------------------------------------===//
+// cuBLAS
+//===----------------------------------------------------------------------===//
+
+namespace {
+class PreparedCublas : public PreparedLapack {
+public:
+  PreparedCublas(std::shared_ptr<SolverSession> session,
+                 const LapackProblem &problem, SharedLibrary file)
+      : PreparedLapack(std::move(session), problem),
+        library(std::move(file), problem.type) {}
+
+private:
+  Status start() override {
+    // With no workspace of ours, it might allocate one inside a CUDA graph.
+    workspaceBytes = uint64_t{4} << 20;
+    return session->startCublas(library.getFile());
+  }
+  Status useStream(CUstream stream, Address workspace) const override {
+    // In this order, since a new stream discards the workspace.
+    FUSION_TRY(library.cublasSetStream(session->blas, stream));
+    return library.cublasSetWorkspace(session->blas, workspace, workspaceBytes);
+  }
+  Status call(const Chunk &chunk) const override;
+
+  Cublas library;
+};
+} // namespace
+
+Status PreparedCublas::call(const Chunk &chunk) const {
+  int m = problem.m, n = problem.n, k = problem.k;
+  if (problem.routine == Routine::Getrf)
+    return library.getrfBatched(session->blas, n, chunk.pointers[0], n,
+                                chunk.buffers[2], chunk.info, chunk.count);
+
+  // A complex one begins with the real one.
+  static constexpr cuComplex singleOne = {1, 0};
+  static constexpr cuDoubleComplex doubleOne = {1, 0};
+  const float *alpha = getPartType(problem.type) == ElementType::F32
+                           ? &singleOne.x
+                           : reinterpret_cast<const float *>(&doubleOne);
+  constexpr std::array operations = {CUBLAS_OP_N, CUBLAS_OP_T, CUBLAS_OP_C};
+  auto trsm = [&](const auto &function, auto... operands) {
+    return function(
+        session->blas,
+        problem.isLeftSide ? CUBLAS_SIDE_LEFT : CUBLAS_SIDE_RIGHT,
+        getTriangle(), operations[static_cast<size_t>(problem.transpose)],
+        problem.hasUnitDiagonal ? CUBLAS_DIAG_UNIT : CUBLAS_DIAG_NON_UNIT, m, n,
+        alpha, operands...);
+  };
+  if (choice.isBatched)
+    return trsm(library.trsmBatched, chunk.pointers[1], k, chunk.pointers[0], m,
+                chunk.count);
+  return trsm(library.trsm_v2, chunk.buffers[1], k, chunk.buffers[0], m);
+}
+
+//===----------------------------------------------------------------------===//
+// cuSOLVER
+//===----------------------------------------------------------------------===//
+
+namespace {
+class PreparedCusolver : public PreparedLapack {
+public:
+  PreparedCusolver(std::shared_ptr<SolverSession> session,
+                   const LapackProblem &problem, SharedLibrary file)
+      : PreparedLapack(std::move(session), problem),
+        library(std::move(file), problem.type) {}
+
+  /// syevd and gesvdj are known to break a capture; of the rest nothing is.
+  bool isCapturable() const override { return false; }
+
+private:
+  Status start() override;
+  Status useStream(CUstream stream, Address) const override {
+    return library.cusolverDnSetStream(session->solver, stream);
+  }
+  Status call(const Chunk &chunk) const override;
+  Status queryWorkspace(int count, int *size) const;
+  cusolverEigMode_t getJob() const {
+    return problem.vectors == Vectors::None ? CUSOLVER_EIG_MODE_NOVECTOR
+                                            : CUSOLVER_EIG_MODE_VECTOR;
+  }
+
+  Cusolver library;
+  /// In elements, for a whole chunk and for the shorter last one.
+  int workSize = 0, lastWorkSize = 0;
+};
+} // namespace
+
+Status PreparedCusolver::queryWorkspace(int count, int *size) const {
+  cusolverDnHandle_t handle = session->solver;
+  int m = problem.m, n = problem.n;
+  switch (problem.routine) {
+  case Routine::Potrf:
+    if (choice.isBatched)
+      return {};
+    return library.potrf_bufferSize(handle, getTriangle(), n, nullptr, n, size);
+  case Routine::Getrf:
+    return library.getrf_bufferSize(handle, m, n, nullptr, m, size);
+  case Routine::Geqrf:
+    return library.geqrf_bufferSize(handle, m, n, nullptr, m, size);
+  case Routine::Orgqr:
+    return library.orgqr_bufferSize(handle, m, n, problem.k, nullptr, m,
+                                    nullptr, size);
+  case Routine::Syevd:
+    return library.syevd_bufferSize(handle, getJob(), getTriangle(), n, nullptr,
+                                    n, nullptr, size);
+  case Routine::Syevj:
+    return library.syevjBatched_bufferSize(handle, getJob(), getTriangle(), n,
+                                           nullptr, n, nullptr, size,
+                                           session->syevjOptions, count);
+  case Routine::Gesvd:
+    return library.gesvd_bufferSize(handle, m, n, size);
+  case Routine::Gesvdj:
+    return library.gesvdjBatched_bufferSize(
+        handle, getJob(), m, n, nullptr, m, nullptr, nullptr, m, nullptr, n,
+        size, session->gesvdjOptions, count);
+  case Routine::Trsm:
+    break;
+  }
+  return makeError("cuSOLVER has no such routine");
+}
+
+Status PreparedCusolver::start() {
+  FUSION_TRY(session->startCusolver(library.getFile()));
+  FUSION_TRY(queryWorkspace(choice.matricesPerCall, &workSize));
+  if (int rest = problem.batch % choice.matricesPerCall)
+    FUSION_TRY(queryWorkspace(rest, &lastWorkSize));
+  if (std::min(workSize, lastWorkSize) < 0)
+    return makeError("the matrices are too large: their workspace has more "
+                     "elements than cuSOLVER counts");
+  workspaceBytes =
+      static_cast<uint64_t>(std::max({workSize, lastWorkSize, 1})) *
+      getByteWidth(problem.type);
+  return {};
+}
+
+Status PreparedCusolver::call(const Chunk &chunk) const {
+  cusolverDnHandle_t handle = session->solver;
+  int m = problem.m, n = problem.n;
+  int size = chunk.count == choice.matricesPerCall ? workSize : lastWorkSize;
+  Address a = chunk.buffers[0], work = chunk.workspace, info = chunk.info;
+  // The pivots, tau or the spectrum, if the routine writes one.
+  Address values = chunk.buffers[2];
+  Address u = chunk.buffers[3], v = chunk.buffers[4];
+  switch (problem.routine) {
+  case Routine::Potrf:
+    if (choice.isBatched)
+      return library.potrfBatched(handle, getTriangle(), n, chunk.pointers[0],
+                                  n, info, chunk.count);
+    return library.potrf(handle, getTriangle(), n, a, n, work, size, info);
+  case Routine::Getrf:
+    return library.getrf(handle, m, n, a, m, work, values, info);
+  case Routine::Geqrf:
+    return library.geqrf(handle, m, n, a, m, values, work, size, info);
+  case Routine::Orgqr:
+    return library.orgqr(handle, m, n, problem.k, a, m, chunk.buffers[1], work,
+                         size, info);
+  case Routine::Syevd:
+    return library.syevd(handle, getJob(), getTriangle(), n, a, n, values, work,
+                         size, info);
+  case Routine::Syevj:
+    return library.syevjBatched(handle, getJob(), getTriangle(), n, a, n,
+                                values, work, size, info, session->syevjOptions,
+                                chunk.count);
+  case Routine::Gesvd: {
+    signed char job = "NSA"[static_cast<size_t>(problem.vectors)];
+    if (problem.vectors == Vectors::None)
+      u = v = {};
+    return library.gesvd(handle, job, job, m, n, a, m, values, u, m, v, n, work,
+                         size, /*rwork=*/nullptr, info);
+  }
+  case Routine::Gesvdj:
+    return library.gesvdjBatched(handle, getJob(), m, n, a, m, values, u, m, v,
+                                 n, work, size, info, session->gesvdjOptions,
+                                 chunk.count);
+  case Routine::Trsm:
+    break;
+  }
+  return makeError("cuSOLVER has no such routine");
+}
+
+Preparation Libraries::prepareNew(const LapackProblem &problem, uint64_t) {
+  bool isCublas = LapackChoice(problem).isCublas;
+  Result<SharedLibrary> file =
+      open(isCublas ? Cublas::fileName : Cusolver::fileName);
+  FUSION_TRY(file);
+  if (!solvers)
+    solvers = std::make_shared<SolverSession>(context);
+  std::shared_ptr<PreparedLapack> call;
+  if (isCublas)
+    call = std::make_shared<PreparedCublas>(solvers, problem, *file);
+  else
+    call = std::make_shared<PreparedCusolver>(solvers, problem, *file);
+  FUSION_TRY(call->load());
+  return call;
+}
