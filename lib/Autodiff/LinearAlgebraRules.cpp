@@ -26,7 +26,7 @@ static Expr solve(Expr a, Expr b, bool leftSide, bool lower, bool transpose,
       /*conjugate=*/false, unitDiagonal);
 }
 
-static void differentiate(TriangularSolveOp op, Pullback &p, MatrixBuilder m) {
+static void differentiate(TriangularSolveOp op, Pullback &p, MatrixBuilder &m) {
   Expr db = solve(p.wrap(op.getA()), p.cotangent(op), op.getLeftSide(),
                   op.getLower(), !op.getTranspose(), op.getUnitDiagonal());
   Expr xT = m.transpose(p.wrap(op));
@@ -41,7 +41,7 @@ static void differentiate(TriangularSolveOp op, Pullback &p, MatrixBuilder m) {
 }
 
 /// `da = l^-T s l^-1`, where `2 s` mirrors the lower triangle of `l^T dl`.
-static void differentiate(CholeskyOp op, Pullback &p, MatrixBuilder m) {
+static void differentiate(CholeskyOp op, Pullback &p, MatrixBuilder &m) {
   bool lower = op.getLower();
   Expr factor = p.wrap(op.getFactor());
   // What reaches the other triangle's zeros may be infinite, as from a log.
@@ -59,7 +59,7 @@ static void differentiate(CholeskyOp op, Pullback &p, MatrixBuilder m) {
 }
 
 /// `da = v (diag(dw) + skew(v^T dv) / gaps) v^T`.
-static void differentiate(EighOp op, Pullback &p, MatrixBuilder m) {
+static void differentiate(EighOp op, Pullback &p, MatrixBuilder &m) {
   Expr w = p.wrap(op.getW()), v = p.wrap(op.getV()), vT = m.transpose(v);
   Expr left = scaleColumns(v, p.cotangent(op.getW()));
   if (p.hasCotangent(op.getV())) {
@@ -90,7 +90,7 @@ static void pullBackValues(Value a, Value s, Pullback &p) {
                            p.wrap(svd.getVh())));
 }
 
-static void differentiate(SingularValuesOp op, Pullback &p, MatrixBuilder) {
+static void differentiate(SingularValuesOp op, Pullback &p, MatrixBuilder &) {
   pullBackValues(op.getA(), op.getS(), p);
 }
 
@@ -106,7 +106,8 @@ template <typename OpT>
 static LogicalResult differentiateReal(OpT op, Pullback &p) {
   if (isa<ComplexType>(elementTypeOf(op.getA())))
     return Pullback::refuse(op);
-  differentiate(op, p, MatrixBuilder(p.getBuilder(), op.getA()));
+  MatrixBuilder matrices(p.getBuilder(), op.getA());
+  differentiate(op, p, matrices);
   return success();
 }
 

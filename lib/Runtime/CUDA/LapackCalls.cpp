@@ -163,7 +163,7 @@ Status PreparedCublas::call(const Chunk &chunk) const {
   if (choice.isBatched)
     return trsm(library.trsmBatched, chunk.pointers[1], k, chunk.pointers[0], m,
                 chunk.count);
-  return trsm(library.trsm_v2, chunk.buffers[1], k, chunk.buffers[0], m);
+  return trsm(library.trsm, chunk.buffers[1], k, chunk.buffers[0], m);
 }
 
 //===----------------------------------------------------------------------===//
@@ -206,27 +206,27 @@ Status PreparedCusolver::queryWorkspace(int count, int *size) const {
   case Routine::Potrf:
     if (choice.isBatched)
       return {};
-    return library.potrf_bufferSize(handle, getTriangle(), n, nullptr, n, size);
+    return library.potrfSize(handle, getTriangle(), n, nullptr, n, size);
   case Routine::Getrf:
-    return library.getrf_bufferSize(handle, m, n, nullptr, m, size);
+    return library.getrfSize(handle, m, n, nullptr, m, size);
   case Routine::Geqrf:
-    return library.geqrf_bufferSize(handle, m, n, nullptr, m, size);
+    return library.geqrfSize(handle, m, n, nullptr, m, size);
   case Routine::Orgqr:
-    return library.orgqr_bufferSize(handle, m, n, problem.k, nullptr, m,
-                                    nullptr, size);
+    return library.orgqrSize(handle, m, n, problem.k, nullptr, m, nullptr,
+                             size);
   case Routine::Syevd:
-    return library.syevd_bufferSize(handle, getJob(), getTriangle(), n, nullptr,
-                                    n, nullptr, size);
+    return library.syevdSize(handle, getJob(), getTriangle(), n, nullptr, n,
+                             nullptr, size);
   case Routine::Syevj:
-    return library.syevjBatched_bufferSize(handle, getJob(), getTriangle(), n,
-                                           nullptr, n, nullptr, size,
-                                           session->syevjOptions, count);
+    return library.syevjBatchedSize(handle, getJob(), getTriangle(), n, nullptr,
+                                    n, nullptr, size, session->syevjOptions,
+                                    count);
   case Routine::Gesvd:
-    return library.gesvd_bufferSize(handle, m, n, size);
+    return library.gesvdSize(handle, m, n, size);
   case Routine::Gesvdj:
-    return library.gesvdjBatched_bufferSize(
-        handle, getJob(), m, n, nullptr, m, nullptr, nullptr, m, nullptr, n,
-        size, session->gesvdjOptions, count);
+    return library.gesvdjBatchedSize(handle, getJob(), m, n, nullptr, m,
+                                     nullptr, nullptr, m, nullptr, n, size,
+                                     session->gesvdjOptions, count);
   case Routine::Trsm:
     break;
   }

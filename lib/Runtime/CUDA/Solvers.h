@@ -36,10 +36,14 @@ private:
 };
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument is a declared name.
-#define FUSION_TYPED_ENTRY_POINT(library, routine)                             \
-  EntryPoint<Library, decltype(::library##S##routine)> routine {               \
+#define FUSION_TYPED_ENTRY_POINT_AS(member, library, routine)                  \
+  EntryPoint<Library, decltype(::library##S##routine)> member {                \
     *this, spell(#library, #routine)                                           \
   }
+#define FUSION_TYPED_ENTRY_POINT(library, routine)                             \
+  FUSION_TYPED_ENTRY_POINT_AS(routine, library, routine)
+#define FUSION_WORKSPACE_QUERY(routine)                                        \
+  FUSION_TYPED_ENTRY_POINT_AS(routine##Size, cusolverDn, routine##_bufferSize)
 // NOLINTEND(bugprone-macro-parentheses)
 
 class Cublas : public TypedLibrary {
@@ -54,7 +58,7 @@ public:
   FUSION_ENTRY_POINT(cublasDestroy);
   FUSION_ENTRY_POINT(cublasSetStream);
   FUSION_ENTRY_POINT(cublasSetWorkspace);
-  FUSION_TYPED_ENTRY_POINT(cublas, trsm_v2);
+  FUSION_TYPED_ENTRY_POINT_AS(trsm, cublas, trsm_v2);
   FUSION_TYPED_ENTRY_POINT(cublas, trsmBatched);
   FUSION_TYPED_ENTRY_POINT(cublas, getrfBatched);
 };
@@ -76,22 +80,22 @@ public:
   FUSION_ENTRY_POINT(cusolverDnCreateGesvdjInfo);
   FUSION_ENTRY_POINT(cusolverDnDestroyGesvdjInfo);
   FUSION_TYPED_ENTRY_POINT(cusolverDn, potrf);
-  FUSION_TYPED_ENTRY_POINT(cusolverDn, potrf_bufferSize);
+  FUSION_WORKSPACE_QUERY(potrf);
   FUSION_TYPED_ENTRY_POINT(cusolverDn, potrfBatched);
   FUSION_TYPED_ENTRY_POINT(cusolverDn, getrf);
-  FUSION_TYPED_ENTRY_POINT(cusolverDn, getrf_bufferSize);
+  FUSION_WORKSPACE_QUERY(getrf);
   FUSION_TYPED_ENTRY_POINT(cusolverDn, geqrf);
-  FUSION_TYPED_ENTRY_POINT(cusolverDn, geqrf_bufferSize);
+  FUSION_WORKSPACE_QUERY(geqrf);
   FUSION_TYPED_ENTRY_POINT(cusolverDn, orgqr);
-  FUSION_TYPED_ENTRY_POINT(cusolverDn, orgqr_bufferSize);
+  FUSION_WORKSPACE_QUERY(orgqr);
   FUSION_TYPED_ENTRY_POINT(cusolverDn, syevd);
-  FUSION_TYPED_ENTRY_POINT(cusolverDn, syevd_bufferSize);
+  FUSION_WORKSPACE_QUERY(syevd);
   FUSION_TYPED_ENTRY_POINT(cusolverDn, syevjBatched);
-  FUSION_TYPED_ENTRY_POINT(cusolverDn, syevjBatched_bufferSize);
+  FUSION_WORKSPACE_QUERY(syevjBatched);
   FUSION_TYPED_ENTRY_POINT(cusolverDn, gesvd);
-  FUSION_TYPED_ENTRY_POINT(cusolverDn, gesvd_bufferSize);
+  FUSION_WORKSPACE_QUERY(gesvd);
   FUSION_TYPED_ENTRY_POINT(cusolverDn, gesvdjBatched);
-  FUSION_TYPED_ENTRY_POINT(cusolverDn, gesvdjBatched_bufferSize);
+  FUSION_WORKSPACE_QUERY(gesvdjBatched);
 };
 
 } // namespace fusion::cuda

@@ -25,7 +25,7 @@ public:
 
   /// Calls `body` with the object.
   template <typename Body>
-  static MaybeError use(void *handle, Body body) {
+  static MaybeError use(void *handle, const Body &body) {
     if (std::lock_guard lock(get().mutex); !get().live.contains(handle))
       return makeError(CUDA_ERROR_INVALID_VALUE,
                        "a handle or descriptor is null, or has been destroyed");

@@ -24,9 +24,8 @@ char Call::getTriangle(cublasFillMode_t mode) {
   return mode == CUBLAS_FILL_MODE_LOWER ? 'L' : 'U';
 }
 
-std::byte *Call::claimBytes(Access access, const void *device, uint64_t size,
+std::byte *Call::claimBytes(Access access, CUdeviceptr address, uint64_t size,
                             uint64_t alignment) {
-  auto address = std::bit_cast<CUdeviceptr>(device);
   require(address % alignment == 0, "{:#x} is not aligned to {} bytes", address,
           alignment);
   if (error || size == 0)

@@ -55,7 +55,8 @@ public:
   template <typename T>
   Host<T> *claim(Access access, const T *device, uint64_t count) {
     return reinterpret_cast<Host<T> *>(
-        claimBytes(access, device, count * sizeof(T), alignof(T)));
+        claimBytes(access, std::bit_cast<CUdeviceptr>(device),
+                   count * sizeof(T), alignof(T)));
   }
   template <typename T>
   Host<T> *claim(Access access, const T *device, const Layout &layout) {
@@ -93,7 +94,7 @@ private:
     CUdeviceptr begin, end;
     bool isWritten;
   };
-  std::byte *claimBytes(Access access, const void *device, uint64_t size,
+  std::byte *claimBytes(Access access, CUdeviceptr address, uint64_t size,
                         uint64_t alignment);
 
   GlobalMemory &memory;

@@ -2,8 +2,8 @@
 
 Usage: factorizations.py SCRATCH CASE... -- FLAG...
 
-A case such as 2x7x3xc64 is a batch, rows, columns and a type. With a `!` after it, the batch's first
-matrix holds a NaN and its second an infinity. Prints the library calls that each case took.
+A case such as 2x7x3xc64 is a batch, rows, columns and a type. With a `!` after it, the batch's
+first matrix holds a NaN and its second an infinity. Prints the library calls that each case took.
 """
 
 import cmath

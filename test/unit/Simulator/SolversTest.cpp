@@ -61,8 +61,10 @@ TEST_F(SolversTest, OnlyTheBatchedCholeskyDestroysTheOtherTriangle) {
   float *a = upload<float>({4, 2, 7, 10}), *b = upload<float>({4, 2, 7, 10});
   EXPECT_SOLVED(cusolverDnSpotrf(solver, lower, 2, a, 2, work, workSize, info));
   EXPECT_THAT(download(a), ElementsAre(2, 1, 7, 3));
-  EXPECT_SOLVED(cusolverDnSpotrfBatched(solver, lower, 2, upload<float *>({b}),
-                                        2, info, 1));
+  CUdeviceptr array =
+      simulator.upload<CUdeviceptr>({std::bit_cast<CUdeviceptr>(b)});
+  EXPECT_SOLVED(cusolverDnSpotrfBatched(
+      solver, lower, 2, std::bit_cast<float **>(array), 2, info, 1));
   EXPECT_THAT(download(b), ElementsAre(2, 1, IsNan(), 3));
 }
 
