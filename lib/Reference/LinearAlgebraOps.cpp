@@ -39,6 +39,9 @@ public:
   }
   /// What a device may choose freely: random in a perturbed run, else zeros.
   Matrix guess(int64_t rows, int64_t columns) const;
+  /// In a perturbed run, adds an iteration's errors, which scale with the whole
+  /// matrix rather than with each element.
+  void disturb(Matrix &a) const;
 
 private:
   bool holdsComplex() const {
@@ -87,6 +90,16 @@ Matrix Member::guess(int64_t rows, int64_t columns) const {
     for (Number &value : matrix.values)
       value = {e.noise->draw(), holdsComplex() ? e.noise->draw() : 0};
   return matrix;
+}
+
+void Member::disturb(Matrix &a) const {
+  if (!e.noise)
+    return;
+  double size = 0;
+  for (int64_t row = 0; row < a.rows; ++row)
+    size = std::max(size, getLength(a.getRow(row)));
+  for (Number &value : a.values)
+    value += size * Number(e.drawError(), holdsComplex() ? e.drawError() : 0);
 }
 
 /// In a perturbed run, gives each pair of vectors another sign or phase.
@@ -148,14 +161,20 @@ static void evaluateHouseholderProduct(Member &m) {
   m.write(0, multiplyReflectors(r, tau.values));
 }
 
-static void evaluateEigh(Member &m, bool lower, unsigned w, unsigned v) {
-  Matrix a = lower ? m.read(0) : m.read(0).getAdjoint();
+static void mirrorLowerTriangle(Matrix &a) {
   for (int64_t i = 0; i < a.rows; ++i) {
     a(i, i) = a(i, i).real();
     for (int64_t j = 0; j < i; ++j)
       a(j, i) = conj(a(i, j));
   }
+}
+
+static void evaluateEigh(Member &m, bool lower, unsigned w, unsigned v) {
+  Matrix a = lower ? m.read(0) : m.read(0).getAdjoint();
+  mirrorLowerTriangle(a);
   m.screen(a, a.rows);
+  m.disturb(a);
+  mirrorLowerTriangle(a);
   Spectrum spectrum = decomposeHermitian(a);
   turnVectors(spectrum, m);
   m.write(w, spectrum.values);
@@ -168,6 +187,7 @@ static Spectrum computeSvd(Member &m, bool full) {
   if (isWide)
     a = a.getAdjoint();
   m.screen(a, a.columns);
+  m.disturb(a);
   Spectrum spectrum =
       decomposeSingular(a, m.guess(full ? a.rows : a.columns, a.rows));
   turnVectors(spectrum, m);

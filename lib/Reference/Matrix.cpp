@@ -63,7 +63,7 @@ static double getLargest(Numbers values) {
   return largest;
 }
 
-static double getLength(Numbers values) {
+double reference::getLength(Numbers values) {
   double scale = getLargest(values), sum = 0;
   if (scale == 0)
     return 0;

@@ -38,6 +38,7 @@ struct Matrix {
   std::vector<Number> values;
 };
 
+double getLength(Numbers values);
 /// `x^H y`.
 Number getInnerProduct(Numbers x, Numbers y);
 /// Takes from row `row` its parts along the orthonormal rows before it, and

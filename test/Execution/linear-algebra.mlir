@@ -7,6 +7,7 @@
 // RUN: %run %s --check --entry=spectra --shape=2x0x0 --shape=2x3x0
 // RUN: %run %s --check --entry=spectra --shape=2x1x1 --shape=2x1x1
 // RUN: %run %s --check --entry=spectra --shape=2x35x35 --shape=2x4x35
+// RUN: %run %s --check --entry=close_values
 // RUN: %run %s --check --entry=no_rows_or_reflectors
 // RUN: %run %s --check --entry=solves
 // RUN: %run %s --check --entry=in_place
@@ -70,6 +71,14 @@ func.func @in_place(%a: !m {fusion.donate = 0}, %b: !m {fusion.donate = 2}) -> (
   %x = fusion.triangular_solve %b, %a {unit_diagonal, lower} : (!m, !m) -> !m
   %z = fusion.triangular_solve %y, %x {unit_diagonal} : (!m, !m) -> !m
   return %y, %x, %z : !m, !m, !m
+}
+
+!large = tensor<96x96xf32>
+
+// So many values lie close enough together for their vectors to be sensitive.
+func.func @close_values(%a: !large) -> (!large, !large) {
+  %s, %u, %vh, %info = fusion.svd %a : (!large) -> (tensor<96xf32>, !large, !large, tensor<i32>)
+  return %u, %vh : !large, !large
 }
 
 // The check cannot know these values' signs, and must not cry wolf.
