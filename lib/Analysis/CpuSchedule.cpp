@@ -14,6 +14,8 @@ static constexpr int64_t maxStackBytes = 384 << 10;
 static constexpr int64_t streamingBytes = 24 << 20;
 /// A thread is worth waking for this many bytes, or for as much arithmetic.
 static constexpr int64_t bytesPerThread = 96 << 10;
+/// A tile moves runs of several lines, which take fewer pages' translations.
+static constexpr int64_t runBytes = 4 * cacheLineBytes;
 static constexpr int64_t blockElements = 8192;
 static constexpr int64_t maxBlocks = 1 << 24;
 /// A store and a load cost about as much as this many instructions.
@@ -94,8 +96,10 @@ Scheduler::Scheduler(const KernelForm &form, const CpuTarget &target)
 /// to a whole one.
 void Scheduler::chooseLanes() {
   int64_t widest = 4;
+  // The order of a row's sums must not depend on what else has been fused.
+  bool isFixed = form.laneAxis == Variable::Column && form.hasRowReductions();
   for (const Node &node : form.nodes)
-    if (node.level != Level::Kernel)
+    if (!isFixed && node.level != Level::Kernel)
       widest = std::max<int64_t>(widest, getByteSize(node.getElementType()));
   s.lanes =
       std::min<int64_t>(2 * target.vectorBytes / widest,
@@ -115,8 +119,7 @@ void Scheduler::stage(const Access &access, int64_t maxRows) {
                 .kind != LanePattern::Kind::Contiguous)
       continue;
     s.staged.push_back({access.isStore, access.id, access.size, rowLanes});
-    // Runs of several lines take fewer pages' translations.
-    int64_t rows = std::min<int64_t>(2 * cacheLineBytes / access.size,
+    int64_t rows = std::min<int64_t>(runBytes / access.size,
                                      std::bit_floor<uint64_t>(form.rows));
     s.tileRows = std::max(s.tileRows, std::min(rows, maxRows));
     return;
@@ -219,7 +222,7 @@ void Scheduler::chooseThreads() {
 
 Result<CpuSchedule> Scheduler::run() {
   chooseLanes();
-  for (int64_t maxRows = 2 * cacheLineBytes; maxRows > 0; maxRows /= 2) {
+  for (int64_t maxRows = runBytes; maxRows > 0; maxRows /= 2) {
     chooseTiles(maxRows);
     if (getStackBytes() <= maxStackBytes)
       break;

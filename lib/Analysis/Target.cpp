@@ -41,7 +41,7 @@ CpuTarget CpuTarget::getHost() {
   return host;
 }
 
-Result<Target> fusion::parseTarget(std::string_view architecture, int smCount) {
+Result<CpuTarget> fusion::parseCpuTarget(std::string_view architecture) {
   if (architecture == "native")
     return CpuTarget::getHost();
   if (architecture == "avx2")
@@ -49,6 +49,14 @@ Result<Target> fusion::parseTarget(std::string_view architecture, int smCount) {
   if (architecture == "avx512")
     return describe(architecture, "x86-64-v4",
                     fmt::format("{},{}", avx2Features, avx512Features));
+  return makeError(
+      "unknown CPU architecture '{}'; needs native, avx512 or avx2",
+      architecture);
+}
+
+Result<Target> fusion::parseTarget(std::string_view architecture, int smCount) {
+  if (Result<CpuTarget> cpu = parseCpuTarget(architecture))
+    return *cpu;
   if (Result<int> capability = parseArchitecture(architecture); !capability)
     return makeError("{}, or native, avx512 or avx2 for a CPU",
                      capability.error().message);

@@ -9,6 +9,17 @@ file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/include/fusion/Codegen/Prelude.cuh.i
 fusion_mlir_library(FusionCodegen
   Emitter.cpp
   Evaluator.cpp
+  CPU/Accesses.cpp
+  CPU/Accumulator.cpp
+  CPU/Casts.cpp
+  CPU/ExpandForCpu.cpp
+  CPU/Functions.cpp
+  CPU/Integers.cpp
+  CPU/Lanes.cpp
+  CPU/LoopNest.cpp
+  CPU/LowerToCpu.cpp
+  CPU/Philox.cpp
+  CPU/Tile.cpp
   CUDA/LoopNest.cpp
   CUDA/LowerToGpu.cpp
   CUDA/Prelude.cpp

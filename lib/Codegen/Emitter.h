@@ -16,6 +16,9 @@ mlir::Type getStorageType(mlir::Type element);
 mlir::vector::CombiningKind getCombiningKind(ReduceKind kind,
                                              mlir::Type element);
 
+/// Merges equal ops within `root`, and erases dead ones. Nothing is folded.
+void eraseRedundantOps(mlir::Operation *root);
+
 /// Builds loops, index arithmetic and memory accesses in upstream's dialects.
 ///
 /// A value is a vector, or a scalar that stands for all lanes. A condition or a

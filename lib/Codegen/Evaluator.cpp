@@ -32,6 +32,11 @@ Value Evaluator::fromStorage(Value value, Type element) {
                     e->constant(e->getZeroAttr(elementTypeOf(value))));
 }
 
+LanePattern Evaluator::getAccessPattern(const IndexExpr &offset) const {
+  LanePattern pattern = form->getLanePattern(offset, lanes);
+  return needsAlignment ? pattern : pattern.ignoringAlignment(lanes);
+}
+
 Value Evaluator::evaluate(const IndexExpr &index) {
   return e->evaluate(index, row.slot, column.slot, lanes);
 }
@@ -58,7 +63,7 @@ Value Evaluator::evaluate(ArrayRef<Guard> guards) {
 }
 
 Value Evaluator::buildLoad(const Node &node) {
-  LanePattern pattern = form->getLanePattern(node.index, lanes);
+  LanePattern pattern = getAccessPattern(node.index);
   Value mask = evaluate(node.guards);
   bool isScalar = pattern.kind == Kind::Uniform &&
                   !(mask && isa<VectorType>(mask.getType()));
@@ -158,7 +163,7 @@ Value Evaluator::getContribution(NodeId id, ReduceKind kind,
 
 void Evaluator::store(Value value, Value tensor, const IndexExpr &offset,
                       Value condition, Value base) {
-  LanePattern pattern = form->getLanePattern(offset, lanes);
+  LanePattern pattern = getAccessPattern(offset);
   value = toStorage(value);
   if (pattern.kind != Kind::Uniform)
     value = e->splat(value, lanes);

@@ -47,11 +47,14 @@ public:
   mlir::Value fromStorage(mlir::Value value, mlir::Type element);
 
   Cursor row, column;
+  /// Whether a vector in memory must start at a multiple of its length.
+  bool needsAlignment = true;
 
 private:
   const Cursor &getCursor(Variable axis) const {
     return axis == Variable::Row ? row : column;
   }
+  LanePattern getAccessPattern(const IndexExpr &offset) const;
   mlir::Value evaluate(const IndexExpr &index);
   /// The index of each lane.
   mlir::Value evaluateLanes(const LanePattern &pattern);

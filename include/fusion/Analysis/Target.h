@@ -31,6 +31,9 @@ using Target = std::variant<GpuTarget, CpuTarget>;
 /// "sm_90", or "native", "avx512" or "avx2" for a CPU.
 Result<Target> parseTarget(std::string_view architecture, int smCount = 0);
 
+/// The same, for a pass that serves only CPUs.
+Result<CpuTarget> parseCpuTarget(std::string_view architecture);
+
 /// The name that `parseTarget` takes.
 std::string getArchitectureName(const Target &target);
 

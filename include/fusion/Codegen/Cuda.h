@@ -3,19 +3,11 @@
 #ifndef FUSION_CODEGEN_CUDA_H
 #define FUSION_CODEGEN_CUDA_H
 
+#include "fusion/Codegen/Passes.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
-#include "mlir/Pass/Pass.h"
 
 namespace fusion {
 
-#define GEN_PASS_DECL
-#include "fusion/Codegen/Passes.h.inc"
-
-#define GEN_PASS_REGISTRATION
-#include "fusion/Codegen/Passes.h.inc"
-
-/// On a `gpu.func`: its schedule, in words.
-constexpr llvm::StringLiteral scheduleAttrName = "fusion.schedule";
 /// On a `gpu.func`: its name before the module made it unique.
 constexpr llvm::StringLiteral entryAttrName = "fusion.entry";
 /// On a `gpu.func` whose `index` values need 64 bits rather than 32.

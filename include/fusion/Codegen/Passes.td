@@ -17,4 +17,40 @@ def LowerToGpuPass : Pass<"fusion-lower-to-gpu", "::mlir::ModuleOp"> {
   ];
 }
 
+defvar Fusion_CpuTargetOptions = [
+  Option<"arch", "arch", "std::string", [{"native"}],
+         "The CPU architecture: native, avx512 or avx2">
+];
+
+def LowerToCpuPass : Pass<"fusion-lower-to-cpu", "::mlir::ModuleOp"> {
+  let summary = "Schedule kernels for a CPU, and build their vector loops";
+  let description = [{
+    Each part of a `fusion.kernel` becomes a `fusion.launch` of a `func.func` in
+    the module `@kernels`. The launch's scalars are the number of rows, the row
+    slots of a block, and a range of blocks, which threads may divide. The
+    target must be the one that the kernels were fused for.
+  }];
+  let options = Fusion_CpuTargetOptions;
+  let dependentDialects = [
+    "::fusion::FusionDialect", "::mlir::memref::MemRefDialect",
+    "::mlir::scf::SCFDialect", "::mlir::vector::VectorDialect"
+  ];
+}
+
+def ExpandForCpuPass : Pass<"fusion-expand-for-cpu", "::mlir::ModuleOp"> {
+  let summary = "Rewrite a CPU's kernels in ops that LLVM vectorizes exactly";
+  let description = [{
+    Narrow floats are computed in f32 and converted with integer arithmetic,
+    elementary functions become polynomials, divisions and shifts get guards,
+    and no op of the fusion dialect is left. It changes the functions that
+    `--fusion-lower-to-cpu` built.
+  }];
+  let options = Fusion_CpuTargetOptions;
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect", "::mlir::math::MathDialect",
+    "::mlir::memref::MemRefDialect", "::mlir::scf::SCFDialect",
+    "::mlir::vector::VectorDialect"
+  ];
+}
+
 #endif // FUSION_CODEGEN_PASSES

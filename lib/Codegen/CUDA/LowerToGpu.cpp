@@ -6,9 +6,6 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
-#include "mlir/IR/Dominance.h"
-#include "mlir/IR/Iterators.h"
-#include "mlir/Transforms/CSE.h"
 #include "mlir/Transforms/RegionUtils.h"
 
 namespace fusion {
@@ -202,14 +199,7 @@ struct LowerToGpuPass : fusion::impl::LowerToGpuPassBase<LowerToGpuPass> {
       lowering.replaceWithLaunch(SymbolRefAttr::get(
           container.getNameAttr(), FlatSymbolRefAttr::get(name)));
     }
-
-    IRRewriter rewriter(&getContext());
-    DominanceInfo dominance(container);
-    eliminateCommonSubExpressions(rewriter, dominance, container);
-    container.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
-      if (isOpTriviallyDead(op))
-        op->erase();
-    });
+    eraseRedundantOps(container);
   }
 };
 } // namespace

@@ -1,0 +1,332 @@
+#include "LoopNest.h"
+#include "Accumulator.h"
+#include "Tile.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
+using namespace mlir;
+using namespace fusion;
+using namespace fusion::cpu;
+
+/// How far ahead of its loads a thread asks for memory, and the most that may
+/// wait in the cache.
+static constexpr int64_t prefetchBytes = 2048;
+static constexpr int64_t maxPrefetchBytes = 128 << 10;
+
+namespace {
+/// A node, and what reduces it.
+struct Sum {
+  NodeId term;
+  Accumulator accumulator;
+};
+using Sums = SmallVector<Sum, 0>;
+
+class LoopNest {
+public:
+  LoopNest(Emitter &e, const KernelForm &form, const CpuSchedule &schedule,
+           const Buffers &buffers, Share share);
+  void build();
+
+private:
+  void buildBlock(Value block);
+  void buildTile(SlotRange rows);
+  void buildRow(Evaluator &row);
+  void buildRowValues(Evaluator &row, int pass);
+  void buildPass(Evaluator &row, int pass);
+  void buildElement(Evaluator &element, int pass, Sums &sums);
+  void prefetch(const Evaluator &element, int pass);
+  void storePartials(Value block, Value rowBlock);
+
+  void forEachSlot(const Evaluator &outer, Variable axis, SlotRange range,
+                   function_ref<void(Evaluator &)> body);
+  void forEachPiece(StringRef name, SlotRange range, int64_t size,
+                    function_ref<void(SlotRange)> body);
+  SlotRange clip(Value first, Value size, Value end);
+  Value getPlaceInBlock(const Evaluator &element);
+  const cpu::Tile *findTile(bool isStore, uint32_t id) const;
+
+  Emitter &e;
+  const KernelForm &form;
+  const CpuSchedule &s;
+  const Buffers &buffers;
+  Share share;
+
+  Evaluator kernelScope;
+  std::vector<cpu::Tile> tiles;
+  llvm::MapVector<NodeId, Registers> kept;
+  /// Of the block, and the tile, whose loops are being built.
+  SlotRange columns;
+  Value firstTileRow;
+  /// One for each of the form's partials.
+  SmallVector<Accumulator, 0> partials;
+};
+} // namespace
+
+LoopNest::LoopNest(Emitter &e, const KernelForm &form,
+                   const CpuSchedule &schedule, const Buffers &buffers,
+                   Share share)
+    : e(e), form(form), s(schedule), buffers(buffers), share(share),
+      kernelScope(e, form, s.lanes, buffers) {
+  kernelScope.needsAlignment = false;
+  for (const TiledAccess &access : s.staged)
+    tiles.emplace_back(e, form, s, access, buffers);
+  for (NodeId id : s.kept)
+    kept.try_emplace(id, e, "kept", s.blockColumns);
+}
+
+const cpu::Tile *LoopNest::findTile(bool isStore, uint32_t id) const {
+  const TiledAccess *access = s.findStaged(isStore, id);
+  return access ? &tiles[access - s.staged.begin()] : nullptr;
+}
+
+//===----------------------------------------------------------------------===//
+// Positions
+//===----------------------------------------------------------------------===//
+
+SlotRange LoopNest::clip(Value first, Value size, Value end) {
+  return {first, e.createOrFold<arith::MinUIOp>(e.add(first, size), end)};
+}
+
+void LoopNest::forEachPiece(StringRef name, SlotRange range, int64_t size,
+                            function_ref<void(SlotRange)> body) {
+  Value step = e.index(size);
+  e.loop(name, range.first, range.end, step,
+         [&](Value first) { body(clip(first, step, range.end)); });
+}
+
+/// Builds `body` for the full slots, and again, masked, for a partial last one.
+void LoopNest::forEachSlot(const Evaluator &outer, Variable axis,
+                           SlotRange range,
+                           function_ref<void(Evaluator &)> body) {
+  bool isRow = axis == Variable::Row;
+  auto enter = [&](Value slot, Value laneMask) {
+    Evaluator inner = outer;
+    (isRow ? inner.row : inner.column) = {slot, /*inRange=*/{}, laneMask};
+    body(inner);
+  };
+  auto loop = [&](Value end) {
+    e.loop(isRow ? "row" : "column", range.first, end, e.index(1),
+           [&](Value slot) { enter(slot, {}); });
+  };
+  int64_t lanes = s.getLanes(axis), extent = form.getExtent(axis);
+  if (extent % lanes == 0)
+    return !isRow && s.blockColumns == 1 ? enter(range.first, {})
+                                         : loop(range.end);
+
+  Value count = isRow ? share.rows : e.index(extent);
+  Value last = e.divide(count, lanes);
+  if (extent > lanes)
+    loop(e.createOrFold<arith::MinUIOp>(range.end, last));
+  e.when(e.isBelow(last, range.end),
+         [&] { enter(last, createMask(e, e.remainder(count, lanes), lanes)); });
+}
+
+Value LoopNest::getPlaceInBlock(const Evaluator &element) {
+  return e.createOrFold<arith::SubIOp>(element.column.slot, columns.first);
+}
+
+//===----------------------------------------------------------------------===//
+// Loops, from the inside out
+//===----------------------------------------------------------------------===//
+
+/// Asks for a later row. Each pass takes a part of it, so that memory is busy
+/// while the passes that find their own row in the cache compute.
+void LoopNest::prefetch(const Evaluator &element, int pass) {
+  Value column = e.add(element.column.slot, e.index(pass * s.blockColumns));
+  column = e.divide(column, form.passes);
+  for (auto [id, node] : llvm::enumerate(form.nodes)) {
+    if (!node.isStreamed || !node.guards.empty())
+      continue;
+    LanePattern pattern =
+        form.getLanePattern(node.index, s.lanes).ignoringAlignment(s.lanes);
+    int64_t size = getByteSize(node.getElementType());
+    int64_t rowBytes = s.blockColumns * s.lanes * size;
+    if (pattern.kind != LanePattern::Kind::Contiguous ||
+        rowBytes > maxPrefetchBytes)
+      continue;
+    int64_t distance = llvm::divideCeilSigned(prefetchBytes, rowBytes);
+    Value row = e.add(element.row.slot, e.index(distance));
+    Value offset = e.evaluate(pattern.index, row, column, s.lanes);
+    for (int64_t lane = 0; lane < s.lanes; lane += cacheLineBytes / size)
+      e.make<memref::PrefetchOp>(buffers.at(node.value),
+                                 e.add(offset, e.index(lane)),
+                                 /*isWrite=*/false, /*localityHint=*/2,
+                                 /*isDataCache=*/true);
+  }
+}
+
+/// Stores and accumulates all that can be computed in `pass`.
+void LoopNest::buildElement(Evaluator &element, int pass, Sums &sums) {
+  if (s.streams)
+    prefetch(element, pass);
+  Value place = getPlaceInBlock(element);
+  Value rowInTile = e.make<arith::SubIOp>(element.row.slot, firstTileRow);
+  auto getPass = [&](NodeId id) {
+    return std::countr_zero(form.nodes[id].computedIn);
+  };
+  for (const auto &[id, values] : kept)
+    if (getPass(id) < pass)
+      element.define(id, values.get(place));
+  for (const cpu::Tile &tile : tiles)
+    if (NodeId id = tile.access.id; !tile.access.isStore)
+      element.define(id, element.fromStorage(tile.load(rowInTile, place),
+                                             form.nodes[id].getElementType()));
+
+  for (auto &[id, values] : kept)
+    if (getPass(id) == pass)
+      values.set(place, element.get(id));
+  Value mask = e.both(element.row.laneMask, element.column.laneMask);
+  for (Sum &sum : sums)
+    sum.accumulator.add(element.get(sum.term), mask);
+  for (auto [partial, accumulator] : llvm::zip_equal(form.partials, partials))
+    if (partial.keepsColumns && form.nodes[partial.node].pass == pass)
+      accumulator.add(element.get(partial.node), mask, place);
+
+  // All is read before anything is written, so a result may take the place of
+  // an input.
+  SmallVector<std::pair<uint32_t, Value>> written;
+  for (auto [id, store] : llvm::enumerate(form.stores))
+    if (store.level == Level::Element && form.nodes[store.node].pass == pass)
+      written.emplace_back(id, element.get(store.node));
+  for (auto [id, value] : written) {
+    const Store &store = form.stores[id];
+    SourceScope scope(e, store.result);
+    if (const cpu::Tile *tile = findTile(/*isStore=*/true, id))
+      tile->store(element.toStorage(value), rowInTile, place);
+    else
+      element.store(value, store.result, store.offset);
+  }
+}
+
+void LoopNest::buildPass(Evaluator &row, int pass) {
+  SmallVector<NodeId> reductions;
+  Sums sums;
+  for (auto [id, node] : llvm::enumerate(form.nodes)) {
+    if (node.kind != Node::Kind::RowReduction || node.pass != pass + 1)
+      continue;
+    reductions.push_back(id);
+    sums.push_back(
+        {node.operands[0],
+         {e, *Reduction::match(node.value.getDefiningOp()), s.lanes}});
+  }
+  for (auto [partial, accumulator] : llvm::zip_equal(form.partials, partials))
+    if (!partial.keepsColumns && form.nodes[partial.node].pass == pass)
+      sums.push_back({partial.node, accumulator});
+
+  auto buildSlots = [&](SlotRange slots, Sums &into) {
+    forEachSlot(row, Variable::Column, slots,
+                [&](Evaluator &element) { buildElement(element, pass, into); });
+  };
+  if (sums.empty() || s.blockColumns <= CpuSchedule::spanSlots) {
+    buildSlots(columns, sums);
+  } else {
+    forEachPiece("span", columns, CpuSchedule::spanSlots, [&](SlotRange span) {
+      Sums inner;
+      for (const Sum &sum : sums)
+        inner.push_back({sum.term, sum.accumulator.startAnew()});
+      buildSlots(span, inner);
+      for (auto [sum, part] : llvm::zip_equal(sums, inner))
+        sum.accumulator.merge(part.accumulator);
+    });
+  }
+
+  for (auto [id, sum] : llvm::zip(reductions, sums))
+    row.define(id, s.laneAxis == Variable::Row ? sum.accumulator.get()
+                                               : sum.accumulator.getTotal());
+}
+
+/// Computes and stores what is the same along a row, once `pass` can.
+void LoopNest::buildRowValues(Evaluator &row, int pass) {
+  for (auto [id, node] : llvm::enumerate(form.nodes))
+    if (node.level == Level::Row && node.pass == pass && node.feedsElements)
+      row.get(id);
+  SmallVector<const Store *> due;
+  for (const Store &store : form.stores)
+    if (store.level == Level::Row && form.nodes[store.node].pass == pass)
+      due.push_back(&store);
+  if (due.empty())
+    return;
+  e.when(e.isZero(columns.first), [&] {
+    Evaluator first = row;
+    auto values = llvm::map_to_vector(
+        due, [&](const Store *store) { return first.get(store->node); });
+    for (auto [store, value] : llvm::zip_equal(due, values))
+      first.store(value, store->result, store->offset);
+  });
+}
+
+void LoopNest::buildRow(Evaluator &row) {
+  for (int pass = 0; pass <= form.passes; ++pass) {
+    buildRowValues(row, pass);
+    if (pass < form.passes)
+      buildPass(row, pass);
+  }
+}
+
+void LoopNest::buildTile(SlotRange rows) {
+  firstTileRow = rows.first;
+  for (const cpu::Tile &tile : tiles)
+    if (!tile.access.isStore)
+      tile.transfer(rows, columns);
+  forEachSlot(kernelScope, Variable::Row, rows,
+              [&](Evaluator &row) { buildRow(row); });
+  for (const cpu::Tile &tile : tiles)
+    if (tile.access.isStore)
+      tile.transfer(rows, columns);
+}
+
+void LoopNest::storePartials(Value block, Value rowBlock) {
+  for (auto [index, partial] : llvm::enumerate(form.partials)) {
+    const Accumulator &sum = partials[index];
+    Value result = partial.reduction.getResult();
+    SourceScope scope(e, result);
+    if (!partial.keepsColumns) {
+      kernelScope.store(sum.getTotal(), result, 0, {}, block);
+      continue;
+    }
+    Value base = e.multiply(rowBlock, form.columns);
+    forEachSlot(kernelScope, Variable::Column, columns, [&](Evaluator &column) {
+      Value place = getPlaceInBlock(column);
+      column.store(s.laneAxis == Variable::Row ? sum.getTotal(place)
+                                               : sum.get(place),
+                   result, partial.offset, {}, base);
+    });
+  }
+}
+
+void LoopNest::buildBlock(Value block) {
+  Value rowBlock = e.divide(block, s.columnBlocks);
+  Value firstColumn =
+      e.multiply(e.remainder(block, s.columnBlocks), s.blockColumns);
+  Value blockColumns = e.index(s.blockColumns);
+  columns = clip(firstColumn, blockColumns,
+                 e.index(llvm::divideCeilSigned(form.columns,
+                                                s.getLanes(Variable::Column))));
+  int64_t rowLanes = s.getLanes(Variable::Row);
+  Value rowSlots = e.divide(e.add(share.rows, e.index(rowLanes - 1)), rowLanes);
+  SlotRange rows = clip(e.make<arith::MulIOp>(rowBlock, share.blockRows),
+                        share.blockRows, rowSlots);
+
+  for (const Partial &partial : form.partials)
+    partials.emplace_back(e, partial.reduction, s.lanes,
+                          partial.keepsColumns ? s.blockColumns : 1);
+  if (tiles.empty())
+    buildTile(rows);
+  else
+    forEachPiece("tile", rows, s.tileRows,
+                 [&](SlotRange tile) { buildTile(tile); });
+  storePartials(block, rowBlock);
+}
+
+void LoopNest::build() {
+  for (auto [id, node] : llvm::enumerate(form.nodes))
+    if (node.level == Level::Kernel && node.feedsElements)
+      kernelScope.get(id);
+  e.loop("block", share.firstBlock, share.endBlock, e.index(1),
+         [&](Value block) { buildBlock(block); });
+}
+
+void cpu::buildLoopNest(Emitter &e, const KernelForm &form,
+                        const CpuSchedule &schedule, const Buffers &buffers,
+                        Share share) {
+  LoopNest(e, form, schedule, buffers, share).build();
+}
