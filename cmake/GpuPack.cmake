@@ -35,4 +35,6 @@ get_target_property(tools FusionTools MANUALLY_ADDED_DEPENDENCIES)
 foreach(tool IN LISTS tools)
   add_executable(${tool}-static EXCLUDE_FROM_ALL)
   fusion_link_statically(${tool}-static ${tool})
+  # LLVM's code generator alone would exceed the pack's size.
+  target_sources(${tool}-static PRIVATE $<TARGET_OBJECTS:FusionWithoutHostCode>)
 endforeach()

@@ -34,7 +34,8 @@ def main() -> int:
             f"config.tool_dirs = [{str(PACK / 'bin')!r}]\n"
             f"lit_config.load_config(config, {str(source / 'test' / 'lit.cfg.py')!r})\n"
         )
-        return run_tests.run(PACK / "lit" / "run_lit.py", {device: build / "test" / "Execution"})
+        suites = {f"device={device}": build / "test" / "Execution"}
+        return run_tests.run(PACK / "lit" / "run_lit.py", suites)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Runs lit on the simulator and on the GPU, and adds up the results."""
+"""Runs lit on the simulator, the CPU and the GPU, and adds up the results."""
 
 import argparse
 import json
@@ -14,12 +14,13 @@ import gpu
 OUTCOMES = {"PASS": "passed", "XFAIL": "passed", "UNSUPPORTED": "skipped", "SKIPPED": "skipped"}
 
 
-def run_lit(lit: Path, suite: Path, device: str) -> Counter[str]:
+def run_lit(lit: Path, suite: Path, parameters: str) -> Counter[str]:
     """Returns how many tests passed, failed and were skipped."""
-    print(f"Running the tests with --device={device}", flush=True)
+    print(f"Running the tests with {parameters}", flush=True)
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder) / "report.json"
-        flags = ["-sv", "--show-unsupported", "--show-skipped", f"--param=device={device}"]
+        flags = ["-sv", "--show-unsupported", "--show-skipped"]
+        flags += [f"--param={parameter}" for parameter in parameters.split()]
         status = subprocess.call([sys.executable, lit, *flags, f"--output={report}", suite])
         if not report.exists():
             sys.exit("error: lit could not run the tests")
@@ -31,10 +32,10 @@ def run_lit(lit: Path, suite: Path, device: str) -> Counter[str]:
 
 
 def run(lit: Path, suites: dict[str, Path]) -> int:
-    """Runs each device's suite, prints the totals and returns the exit status."""
+    """Runs each suite with its parameters, prints the totals and returns the exit status."""
     total: Counter[str] = Counter()
-    for device, suite in suites.items():
-        total += run_lit(lit, suite, device)
+    for parameters, suite in suites.items():
+        total += run_lit(lit, suite, parameters)
     skipped = f", {total['skipped']} skipped" if total["skipped"] else ""
     print(f"{total['passed']} passed, {total['failed']} failed{skipped}")
     return 1 if total["failed"] else 0
@@ -46,11 +47,14 @@ def main() -> int:
     parser.add_argument("tests", type=Path, help="the test folder of a build")
     arguments = parser.parse_args()
 
-    suites = {"sim": arguments.tests}
+    execution = arguments.tests / "Execution"
+    suites = {"device=sim": arguments.tests, "device=cpu threads=3": execution}
+    if "avx2" in Path("/proc/cpuinfo").read_text().split():
+        suites["device=cpu arch=avx2 threads=1"] = execution
     if gpu.find_architecture():
-        suites["cuda"] = arguments.tests / "Execution"
+        suites["device=cuda"] = execution
     else:
-        print("There is no GPU, so kernels run only on the simulator.")
+        print("There is no GPU, so CUDA kernels run only on the simulator.")
     return run(arguments.lit, suites)
 
 

@@ -30,15 +30,23 @@ for name in ("CUDA_HOME", "CUDA_VISIBLE_DEVICES", "FUSION_LAPACKE"):
 
 device = lit_config.params.get("device", "sim")
 gpu_architecture = runpy.run_path(source_dir / "scripts" / "gpu.py")["find_architecture"]()
-if device not in ("sim", "cuda"):
-    lit_config.fatal(f"the device is '{device}', but must be 'sim' or 'cuda'")
+if device not in ("sim", "cuda", "cpu"):
+    lit_config.fatal(f"the device is '{device}', but must be 'sim', 'cuda' or 'cpu'")
 if device == "cuda" and not gpu_architecture:
     lit_config.fatal("the device is 'cuda', but the CUDA driver is missing or finds no GPU")
+
+architecture = lit_config.params.get("arch")
+if architecture == "avx2":
+    config.environment["DNNL_MAX_CPU_ISA"] = "AVX2"
+if "threads" in lit_config.params:
+    config.environment["OMP_NUM_THREADS"] = lit_config.params["threads"]
+# Tests run side by side, so a thread that spins takes another's core.
+config.environment["OMP_WAIT_POLICY"] = "passive"
 
 has_lapacke = "FUSION_LAPACKE" in os.environ or ctypes.util.find_library("lapacke")
 features = {
     device: True,
-    "fp8": device == "sim" or gpu_architecture >= FIRST_FP8_ARCHITECTURE,
+    "fp8": device != "cuda" or gpu_architecture >= FIRST_FP8_ARCHITECTURE,
     "gpu": gpu_architecture,
     "lapack": device == "cuda" or has_lapacke,
     "nvcc": shutil.which("nvcc"),
@@ -46,8 +54,9 @@ features = {
 config.available_features.update(name for name, present in features.items() if present)
 
 config.substitutions += [
-    ("%run", "fusion-run %device"),
+    ("%run", "fusion-run %device %arch"),
     ("%device", f"--device={device}"),
+    ("%arch", f"--arch={architecture}" if architecture else ""),
     ("%python", sys.executable),
     ("%build", str(build_dir)),
     ("%examples", str(source_dir / "examples")),

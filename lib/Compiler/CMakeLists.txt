@@ -1,6 +1,7 @@
 fusion_mlir_library(FusionCompiler
   Compiler.cpp
   Graphviz.cpp
+  Kernels.cpp
   LibraryCalls.cpp
   Pipeline.cpp
   PlanBuilder.cpp

@@ -1,11 +1,10 @@
 #include "fusion/Compiler/Compiler.h"
+#include "Kernels.h"
 #include "LibraryCalls.h"
 #include "PlanBuilder.h"
-#include "fusion/Codegen/Cuda.h"
 #include "fusion/Compiler/Pipeline.h"
 #include "fusion/Dialect/Ops.h"
 #include "fusion/Dialect/Provenance.h"
-#include "fusion/Jit/KernelCompiler.h"
 #include "mlir/IR/Matchers.h"
 
 using namespace mlir;
@@ -69,12 +68,12 @@ static StepInfo describe(Operation *step,
   return info;
 }
 
-Result<Compilation> fusion::compile(const Program &program, GpuTarget target,
+Result<Compilation> fusion::compile(const Program &program,
+                                    const Target &target,
                                     KernelCompiler &kernelCompiler) {
   Result<OwningOpRef<ModuleOp>> fused = fuse(program, target);
   FUSION_TRY(fused);
-  ModuleOp module = **fused;
-  func::FuncOp function = *module.getOps<func::FuncOp>().begin();
+  func::FuncOp function = *(**fused).getOps<func::FuncOp>().begin();
 
   Compilation compilation;
   DenseMap<Location, uint64_t> unfused = measureUnfused(program.getEntry());
@@ -90,30 +89,17 @@ Result<Compilation> fusion::compile(const Program &program, GpuTarget target,
     }
   }
 
-  FUSION_TRY(addFallbacks(program, function, target));
-  FUSION_TRY(lowerToGpu(program, module, target));
-  std::vector<KernelSource> sources;
-  FUSION_TRY(program.diagnose([&]() -> LogicalResult {
-    gpu::GPUModuleOp kernels = *module.getOps<gpu::GPUModuleOp>().begin();
-    // The kernels of fallbacks come last, and have no step.
-    for (auto [kernel, step] :
-         llvm::zip(kernels.getOps<gpu::GPUFuncOp>(), kernelSteps))
-      compilation.steps[step].schedule =
-          kernel->getAttrOfType<StringAttr>(scheduleAttrName).str();
-    for (gpu::GPUFuncOp kernel : kernels.getOps<gpu::GPUFuncOp>()) {
-      FailureOr<std::string> text = translateForJit(kernel);
-      if (failed(text))
-        return failure();
-      sources.push_back({kernel->getAttrOfType<StringAttr>(entryAttrName).str(),
-                         std::move(*text)});
-    }
-    return success();
-  }));
-  Result<std::vector<KernelImage>> images =
-      kernelCompiler.compile(sources, target.architecture);
-  FUSION_TRY(images);
+  Result<Kernels> kernels = std::visit(
+      [&](const auto &device) {
+        return compileKernels(program, function, device, kernelCompiler);
+      },
+      target);
+  FUSION_TRY(kernels);
+  // The kernels of fallbacks come last, and have no step.
+  for (auto [schedule, step] : llvm::zip(kernels->schedules, kernelSteps))
+    compilation.steps[step].schedule = schedule;
 
   compilation.plan = buildPlan(function, target);
-  compilation.plan.kernels = std::move(*images);
+  compilation.plan.kernels = std::move(kernels->images);
   return compilation;
 }

@@ -1,5 +1,5 @@
-// An entry is a checksum of its key and of all that follows, then the PTX, the
-// cubin and the log, each after its size.
+// An entry is a checksum of its key and of all that follows, then its parts,
+// each after its size.
 
 #include "DiskCache.h"
 
@@ -42,7 +42,7 @@ static bool isTrusted(const std::string &path) {
          !(status.permissions() & (fs::group_write | fs::others_write));
 }
 
-std::optional<NvrtcOutput> DiskCache::load(const std::string &key) const {
+std::optional<CacheEntry> DiskCache::load(const std::string &key) const {
   if (options.folder.empty() || !isTrusted(getPath(key)))
     return std::nullopt;
   auto file = llvm::MemoryBuffer::getFile(getPath(key), /*IsText=*/false,
@@ -55,12 +55,12 @@ std::optional<NvrtcOutput> DiskCache::load(const std::string &key) const {
   if (!contents.starts_with(computeDigest({key, body})))
     return std::nullopt;
 
-  NvrtcOutput output;
-  for (std::string *part : {&output.ptx, &output.cubin, &output.log}) {
+  CacheEntry output;
+  while (!body.empty()) {
     size_t size = 0;
     if (body.consumeInteger(10, size) || !body.consume_front(":"))
       return std::nullopt;
-    *part = body.substr(0, size);
+    output.emplace_back(body.substr(0, size));
     body = body.substr(size);
   }
   return output;
@@ -92,11 +92,12 @@ std::error_code DiskCache::write(const std::string &key,
   return code;
 }
 
-void DiskCache::store(const std::string &key, const NvrtcOutput &output) {
+void DiskCache::store(const std::string &key, const CacheEntry &output) {
   if (options.folder.empty())
     return;
-  std::string body =
-      frame(output.ptx) + frame(output.cubin) + frame(output.log);
+  std::string body;
+  for (const std::string &part : output)
+    body += frame(part);
   std::error_code code = write(key, computeDigest({key, body}) + body);
   if (code && options.warn && !hasWarned.exchange(true))
     options.warn(fmt::format("cannot write the kernel cache in '{}': {}",

@@ -1,9 +1,7 @@
-// NVRTC's outputs, kept in a folder with a file for each.
+// The compilers' outputs, kept in a folder with a file for each.
 
 #ifndef FUSION_LIB_JIT_DISKCACHE_H
 #define FUSION_LIB_JIT_DISKCACHE_H
-
-#include "Nvrtc.h"
 
 #include "fusion/Jit/KernelCompiler.h"
 
@@ -18,6 +16,9 @@ namespace fusion {
 /// The SHA-256 of a list of strings, in hexadecimal.
 std::string computeDigest(llvm::ArrayRef<llvm::StringRef> parts);
 
+/// The files that one compilation gives.
+using CacheEntry = std::vector<std::string>;
+
 /// Nothing that goes wrong here is an error, since we can always compile again.
 class DiskCache {
 public:
@@ -26,8 +27,8 @@ public:
 
   /// Nothing if the entry is missing, damaged, or could have been written by
   /// another user. `key` is a digest.
-  std::optional<NvrtcOutput> load(const std::string &key) const;
-  void store(const std::string &key, const NvrtcOutput &output);
+  std::optional<CacheEntry> load(const std::string &key) const;
+  void store(const std::string &key, const CacheEntry &output);
   /// Removes entries until the folder is within its size.
   void prune() const;
 

@@ -1,6 +1,7 @@
 #include "fusion/Jit/KernelCompiler.h"
 
 #include "DiskCache.h"
+#include "HostCompiler.h"
 #include "Nvrtc.h"
 
 #include "llvm/ADT/SmallString.h"
@@ -51,7 +52,8 @@ static int findAmount(StringRef text, StringRef unit) {
 }
 
 static Result<KernelImage> createImage(const std::string &entry,
-                                       const NvrtcOutput &output) {
+                                       const CacheEntry &parts) {
+  NvrtcOutput output{parts[0], parts[1], parts[2]};
   StringRef marker = "Compiling entry function '";
   StringRef section =
       StringRef(output.log).split((marker + entry + "'").str()).second;
@@ -67,24 +69,20 @@ static Result<KernelImage> createImage(const std::string &entry,
 }
 
 struct KernelCompiler::State {
-  using Pending = std::shared_future<Result<NvrtcOutput>>;
+  using Pending = std::shared_future<Result<CacheEntry>>;
 
   explicit State(KernelCacheOptions options) : disk(std::move(options)) {}
 
-  /// Starts on `text`, unless this or another thread already has.
-  Pending request(const Nvrtc &nvrtc, const std::string &text,
-                  int architecture) {
-    std::vector<std::string> options = getNvrtcOptions(architecture);
-    std::string key =
-        computeDigest({nvrtc.getVersion(), llvm::join(options, " "), text});
+  /// Starts on the entry for `key`, unless this or another thread already has.
+  Pending request(const std::string &key,
+                  const std::function<Result<CacheEntry>()> &compile) {
     std::scoped_lock lock(mutex);
     auto [entry, isNew] = memory.try_emplace(key);
     if (isNew)
-      entry->second = pool.async([=, this, &nvrtc]() -> Result<NvrtcOutput> {
-        if (std::optional<NvrtcOutput> cached = disk.load(key))
+      entry->second = pool.async([=, this]() -> Result<CacheEntry> {
+        if (std::optional<CacheEntry> cached = disk.load(key))
           return std::move(*cached);
-        ++compilations;
-        Result<NvrtcOutput> output = nvrtc.compile(text, options);
+        Result<CacheEntry> output = compile();
         if (output)
           disk.store(key, *output);
         return output;
@@ -96,6 +94,7 @@ struct KernelCompiler::State {
   std::mutex mutex;
   std::map<std::string, Pending> memory;
   std::atomic<int> compilations = 0;
+  std::atomic<int> hostCompilations = 0;
   /// Last, so that it waits for its tasks while what they use still exists.
   llvm::DefaultThreadPool pool;
 };
@@ -106,6 +105,10 @@ KernelCompiler::KernelCompiler(KernelCacheOptions options)
 KernelCompiler::~KernelCompiler() = default;
 
 int KernelCompiler::getCompilationCount() const { return state->compilations; }
+
+int KernelCompiler::getHostCompilationCount() const {
+  return state->hostCompilations;
+}
 
 Result<std::vector<KernelImage>>
 KernelCompiler::compile(const std::vector<KernelSource> &sources,
@@ -119,11 +122,21 @@ KernelCompiler::compile(const std::vector<KernelSource> &sources,
   int compilationsBefore = state->compilations;
   std::vector<State::Pending> outputs;
   outputs.reserve(sources.size());
+  std::vector<std::string> options = getNvrtcOptions(architecture);
   for (const KernelSource &source : sources)
-    outputs.push_back(state->request(*nvrtc, source.text, architecture));
+    outputs.push_back(state->request(
+        computeDigest(
+            {nvrtc->getVersion(), llvm::join(options, " "), source.text}),
+        [&count = state->compilations, &nvrtc, options,
+         text = source.text]() -> Result<CacheEntry> {
+          ++count;
+          Result<NvrtcOutput> output = nvrtc->compile(text, options);
+          FUSION_TRY(output);
+          return CacheEntry{output->ptx, output->cubin, output->log};
+        }));
 
   for (auto [source, pending] : llvm::zip_equal(sources, outputs)) {
-    const Result<NvrtcOutput> &output = pending.get();
+    const Result<CacheEntry> &output = pending.get();
     if (!output)
       return makeError("cannot compile kernel {} for sm_{}: {}", source.entry,
                        architecture, output.error().message);
@@ -132,6 +145,40 @@ KernelCompiler::compile(const std::vector<KernelSource> &sources,
     images.push_back(std::move(*image));
   }
   if (state->compilations != compilationsBefore)
+    state->disk.prune();
+  return images;
+}
+
+Result<std::vector<KernelImage>>
+KernelCompiler::compileForHost(const std::vector<KernelSource> &sources,
+                               const HostProcessor &processor) {
+  int compilationsBefore = state->hostCompilations;
+  std::string version = getHostCompilerVersion();
+  std::vector<KernelImage> images;
+  std::vector<State::Pending> outputs;
+  for (const KernelSource &source : sources) {
+    std::string key = computeDigest(
+        {version, processor.name, processor.features, source.text});
+    std::string entry = images.emplace_back().entry = "fusion_" + key;
+    outputs.push_back(state->request(
+        key, [=, &count = state->hostCompilations]() -> Result<CacheEntry> {
+          ++count;
+          Result<std::string> object =
+              compileToObject(source.text, entry, processor);
+          FUSION_TRY(object);
+          return CacheEntry{*object};
+        }));
+  }
+
+  for (auto [source, pending, image] :
+       llvm::zip_equal(sources, outputs, images)) {
+    const Result<CacheEntry> &output = pending.get();
+    if (!output)
+      return makeError("cannot compile kernel {} for {}: {}", source.entry,
+                       processor.name, output.error().message);
+    image.object = output->front();
+  }
+  if (state->hostCompilations != compilationsBefore)
     state->disk.prune();
   return images;
 }

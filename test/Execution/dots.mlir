@@ -11,7 +11,7 @@
 // RUN: %{check}=linear --shape=3x0 --shape=0x2 --shape=2
 // RUN: %{check}=linear --shape=0x4 --shape=4x2 --shape=2
 // LINEAR: total 0 kernels, 1 library call
-// REPORT:      "name": "cublasLtMatmul",
+// REPORT:      "name": "{{cublasLtMatmul|dnnl_matmul}}",
 // REPORT-NEXT: "bytes": 148,
 // REPORT-NEXT: "kind": "library"
 // REPORT-NOT:  "kind"

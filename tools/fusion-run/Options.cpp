@@ -1,6 +1,6 @@
 #include "Options.h"
 
-#include "fusion/Analysis/GpuTarget.h"
+#include "fusion/Runtime/CPU/Executable.h"
 
 #include "llvm/Support/CommandLine.h"
 
@@ -37,16 +37,19 @@ struct Flags {
 
   cl::opt<DeviceKind> device{
       "device", ours, cl::desc("Where to run"),
-      cl::values(
-          describe(DeviceKind::Auto,
-                   "A GPU if there is one, else the simulator (default)"),
-          describe(DeviceKind::Cuda, "A GPU"),
-          describe(DeviceKind::Simulator, "The PTX simulator"),
-          describe(DeviceKind::Cpu, "Not available yet"),
-          describe(DeviceKind::Reference, "The reference interpreter"))};
+      cl::values(describe(DeviceKind::Auto,
+                          "A GPU if there is one, else the CPU (default)"),
+                 describe(DeviceKind::Cuda, "A GPU"),
+                 describe(DeviceKind::Simulator, "The PTX simulator"),
+                 describe(DeviceKind::Cpu, "This machine's CPU"),
+                 describe(DeviceKind::Reference, "The reference interpreter"))};
   cl::opt<std::string> arch{
-      "arch", cl::value_desc("sm_XX"), ours,
-      cl::desc("The GPU to compile for (default: this one, else sm_90)")};
+      "arch", cl::value_desc("name"), ours,
+      cl::desc("What to compile for: a GPU such as sm_90, or native, avx512 or "
+               "avx2 for a CPU (default: this machine's, else sm_90)")};
+  cl::opt<int> threads{
+      "threads", cl::value_desc("count"), ours,
+      cl::desc("The most CPU threads to use (default: OpenMP's)")};
   cl::opt<int> sms{"sim-sms", cl::value_desc("count"), ours,
                    cl::desc("The number of SMs that the simulated GPU has")};
   cl::opt<FusionSimBlockOrder> blockOrder{
@@ -86,7 +89,8 @@ struct Flags {
       cl::desc("Write the steps and their costs as JSON")};
   cl::opt<bool> check{"check", ours,
                       cl::desc("Compare with the reference interpreter")};
-  cl::opt<bool> bench{"bench", ours, cl::desc("Time the program on a GPU")};
+  cl::opt<bool> bench{"bench", ours,
+                      cl::desc("Time the program on a GPU or the CPU")};
   cl::opt<bool> explain{
       "explain", ours,
       cl::desc(
@@ -114,6 +118,10 @@ static Status checkFlags(const Flags &flags) {
       (flags.sms < 1 || flags.sms > maxSimulatedSms))
     return makeError("--sim-sms is {}, but must be from 1 to {}",
                      flags.sms.getValue(), maxSimulatedSms);
+  if (flags.threads.getNumOccurrences() &&
+      (flags.threads < 1 || flags.threads > cpu::Executable::maxThreads))
+    return makeError("--threads is {}, but must be from 1 to {}",
+                     flags.threads.getValue(), cpu::Executable::maxThreads);
   return {};
 }
 
@@ -153,10 +161,19 @@ Result<Options> run::parseOptions(int argc, char **argv) {
           "--sim-sms, --sim-block-order and --sim-epilogues need --device=sim");
   }
   if (flags.arch.getNumOccurrences()) {
-    Result<int> architecture = parseArchitecture(flags.arch);
-    FUSION_TRY(architecture);
-    options.architecture = *architecture;
+    Result<Target> target = parseTarget(flags.arch);
+    FUSION_TRY(target);
+    bool isCpu = std::holds_alternative<CpuTarget>(*target);
+    if (isCpu && options.device == DeviceKind::Auto)
+      options.device = DeviceKind::Cpu;
+    if (options.device != DeviceKind::Reference &&
+        isCpu != (options.device == DeviceKind::Cpu))
+      return makeError("--arch={} is a {}, so --device={} cannot run it",
+                       flags.arch.getValue(), isCpu ? "CPU" : "GPU",
+                       toString(options.device));
+    options.target = *target;
   }
+  options.threads = flags.threads;
   options.simulatedSms = flags.sms;
   options.blockOrder = flags.blockOrder;
   options.epilogues = flags.epilogues;

@@ -3,6 +3,7 @@
 #ifndef FUSION_TOOLS_FUSION_RUN_OPTIONS_H
 #define FUSION_TOOLS_FUSION_RUN_OPTIONS_H
 
+#include "fusion/Analysis/Target.h"
 #include "fusion/Simulator/Simulator.h"
 #include "fusion/Support/Result.h"
 
@@ -22,7 +23,9 @@ struct Options {
   std::string entry;
 
   DeviceKind device = DeviceKind::Auto;
-  std::optional<int> architecture;
+  /// What `--arch` names.
+  std::optional<Target> target;
+  int threads = 0;
   int simulatedSms = 0;
   FusionSimBlockOrder blockOrder = FusionSimBlockOrderForward;
   FusionSimEpilogues epilogues = FusionSimEpiloguesRun;

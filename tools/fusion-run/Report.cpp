@@ -24,6 +24,8 @@ static void writeAction(json::OStream &out, const Plan &plan,
   out.attribute("kind", "kernel");
   out.attribute("blocks", launch.blocks);
   out.attribute("threads", launch.threads);
+  if (plan.architecture == 0)
+    return;
   out.attribute("registers", kernel.registers);
   out.attribute("spill_bytes", kernel.spillBytes);
   out.attribute("stack_bytes", kernel.stackBytes);
@@ -63,12 +65,16 @@ std::string run::formatJson(const Report &report) {
   json::OStream out(stream, /*IndentSize=*/2);
   out.object([&] {
     out.attribute("device", llvm::StringRef(toString(report.device)));
-    if (plan.architecture != 0)
-      out.attribute("arch", fmt::format("sm_{}", plan.architecture));
+    if (report.device != DeviceKind::Reference)
+      out.attribute("arch", getArchitectureName(report.target));
+    if (report.device == DeviceKind::Cpu)
+      out.attribute("threads", report.threads);
     out.attribute("workspace_bytes", plan.workspaceBytes);
     out.attribute("unfused_bytes", report.compilation.unfusedBytes);
     writeMilliseconds(out, "compile_ms", report.compileMs);
     out.attribute("nvrtc_compilations", report.nvrtcCompilations);
+    if (report.device == DeviceKind::Cpu)
+      out.attribute("llvm_compilations", report.llvmCompilations);
     if (report.medianMs)
       writeMilliseconds(out, "median_ms", *report.medianMs);
     out.attributeArray("steps", [&] {

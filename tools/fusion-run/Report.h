@@ -11,10 +11,14 @@ namespace fusion::run {
 
 struct Report {
   DeviceKind device = DeviceKind::Auto;
+  Target target;
+  /// The most that a step may use, on the CPU.
+  int threads = 0;
   /// Empty for the reference interpreter.
   Compilation compilation;
   double compileMs = 0;
   int nvrtcCompilations = 0;
+  int llvmCompilations = 0;
   std::optional<double> medianMs;
   /// One for each step, once the simulator has run them.
   std::vector<FusionSimCounters> counters;

@@ -9,7 +9,8 @@ using namespace fusion::run;
 
 using Row = std::vector<std::string>;
 
-/// The first `textColumns` are aligned left, and the others right.
+/// The first row says how many columns there are. The first `textColumns` are
+/// aligned left, and the others right.
 static std::string formatTable(const std::vector<Row> &rows,
                                size_t textColumns) {
   std::vector<size_t> widths(rows.empty() ? 0 : rows.front().size());
@@ -19,7 +20,8 @@ static std::string formatTable(const std::vector<Row> &rows,
   std::string text;
   for (const Row &row : rows) {
     std::string line;
-    for (auto [column, cell] : llvm::enumerate(row))
+    for (auto [column, cell] :
+         llvm::enumerate(llvm::ArrayRef(row).take_front(widths.size())))
       line += column < textColumns
                   ? fmt::format("{:<{}}  ", cell, widths[column])
                   : fmt::format("{:>{}}  ", cell, widths[column]);
@@ -65,6 +67,9 @@ std::string run::summarizeSteps(const Compilation &compilation) {
   constexpr size_t maxListed = 20;
   const Plan &plan = compilation.plan;
   std::vector<Row> rows = {{"kernel", "ops", "bytes", "unfused", "registers"}};
+  // A CPU's kernels have no registers to report.
+  if (plan.architecture == 0)
+    rows.front().pop_back();
   uint64_t totalBytes = 0;
   for (auto [index, step, info] :
        llvm::enumerate(plan.steps, compilation.steps)) {
@@ -87,6 +92,9 @@ std::string run::summarizeSteps(const Compilation &compilation) {
 
 static std::string describeLaunch(const Plan &plan,
                                   const KernelLaunch &launch) {
+  if (plan.architecture == 0)
+    return fmt::format("{} on at most {}", formatCount(launch.blocks, "block"),
+                       formatCount(launch.threads, "thread"));
   return fmt::format("{} of {}, {} registers, {} of shared memory",
                      formatCount(launch.blocks, "block"),
                      formatCount(launch.threads, "thread"),

@@ -6,6 +6,7 @@
 #include "Report.h"
 #include "Summary.h"
 
+#include "fusion/Jit/HostCode.h"
 #include "fusion/Jit/KernelCompiler.h"
 #include "fusion/Runtime/CUDA/Executable.h"
 #include "fusion/Support/Files.h"
@@ -34,6 +35,8 @@ private:
   Status checkMemory(const Program &program) const;
   Status compileProgram(const Program &program);
   Status execute(const Program &program, const Inputs &inputs);
+  void announce(size_t step);
+  Result<std::vector<Tensor>> runOnCpu(std::span<const Tensor> arguments);
   Result<std::vector<Tensor>> runOnDevice(std::span<const Tensor> arguments);
   Status check(const Program &program, std::span<const Tensor> arguments,
                std::span<const Tensor> results);
@@ -46,40 +49,47 @@ private:
   const Options &options;
   Console console;
   Report report;
-  GpuTarget target;
-  /// Absent for the reference interpreter, and perhaps under --plan-only.
+  /// Absent for the CPU and the reference interpreter, and perhaps under
+  /// --plan-only.
   std::optional<cuda::Device> device;
 };
 } // namespace
 
 Status Run::chooseDevice() {
   report.device = options.device;
-  if (report.device == DeviceKind::Cpu)
-    return makeError("--device=cpu is not available: there is no CPU back end "
-                     "yet. --device=sim and --device=ref need no GPU");
-
+  GpuTarget gpuTarget;
   if (report.device == DeviceKind::Auto || report.device == DeviceKind::Cuda) {
     Result<cuda::Device> gpu = cuda::Device::openGpu();
     if (gpu) {
       report.device = DeviceKind::Cuda;
       device = *gpu;
-      target = {gpu->getArchitecture(), gpu->getSmCount()};
+      gpuTarget = {gpu->getArchitecture(), gpu->getSmCount()};
     } else if (report.device == DeviceKind::Auto) {
-      report.device = DeviceKind::Simulator;
+      // Only the simulator has the GPU architecture that --arch may name.
+      report.device = options.target ? DeviceKind::Simulator : DeviceKind::Cpu;
     } else if (!options.planOnly) {
       return makeError("{}; --device=sim runs the same kernels without one",
                        gpu.error().message);
     }
   }
-  target.architecture = options.architecture.value_or(target.architecture);
-
-  if (report.device != DeviceKind::Simulator)
+  if (report.device == DeviceKind::Reference)
     return {};
-  target.smCount = options.simulatedSms;
-  if (options.planOnly)
+  if (report.device == DeviceKind::Cpu) {
+    report.target = options.target.value_or(CpuTarget::getHost());
+    report.threads =
+        options.threads ? options.threads : cpu::getDefaultThreadCount();
+    return {};
+  }
+
+  if (options.target)
+    gpuTarget.architecture = std::get<GpuTarget>(*options.target).architecture;
+  if (report.device == DeviceKind::Simulator)
+    gpuTarget.smCount = options.simulatedSms;
+  report.target = gpuTarget;
+  if (report.device != DeviceKind::Simulator || options.planOnly)
     return {};
   Result<cuda::Device> simulator = cuda::Device::openSimulator(
-      {target.architecture, target.getSmCount(), options.blockOrder,
+      {gpuTarget.architecture, gpuTarget.getSmCount(), options.blockOrder,
        getProgressCallback(), options.epilogues});
   FUSION_TRY(simulator);
   device = *simulator;
@@ -88,9 +98,13 @@ Status Run::chooseDevice() {
 
 std::string Run::describeDevice() const {
   std::string detail = "the reference interpreter";
-  if (report.device != DeviceKind::Reference) {
-    detail =
-        fmt::format("sm_{}, {} SMs", target.architecture, target.getSmCount());
+  if (const auto *host = std::get_if<CpuTarget>(&report.target)) {
+    detail = fmt::format("{}, {}-bit vectors, {}", host->processor,
+                         8 * host->vectorBytes,
+                         formatCount(report.threads, "thread"));
+  } else if (report.device != DeviceKind::Reference) {
+    detail = fmt::format("{}, {} SMs", getArchitectureName(report.target),
+                         std::get<GpuTarget>(report.target).getSmCount());
     if (report.device == DeviceKind::Simulator)
       detail = "a simulated GPU, " + detail;
     else if (device)
@@ -137,8 +151,9 @@ Status Run::checkMemory(const Program &program) const {
                                        sumBytes(entry.getResultTypes()));
   // The simulator's device memory is the host's.
   if (report.device == DeviceKind::Simulator)
-    bytes = llvm::SaturatingAdd(bytes, bytes,
-                                report.compilation.plan.workspaceBytes);
+    bytes = llvm::SaturatingAdd(bytes, bytes);
+  if (report.device != DeviceKind::Cuda)
+    bytes = llvm::SaturatingAdd(bytes, report.compilation.plan.workspaceBytes);
   return checkFitsInMemory(bytes, "the program's tensors");
 }
 
@@ -149,14 +164,41 @@ Status Run::compileProgram(const Program &program) {
 
   console.setActivity("compiling");
   auto start = std::chrono::steady_clock::now();
-  Result<Compilation> compilation = compile(program, target, kernelCompiler);
+  Result<Compilation> compilation =
+      compile(program, report.target, kernelCompiler);
   FUSION_TRY(compilation);
   std::chrono::duration<double, std::milli> elapsed =
       std::chrono::steady_clock::now() - start;
   report.compilation = std::move(*compilation);
   report.compileMs = elapsed.count();
   report.nvrtcCompilations = kernelCompiler.getCompilationCount();
+  report.llvmCompilations = kernelCompiler.getHostCompilationCount();
   return {};
+}
+
+void Run::announce(size_t step) {
+  const std::vector<Step> &steps = report.compilation.plan.steps;
+  if (step < steps.size())
+    console.setActivity(fmt::format("running step {} of {}, {}", step + 1,
+                                    steps.size(), steps[step].name));
+}
+
+Result<std::vector<Tensor>> Run::runOnCpu(std::span<const Tensor> arguments) {
+  Result<cpu::Executable> executable =
+      loadOnCpu(report.compilation.plan, options.threads);
+  FUSION_TRY(executable);
+  // Timing comes first, so that only one set of results exists at a time.
+  if (options.bench) {
+    console.setActivity("timing");
+    Result<double> median = executable->measureMedianMs(arguments);
+    FUSION_TRY(median);
+    report.medianMs = *median;
+  }
+  announce(0);
+  return executable->run(arguments, [&](size_t step) {
+    announce(step + 1);
+    return Status();
+  });
 }
 
 Result<std::vector<Tensor>>
@@ -175,12 +217,6 @@ Run::runOnDevice(std::span<const Tensor> arguments) {
     plan.steps = loaded.steps;
   }
 
-  auto announce = [&](size_t step) {
-    if (step < plan.steps.size())
-      console.setActivity(fmt::format("running step {} of {}, {}", step + 1,
-                                      plan.steps.size(),
-                                      plan.steps[step].name));
-  };
   announce(0);
   auto results = executable->run(arguments, [&](size_t step) -> Status {
     announce(step + 1);
@@ -224,9 +260,11 @@ Status Run::writeOutput(std::span<const Tensor> results) const {
 }
 
 Status Run::execute(const Program &program, const Inputs &inputs) {
-  if (options.bench && report.device != DeviceKind::Cuda)
-    console.warn("--bench times only a real GPU, so nothing is timed");
-  if (options.check && !device)
+  bool isReference = report.device == DeviceKind::Reference;
+  if (options.bench && (isReference || report.device == DeviceKind::Simulator))
+    console.warn(
+        "--bench times only a real GPU or the CPU, so nothing is timed");
+  if (options.check && isReference)
     console.warn("--device=ref is the reference, so nothing is checked");
 
   console.setActivity("preparing the arguments");
@@ -234,15 +272,16 @@ Status Run::execute(const Program &program, const Inputs &inputs) {
   FUSION_TRY(arguments);
   console.setActivity("running");
   Result<std::vector<Tensor>> results =
-      device ? runOnDevice(*arguments)
-             : interpret(program.getEntry(), *arguments,
-                         {.onProgress = getProgressCallback()});
+      isReference ? interpret(program.getEntry(), *arguments,
+                              {.onProgress = getProgressCallback()})
+      : device    ? runOnDevice(*arguments)
+                  : runOnCpu(*arguments);
   FUSION_TRY(results);
 
   console.print("\n" + summarizeResults(*results));
   if (report.medianMs)
     console.print(fmt::format("\nmedian time: {:.4g} ms\n", *report.medianMs));
-  if (options.check && device)
+  if (options.check && !isReference)
     FUSION_TRY(check(program, *arguments, *results));
   return options.output ? writeOutput(*results) : Status();
 }

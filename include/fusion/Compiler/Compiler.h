@@ -3,7 +3,7 @@
 #ifndef FUSION_COMPILER_COMPILER_H
 #define FUSION_COMPILER_COMPILER_H
 
-#include "fusion/Analysis/GpuTarget.h"
+#include "fusion/Analysis/Target.h"
 #include "fusion/Compiler/Program.h"
 #include "fusion/Runtime/Plan.h"
 
@@ -30,7 +30,7 @@ struct Compilation {
 };
 
 /// Compiles a copy of `program`, which must be specialized.
-Result<Compilation> compile(const Program &program, GpuTarget target,
+Result<Compilation> compile(const Program &program, const Target &target,
                             KernelCompiler &kernelCompiler);
 
 } // namespace fusion

@@ -1,4 +1,4 @@
-// Compiles CUDA text to PTX and cubins with NVRTC, and remembers the results.
+// Compiles kernels, with NVRTC or LLVM, and remembers the results.
 
 #ifndef FUSION_JIT_KERNELCOMPILER_H
 #define FUSION_JIT_KERNELCOMPILER_H
@@ -19,6 +19,12 @@ struct KernelSource {
   /// empty, the image has code but no register counts.
   std::string entry;
   std::string text;
+};
+
+/// A CPU, as LLVM spells it.
+struct HostProcessor {
+  std::string name;
+  std::string features;
 };
 
 struct KernelCacheOptions {
@@ -46,8 +52,16 @@ public:
   Result<std::vector<KernelImage>>
   compile(const std::vector<KernelSource> &sources, int architecture);
 
+  /// The same for a CPU. Each text is a module that `--fusion-expand-for-cpu`
+  /// has left with one kernel, and its image gets an entry of its own.
+  Result<std::vector<KernelImage>>
+  compileForHost(const std::vector<KernelSource> &sources,
+                 const HostProcessor &processor);
+
   /// How many times NVRTC has run.
   int getCompilationCount() const;
+  /// How many times LLVM has.
+  int getHostCompilationCount() const;
 
 private:
   struct State;

@@ -1,0 +1,60 @@
+#include "fusion/Jit/HostCode.h"
+
+#include "HostCompiler.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringSet.h"
+#include "llvm/ExecutionEngine/Orc/LLJIT.h"
+#include "llvm/TargetParser/Host.h"
+
+using namespace fusion;
+namespace orc = llvm::orc;
+
+static Status checkFeatures(llvm::StringRef needed) {
+  static const llvm::StringMap<bool> present = llvm::sys::getHostCPUFeatures();
+  for (llvm::StringRef feature : llvm::split(needed, ','))
+    if (feature.consume_front("+") && !present.lookup(feature))
+      return makeError("the program is compiled for a CPU with {}, which this "
+                       "one lacks",
+                       feature.str());
+  return {};
+}
+
+static Error describe(llvm::Error error) {
+  return {"cannot link the kernels: " + llvm::toString(std::move(error))};
+}
+
+Result<cpu::Code> fusion::linkHostCode(const Plan &plan) {
+  FUSION_TRY(checkFeatures(plan.cpuFeatures));
+  cpu::Code code;
+  // The runtime says what is wrong with a GPU's Plan.
+  if (plan.kernels.empty() || plan.architecture != 0)
+    return code;
+  initializeHostTarget();
+  auto created =
+      orc::LLJITBuilder().setPlatformSetUp(orc::setUpInactivePlatform).create();
+  if (!created)
+    return describe(created.takeError());
+  std::shared_ptr<orc::LLJIT> jit = std::move(*created);
+  code.owner = jit;
+
+  // Kernels with the same entry have the same code.
+  llvm::StringSet<> linked;
+  for (const KernelImage &image : plan.kernels) {
+    if (linked.insert(image.entry).second)
+      if (llvm::Error error = jit->addObjectFile(
+              llvm::MemoryBuffer::getMemBufferCopy(image.object)))
+        return describe(std::move(error));
+    llvm::Expected<orc::ExecutorAddr> address = jit->lookup(image.entry);
+    if (!address)
+      return describe(address.takeError());
+    code.kernels.push_back(address->toPtr<cpu::Code::Kernel>());
+  }
+  return code;
+}
+
+Result<cpu::Executable> fusion::loadOnCpu(Plan plan, int threads) {
+  Result<cpu::Code> code = linkHostCode(plan);
+  FUSION_TRY(code);
+  return cpu::Executable::load(std::move(plan), std::move(*code), threads);
+}
