@@ -57,6 +57,7 @@ config.substitutions += [
     ("%run", "fusion-run %device %arch"),
     ("%device", f"--device={device}"),
     ("%arch", f"--arch={architecture}" if architecture else ""),
+    ("%kind", "CPU" if device == "cpu" else "GPU"),
     ("%python", sys.executable),
     ("%build", str(build_dir)),
     ("%examples", str(source_dir / "examples")),

@@ -2,7 +2,8 @@
 // RUN: fusion-opt %t.mlir | FileCheck %s
 // RUN: fusion-opt %t.mlir --fusion-expand-for-cpu=arch=avx512 | fusion-opt \
 // RUN:   | FileCheck %s --check-prefix=EXPANDED
-// RUN: not fusion-opt %s --fusion-compile --fusion-lower-to-cpu 2>&1 | FileCheck %s --check-prefix=MISMATCH
+// RUN: not fusion-opt %s --fusion-compile=sms=1 --fusion-lower-to-cpu 2>&1 \
+// RUN:   | FileCheck %s --check-prefix=MISMATCH
 // RUN: not fusion-opt %s --fusion-lower-to-cpu=arch=sm_90 2>&1 | FileCheck %s --check-prefix=GPU
 
 // MISMATCH: error: 'fusion.kernel' op has no schedule: it was fused for another target

@@ -23,8 +23,10 @@ func.func @linear(%x: !x, %w: !x, %bias: !row) -> !x {
 }
 
 // Each layout that the library reads in place, on each side.
-// RUN: %{check}=layouts | FileCheck %s --check-prefix=LAYOUTS
-// LAYOUTS: total 0 kernels, 4 library calls
+// RUN: %{check}=layouts | FileCheck %s --check-prefix=LAYOUTS-%kind
+// LAYOUTS-GPU: total 0 kernels, 4 library calls
+// A CPU's kernels widen f16, and round it again.
+// LAYOUTS-CPU: total 7 kernels, 4 library calls
 func.func @layouts(%bmk: tensor<3x5x7xf16>, %bkm: tensor<3x7x5xf16>, %mbk: tensor<5x3x7xf16>,
                    %kbm: tensor<7x3x5xf16>)
     -> (tensor<3x5x5xf16>, tensor<3x5x5xf16>, tensor<3x5x5xf32>, tensor<3x5x5xf16>) {

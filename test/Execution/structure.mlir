@@ -18,8 +18,9 @@ func.func @guards(%x: tensor<5x7xf32>, %y: tensor<5x3xf32>) -> tensor<5xf32> {
   return %3 : tensor<5xf32>
 }
 
-// RUN: %run %s --check --entry=constants | FileCheck %s %if cpu %{--check-prefix=UNPACKED%}
-// UNPACKED: 4 kernels
+// RUN: %run %s --check --entry=constants | FileCheck %s --check-prefix=%kind
+// GPU: 1 kernel
+// CPU: 4 kernels
 func.func @constants(%x: tensor<4xf32>, %empty: tensor<0xf32>)
     -> (tensor<4xf32>, tensor<4xi1>, tensor<4xf32>, tensor<0xf32>, tensor<3xf32>, tensor<2xf32>, tensor<2xi64>) {
   %table = arith.constant dense<[1.0, -0.0, 0x7F800000, 1.0e-44]> : tensor<4xf32>
