@@ -6,6 +6,7 @@ fusion_library(FusionRuntime
   CPU/Libraries.cpp
   CPU/Matmul.cpp
   CPU/OneDnnGemm.cpp
+  CPU/SmallCholesky.cpp
   CPU/Threads.cpp
   CUDA/CublasLt.cpp
   CUDA/Device.cpp

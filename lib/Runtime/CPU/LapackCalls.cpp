@@ -2,6 +2,7 @@
 // matrix, so the bits do not depend on how many there are.
 
 #include "Libraries.h"
+#include "SmallCholesky.h"
 
 #include "fusion/Support/Lapack.h"
 
@@ -98,6 +99,15 @@ Status PreparedLapack<T>::run(std::span<void *const> buffers, void *,
   return threads.tryEachRange(
       problem.batch, countUsefulThreads(),
       [&](int64_t first, int64_t end) -> Status {
+        if constexpr (!Lapack<T>::isComplex) {
+          if (isSmallCholesky(problem)) {
+            factorSmallCholesky(
+                problem,
+                static_cast<T *>(buffers[0]) + first * problem.n * problem.n,
+                static_cast<int *>(buffers.back()) + first, end - first);
+            return {};
+          }
+        }
         // Each thread keeps its workspace from one call to the next.
         thread_local Lapack<T> lapack = prototype;
         try {
