@@ -95,6 +95,7 @@ struct KernelCompiler::State {
   std::map<std::string, Pending> memory;
   std::atomic<int> compilations = 0;
   std::atomic<int> hostCompilations = 0;
+  std::atomic<int64_t> microseconds = 0;
   /// Last, so that it waits for its tasks while what they use still exists.
   llvm::DefaultThreadPool pool;
 };
@@ -108,6 +109,10 @@ int KernelCompiler::getCompilationCount() const { return state->compilations; }
 
 int KernelCompiler::getHostCompilationCount() const {
   return state->hostCompilations;
+}
+
+double KernelCompiler::getCompilationMs() const {
+  return state->microseconds / 1e3;
 }
 
 Result<std::vector<KernelImage>>

@@ -12,6 +12,7 @@ fusion_library(FusionRuntime
   CUDA/Device.cpp
   CUDA/Driver.cpp
   CUDA/Executable.cpp
+  CUDA/Graph.cpp
   CUDA/HostCalls.cpp
   CUDA/LapackCalls.cpp
   CUDA/LapackChoice.cpp

@@ -29,6 +29,7 @@ add_library(FusionSimulator SHARED
   Driver/LaunchEntry.cpp
   Driver/MemoryEntry.cpp
   Driver/Module.cpp
+  Driver/StreamEntry.cpp
 
   CublasLt/Compute.cpp
   CublasLt/DescriptorEntry.cpp

@@ -91,6 +91,8 @@ struct Flags {
                       cl::desc("Compare with the reference interpreter")};
   cl::opt<bool> bench{"bench", ours,
                       cl::desc("Time the program on a GPU or the CPU")};
+  cl::opt<bool> graph{"graph", ours,
+                      cl::desc("Replay the steps as one CUDA graph")};
   cl::opt<bool> explain{
       "explain", ours,
       cl::desc(
@@ -186,6 +188,7 @@ Result<Options> run::parseOptions(int argc, char **argv) {
   options.report = getDestination(flags.report);
   options.check = flags.check;
   options.bench = flags.bench;
+  options.graph = flags.graph;
   options.explain = flags.explain;
   options.planOnly = flags.planOnly;
   return options;

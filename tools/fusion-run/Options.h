@@ -40,6 +40,7 @@ struct Options {
   std::optional<std::string> report;
   bool check = false;
   bool bench = false;
+  bool graph = false;
   bool explain = false;
   bool planOnly = false;
 

@@ -29,7 +29,7 @@ static void writeAction(json::OStream &out, const Plan &plan,
   out.attribute("registers", kernel.registers);
   out.attribute("spill_bytes", kernel.spillBytes);
   out.attribute("stack_bytes", kernel.stackBytes);
-  out.attribute("shared_bytes", kernel.sharedBytes);
+  out.attribute("shared_bytes", kernel.sharedBytes + kernel.dynamicSharedBytes);
 }
 
 static void writeAction(json::OStream &out, const Plan &, const LibraryCall &) {
@@ -45,6 +45,17 @@ static void writeCounters(json::OStream &out, const FusionSimCounters &counts) {
   out.attribute("bank_conflicts", counts.bankConflicts);
 }
 
+static void writeBuffers(json::OStream &out, const Plan &plan, const Step &step,
+                         llvm::ArrayRef<FusionSimSectors> sectors) {
+  size_t index = 0;
+  for (BufferId id : llvm::concat<const BufferId>(step.reads, step.writes))
+    out.object([&] {
+      out.attribute("bytes", plan.buffers[id].bytes);
+      out.attribute("load_sectors", sectors[index].loaded);
+      out.attribute("store_sectors", sectors[index++].stored);
+    });
+}
+
 static void writeStep(json::OStream &out, const Report &report, size_t index) {
   const Plan &plan = report.compilation.plan;
   const Step &step = plan.steps[index];
@@ -54,8 +65,12 @@ static void writeStep(json::OStream &out, const Report &report, size_t index) {
              step.action);
   if (!report.counters.empty() &&
       std::holds_alternative<KernelLaunch>(step.action))
-    out.attributeObject("counters",
-                        [&] { writeCounters(out, report.counters[index]); });
+    out.attributeObject("counters", [&] {
+      const StepCounts &counts = report.counters[index];
+      writeCounters(out, counts.total);
+      out.attributeArray(
+          "buffers", [&] { writeBuffers(out, plan, step, counts.sectors); });
+    });
 }
 
 std::string run::formatJson(const Report &report) {
@@ -73,6 +88,7 @@ std::string run::formatJson(const Report &report) {
     out.attribute("unfused_bytes", report.compilation.unfusedBytes);
     writeMilliseconds(out, "compile_ms", report.compileMs);
     out.attribute("nvrtc_compilations", report.nvrtcCompilations);
+    writeMilliseconds(out, "nvrtc_ms", report.nvrtcMs);
     if (report.device == DeviceKind::Cpu)
       out.attribute("llvm_compilations", report.llvmCompilations);
     if (report.medianMs)

@@ -9,6 +9,13 @@
 
 namespace fusion::run {
 
+/// What the simulator counted in one step.
+struct StepCounts {
+  FusionSimCounters total;
+  /// For each of a kernel's reads, and then its writes.
+  std::vector<FusionSimSectors> sectors;
+};
+
 struct Report {
   DeviceKind device = DeviceKind::Auto;
   Target target;
@@ -18,10 +25,11 @@ struct Report {
   Compilation compilation;
   double compileMs = 0;
   int nvrtcCompilations = 0;
+  double nvrtcMs = 0;
   int llvmCompilations = 0;
   std::optional<double> medianMs;
   /// One for each step, once the simulator has run them.
-  std::vector<FusionSimCounters> counters;
+  std::vector<StepCounts> counters;
 };
 
 std::string formatJson(const Report &report);

@@ -38,6 +38,7 @@ private:
   void announce(size_t step);
   Result<std::vector<Tensor>> runOnCpu(std::span<const Tensor> arguments);
   Result<std::vector<Tensor>> runOnDevice(std::span<const Tensor> arguments);
+  Status collectCounts(const Step &step);
   Status check(const Program &program, std::span<const Tensor> arguments,
                std::span<const Tensor> results);
   Status writeOutput(std::span<const Tensor> results) const;
@@ -173,6 +174,18 @@ Status Run::compileProgram(const Program &program) {
   report.compileMs = elapsed.count();
   report.nvrtcCompilations = kernelCompiler.getCompilationCount();
   report.llvmCompilations = kernelCompiler.getHostCompilationCount();
+  report.nvrtcMs = kernelCompiler.getCompilationMs();
+  return {};
+}
+
+Status Run::collectCounts(const Step &step) {
+  Result<FusionSimCounters> total = device->getCounters();
+  FUSION_TRY(total);
+  bool isKernel = std::holds_alternative<KernelLaunch>(step.action);
+  auto sectors =
+      device->getSectors(isKernel ? step.reads.size() + step.writes.size() : 0);
+  FUSION_TRY(sectors);
+  report.counters.push_back({*total, std::move(*sectors)});
   return {};
 }
 
@@ -217,19 +230,18 @@ Run::runOnDevice(std::span<const Tensor> arguments) {
     plan.steps = loaded.steps;
   }
 
-  announce(0);
-  auto results = executable->run(arguments, [&](size_t step) -> Status {
+auto afterStep = [&](size_t step) {
     announce(step + 1);
-    if (device->isSimulator()) {
-      Result<FusionSimCounters> counters = device->getCounters();
-      FUSION_TRY(counters);
-      report.counters.push_back(*counters);
-    }
-    return {};
-  });
+    return device->isSimulator() ? collectCounts(plan.steps[step]) : Status();
+  };
+  announce(0);
+  auto results = options.graph ? executable->runAsGraph(arguments)
+                               : executable->run(arguments, afterStep);
   if (results && options.bench && !device->isSimulator()) {
     console.setActivity("timing");
-    Result<double> median = executable->measureMedianMs(arguments);
+    Result<double> median = executable->measureMedianMs(
+        arguments,
+        options.graph ? cuda::Submission::Graph : cuda::Submission::Steps);
     FUSION_TRY(median);
     report.medianMs = *median;
   }

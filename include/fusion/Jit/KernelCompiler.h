@@ -60,7 +60,9 @@ public:
 
   /// How many times NVRTC has run.
   int getCompilationCount() const;
-  /// How many times LLVM has.
+  /// The time that those runs took, summed over the threads.
+  double getCompilationMs() const;
+  /// How many times LLVM has run.
   int getHostCompilationCount() const;
 
 private:

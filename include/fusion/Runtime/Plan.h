@@ -38,6 +38,8 @@ struct KernelImage {
   int spillBytes = 0;
   int stackBytes = 0;
   int sharedBytes = 0;
+  /// What a launch must add to `sharedBytes`.
+  int dynamicSharedBytes = 0;
   /// For a CPU, in place of all but `entry`: an object file.
   std::string object;
 };

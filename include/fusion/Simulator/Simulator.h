@@ -48,6 +48,11 @@ struct FusionSimCounters {
   uint64_t bankConflicts;
 };
 
+struct FusionSimSectors {
+  uint64_t loaded;
+  uint64_t stored;
+};
+
 extern "C" {
 
 /// Adds a device that is independent of all others.
@@ -56,6 +61,11 @@ CUresult fusionSimCreateDevice(const FusionSimOptions *options,
 
 /// Gives the counters of the last launch in the current context.
 CUresult fusionSimGetCounters(FusionSimCounters *counters);
+
+/// Gives the last launch's global sectors for one of its arguments. An access
+/// counts for the nearest argument that points at or before it, and for the
+/// first of several that are equal.
+CUresult fusionSimGetSectors(unsigned argument, FusionSimSectors *sectors);
 
 /// Describes this thread's last failure. The text lasts until its next one.
 const char *fusionSimGetLastError(void);

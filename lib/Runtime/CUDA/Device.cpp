@@ -113,3 +113,13 @@ Result<FusionSimCounters> Device::getCounters() const {
   }));
   return counters;
 }
+
+Result<std::vector<FusionSimSectors>> Device::getSectors(size_t count) const {
+  std::vector<FusionSimSectors> sectors(count);
+  FUSION_TRY(context->enter([&](const Driver &driver) -> Status {
+    for (size_t index = 0; index < count; ++index)
+      FUSION_TRY(driver.fusionSimGetSectors(index, &sectors[index]));
+    return {};
+  }));
+  return sectors;
+}

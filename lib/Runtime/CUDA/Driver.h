@@ -50,14 +50,24 @@ public:
   FUSION_ENTRY_POINT(cuModuleLoadData);
   FUSION_ENTRY_POINT(cuModuleUnload);
   FUSION_ENTRY_POINT(cuModuleGetFunction);
+  FUSION_ENTRY_POINT(cuFuncSetAttribute);
   FUSION_ENTRY_POINT(cuLaunchKernel);
+  FUSION_ENTRY_POINT(cuStreamCreate);
+  FUSION_ENTRY_POINT(cuStreamDestroy);
   FUSION_ENTRY_POINT(cuStreamSynchronize);
+  FUSION_ENTRY_POINT(cuStreamBeginCapture);
+  FUSION_ENTRY_POINT(cuStreamEndCapture);
+  FUSION_ENTRY_POINT(cuGraphInstantiate);
+  FUSION_ENTRY_POINT(cuGraphLaunch);
+  FUSION_ENTRY_POINT(cuGraphDestroy);
+  FUSION_ENTRY_POINT(cuGraphExecDestroy);
   FUSION_ENTRY_POINT(cuEventCreate);
   FUSION_ENTRY_POINT(cuEventDestroy);
   FUSION_ENTRY_POINT(cuEventRecord);
   FUSION_ENTRY_POINT(cuEventElapsedTime);
   FUSION_ENTRY_POINT(fusionSimCreateDevice);
   FUSION_ENTRY_POINT(fusionSimGetCounters);
+  FUSION_ENTRY_POINT(fusionSimGetSectors);
   FUSION_ENTRY_POINT(fusionSimMarkUnwritten);
 };
 

@@ -26,11 +26,23 @@ Status Executable::loadKernel(const Driver &driver, const KernelImage &image) {
   Kernel &kernel = kernels.emplace_back();
   kernel.module = std::make_shared<Owned<CUmodule, &Driver::cuModuleUnload>>(
       device.getContext(), module);
-  return driver.cuModuleGetFunction(&kernel.function, module,
-                                    image.entry.c_str());
+  FUSION_TRY(driver.cuModuleGetFunction(&kernel.function, module,
+                                        image.entry.c_str()));
+  if (image.dynamicSharedBytes == 0)
+    return {};
+  return driver.cuFuncSetAttribute(
+      kernel.function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+      image.dynamicSharedBytes);
 }
 
 Status Executable::loadStep(Libraries &libraries, Step step) {
+  size_t parameters = step.reads.size() + step.writes.size();
+  if (auto *launch = std::get_if<KernelLaunch>(&step.action))
+    parameters += launch->scalars.size();
+  if (parameters > maxParameters)
+    return makeError("step {} ({}) has {} parameters, but the limit is {}",
+                     plan.steps.size(), step.name, parameters, maxParameters);
+
   std::shared_ptr<const PreparedCall> prepared;
   if (auto *call = std::get_if<LibraryCall>(&step.action)) {
     auto fail = [&](std::string_view cause) {
@@ -145,10 +157,6 @@ Status Executable::enqueueAction(const Driver &driver, size_t index,
                                  const Bindings &bindings,
                                  CUstream stream) const {
   const Step &step = plan.steps[index];
-  size_t total = step.reads.size() + step.writes.size() + launch.scalars.size();
-  if (total > maxParameters)
-    return makeError("the kernel has {} parameters, but the limit is {}", total,
-                     maxParameters);
   // The driver refuses an empty grid.
   if (launch.blocks == 0)
     return {};
@@ -167,7 +175,8 @@ Status Executable::enqueueAction(const Driver &driver, size_t index,
   for (int64_t scalar : launch.scalars)
     append(scalar);
   return driver.cuLaunchKernel(kernels[launch.kernel].function, launch.blocks,
-                               1, 1, launch.threads, 1, 1, /*sharedMemBytes=*/0,
+                               1, 1, launch.threads, 1, 1,
+                               plan.kernels[launch.kernel].dynamicSharedBytes,
                                stream, parameters.data(), /*extra=*/nullptr);
 }
 
@@ -176,12 +185,13 @@ Status Executable::enqueueAction(const Driver &, size_t index,
                                  const Bindings &bindings,
                                  CUstream stream) const {
   const Step &step = plan.steps[index];
-  std::vector<CUdeviceptr> addresses;
+  std::array<CUdeviceptr, maxParameters> addresses;
+  size_t count = 0;
   for (const std::vector<BufferId> *list : {&step.reads, &step.writes})
     for (BufferId id : *list)
-      addresses.push_back(getAddress(id, bindings));
-  return calls[index]->enqueue(addresses, getAddress(call.scratch, bindings),
-                               stream);
+      addresses[count++] = getAddress(id, bindings);
+  return calls[index]->enqueue({addresses.data(), count},
+                               getAddress(call.scratch, bindings), stream);
 }
 
 Status Executable::enqueueStep(const Driver &driver, size_t index,

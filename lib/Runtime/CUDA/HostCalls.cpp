@@ -51,6 +51,20 @@ static Result<Frame> createFrame(const Device &device, const Plan &plan,
   return frame;
 }
 
+static Result<std::vector<Tensor>>
+downloadResults(const Device &device, const Plan &plan, const Frame &frame) {
+  std::vector<Tensor> results;
+  for (size_t i = 0; i < plan.results.size(); ++i) {
+    Result<Tensor> result = Tensor::create(plan.results[i]);
+    FUSION_TRY(result);
+    if (Status status = device.download(frame.results[i], result->getBytes());
+        !status)
+      return makeError("result {}: {}", i, status.error().message);
+    results.push_back(std::move(*result));
+  }
+  return results;
+}
+
 Result<std::vector<Tensor>>
 Executable::run(std::span<const Tensor> arguments,
                 const StepObserver &afterStep) const {
@@ -61,17 +75,18 @@ Executable::run(std::span<const Tensor> arguments,
     Status status = device.synchronize(nullptr);
     return status && afterStep ? afterStep(index) : status;
   }));
+  return downloadResults(device, plan, *frame);
+}
 
-  std::vector<Tensor> results;
-  for (size_t i = 0; i < plan.results.size(); ++i) {
-    Result<Tensor> result = Tensor::create(plan.results[i]);
-    FUSION_TRY(result);
-    if (Status status = device.download(frame->results[i], result->getBytes());
-        !status)
-      return makeError("result {}: {}", i, status.error().message);
-    results.push_back(std::move(*result));
-  }
-  return results;
+Result<std::vector<Tensor>>
+Executable::runAsGraph(std::span<const Tensor> arguments) const {
+  Result<Frame> frame = createFrame(device, plan, arguments);
+  FUSION_TRY(frame);
+  Result<Graph> graph = capture(frame->getBindings());
+  FUSION_TRY(graph);
+  FUSION_TRY(graph->enqueue(nullptr));
+  FUSION_TRY(device.synchronize(nullptr));
+  return downloadResults(device, plan, *frame);
 }
 
 /// Enough frames that one has left the L2 cache when its turn comes again.
@@ -99,13 +114,19 @@ createRotation(const Device &device, const Plan &plan,
   return frames;
 }
 
-Result<double>
-Executable::measureMedianMs(std::span<const Tensor> arguments) const {
+Result<double> Executable::measureMedianMs(std::span<const Tensor> arguments,
+                                           Submission submission) const {
   constexpr size_t warmUpCalls = 10, timedCalls = 101;
   if (device.isSimulator())
     return makeError("timing needs a GPU; the simulator measures no time");
   Result<std::vector<Frame>> frames = createRotation(device, plan, arguments);
   FUSION_TRY(frames);
+  std::vector<Graph> graphs;
+  while (submission == Submission::Graph && graphs.size() < frames->size()) {
+    Result<Graph> graph = capture((*frames)[graphs.size()].getBindings());
+    FUSION_TRY(graph);
+    graphs.push_back(*graph);
+  }
 
   std::vector<float> times(timedCalls);
   FUSION_TRY(device.getContext()->enter([&](const Driver &driver) -> Status {
@@ -118,8 +139,10 @@ Executable::measureMedianMs(std::span<const Tensor> arguments) const {
     // An event follows each call, and nothing waits in between, so that the GPU
     // has work queued while the host enqueues more.
     for (size_t call = 1; call <= warmUpCalls + timedCalls; ++call) {
-      const Frame &frame = (*frames)[call % frames->size()];
-      FUSION_TRY(enqueue(frame.getBindings(), nullptr));
+      size_t turn = call % frames->size();
+      FUSION_TRY(graphs.empty()
+                     ? enqueue((*frames)[turn].getBindings(), nullptr)
+                     : graphs[turn].enqueue(nullptr));
       if (call >= warmUpCalls)
         FUSION_TRY(
             driver.cuEventRecord(events[call - warmUpCalls].get(), nullptr));

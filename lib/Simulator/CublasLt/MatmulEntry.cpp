@@ -222,17 +222,24 @@ cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t operation,
                         address(c), address(d), rounds};
     Range scratch{address(workspace), address(workspace) + workspaceBytes};
     for (const MaybeError &error :
-         {checkStream(context, stream),
-          checkAlignments(problem, arguments, algorithm),
+         {checkAlignments(problem, arguments, algorithm),
           checkOverlap(problem, arguments, scratch)})
       if (error)
         return error;
     if (MaybeError error = claimWorkspace(scratch, algorithm, context.memory))
       return error;
-    context.counters = {};
-    // As on hardware, it is the next call that reports a fault.
-    context.fault = compute(problem, arguments, context.memory);
-    return std::nullopt;
+    // A graph keeps the values of alpha and beta, not their addresses.
+    std::array<double, 2> factors{};
+    size_t size = getByteWidth(problem.operation.scaleType);
+    std::memcpy(&factors[0], alpha, size);
+    std::memcpy(&factors[1], beta, size);
+    return submit(context, stream, [=](Context &context) mutable {
+      arguments.alpha = &factors[0];
+      arguments.beta = &factors[1];
+      context.counters = {};
+      MaybeError error = claimWorkspace(scratch, algorithm, context.memory);
+      return error ? error : compute(problem, arguments, context.memory);
+    });
   };
   return enterProblem(handle, {operation, aLayout, bLayout, cLayout, dLayout},
                       run);

@@ -6,8 +6,10 @@
 #include "Driver/Module.h"
 #include "Machine/Launch.h"
 
+#include <functional>
 #include <list>
 #include <mutex>
+#include <thread>
 
 namespace fusion::sim {
 
@@ -20,8 +22,26 @@ struct Architecture {
 
 const Architecture *findArchitecture(int number);
 
-/// Work runs as soon as it is queued, so a stream is only a handle.
-struct Stream {};
+struct Context;
+
+/// What a stream does. It owns its parameters, so a graph can run it again.
+/// Its error is a fault.
+using Work = std::function<MaybeError(Context &)>;
+using Graph = std::vector<Work>;
+
+struct Capture {
+  CUstreamCaptureMode mode;
+  std::thread::id thread;
+  Graph graph;
+  bool isInvalidated = false;
+};
+
+/// Work runs as soon as it is queued, unless it is being captured.
+struct Stream {
+  /// Whether it waits for the legacy stream, and that for it.
+  bool isBlocking;
+  std::optional<Capture> capture;
+};
 
 /// What the last release of a primary context destroys.
 struct Context {
@@ -30,9 +50,10 @@ struct Context {
   GlobalMemory memory;
   std::list<Module> modules;
   std::list<Stream> streams;
+  std::list<Graph> graphs, instantiatedGraphs;
   /// The dynamic shared memory that each loaded kernel may have.
   std::map<const Kernel *, uint64_t> dynamicSharedLimits;
-  FusionSimCounters counters{};
+  Counts counters;
   /// A kernel's fault, which every later call reports.
   MaybeError fault;
 };

@@ -65,6 +65,15 @@ constexpr ErrorText errorTexts[] = {
     FUSION_ERROR_TEXT(CUDA_ERROR_MISALIGNED_ADDRESS, "misaligned address"),
     FUSION_ERROR_TEXT(CUDA_ERROR_INVALID_ADDRESS_SPACE, "wrong state space"),
     FUSION_ERROR_TEXT(CUDA_ERROR_LAUNCH_FAILED, "kernel failed"),
+    FUSION_ERROR_TEXT(CUDA_ERROR_ILLEGAL_STATE, "wrong state"),
+    FUSION_ERROR_TEXT(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED,
+                      "not during a capture"),
+    FUSION_ERROR_TEXT(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED,
+                      "capture invalidated"),
+    FUSION_ERROR_TEXT(CUDA_ERROR_STREAM_CAPTURE_IMPLICIT,
+                      "depends on a capture"),
+    FUSION_ERROR_TEXT(CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD,
+                      "another thread's capture"),
     FUSION_ERROR_TEXT(CUDA_ERROR_NOT_SUPPORTED, "not supported")};
 #undef FUSION_ERROR_TEXT
 
@@ -130,12 +139,9 @@ Error makeNullError(std::string_view parameter) {
   return makeError(CUDA_ERROR_INVALID_VALUE, "{} is null", parameter);
 }
 
-MaybeError checkStream(const Context &context, CUstream stream) {
-  if (!stream || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD ||
-      findHandle(context.streams, stream) != context.streams.end())
-    return std::nullopt;
+Error makeHandleError(std::string_view what) {
   return makeError(CUDA_ERROR_INVALID_HANDLE,
-                   "the stream is not in the current context");
+                   "the {} is not in the current context", what);
 }
 
 } // namespace fusion::sim

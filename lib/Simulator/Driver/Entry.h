@@ -30,7 +30,16 @@ MaybeError setOutput(T *output, U value) {
   return std::nullopt;
 }
 
-MaybeError checkStream(const Context &context, CUstream stream);
+Error makeHandleError(std::string_view what);
+
+/// For a call that no graph can hold. During a capture it is refused, and
+/// invalidates the capture.
+MaybeError checkStream(Context &context, CUstream stream);
+/// Likewise for allocating and freeing, which concern no one stream.
+MaybeError checkNoCapture(Context &context);
+/// Runs `work`, or adds it to the graph that `stream` is capturing. As on
+/// hardware, it is the next call that reports a fault.
+MaybeError submit(Context &context, CUstream stream, Work work);
 
 /// The element of `objects` that a handle points to, or the end.
 template <typename List>

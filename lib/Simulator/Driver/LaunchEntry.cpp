@@ -1,40 +1,8 @@
-// Entry points for streams, modules and launches.
+// Entry points for modules and launches.
 
 #include "Driver/Entry.h"
 
 using namespace fusion::sim;
-
-static Error makeHandleError(std::string_view what) {
-  return makeError(CUDA_ERROR_INVALID_HANDLE,
-                   "the {} is not in the current context", what);
-}
-
-CUresult cuStreamCreate(CUstream *stream, unsigned flags) {
-  return enterContext([&](Device &, Context &context) -> MaybeError {
-    if (!stream)
-      return makeNullError("the stream pointer");
-    if (flags > CU_STREAM_NON_BLOCKING)
-      return makeError(CUDA_ERROR_INVALID_VALUE, "unknown stream flags {:#x}",
-                       flags);
-    return setOutput(
-        stream, reinterpret_cast<CUstream>(&context.streams.emplace_back()));
-  });
-}
-
-CUresult cuStreamDestroy(CUstream stream) {
-  return enterContext([&](Device &, Context &context) -> MaybeError {
-    auto found = findHandle(context.streams, stream);
-    if (found == context.streams.end())
-      return makeHandleError("stream");
-    context.streams.erase(found);
-    return std::nullopt;
-  });
-}
-
-CUresult cuStreamSynchronize(CUstream stream) {
-  return enterContext(
-      [&](Device &, Context &context) { return checkStream(context, stream); });
-}
 
 CUresult cuModuleLoadData(CUmodule *handle, const void *image) {
   return enterContext([&](Device &device, Context &context) -> MaybeError {
@@ -133,21 +101,32 @@ CUresult cuLaunchKernel(CUfunction function, unsigned gridX, unsigned gridY,
     if (extra)
       return makeError(CUDA_ERROR_NOT_SUPPORTED,
                        "arguments in `extra` are not simulated");
-    if (MaybeError error = checkStream(context, stream))
-      return error;
+
     if (MaybeError error = checkLaunch(launch, limit->second))
       return error;
     if (MaybeError error = copyArguments(launch, arguments))
       return error;
-    // As on hardware, it is the next call that reports a fault.
-    context.fault =
-        runLaunch(launch, context.memory, device.options, context.counters);
-    return std::nullopt;
+    return submit(context, stream,
+                  [&device, launch](Context &context) -> MaybeError {
+                    if (!context.dynamicSharedLimits.contains(launch.kernel))
+                      return makeHandleError("graph's function");
+                    return runLaunch(launch, context.memory, device.options,
+                                     context.counters);
+                  });
   });
 }
 
 CUresult fusionSimGetCounters(FusionSimCounters *counters) {
   return enterContext([&](Device &, Context &context) {
-    return setOutput(counters, context.counters);
+    return setOutput(counters, context.counters.total);
+  });
+}
+
+CUresult fusionSimGetSectors(unsigned argument, FusionSimSectors *sectors) {
+  return enterContext([&](Device &, Context &context) -> MaybeError {
+    if (argument >= context.counters.sectors.size())
+      return makeError(CUDA_ERROR_INVALID_VALUE,
+                       "the last launch has no argument {}", argument);
+    return setOutput(sectors, context.counters.sectors[argument]);
   });
 }

@@ -33,6 +33,8 @@ CUresult cuMemAlloc(CUdeviceptr *address, size_t size) {
       return makeNullError("the address pointer");
     if (size == 0)
       return makeError(CUDA_ERROR_INVALID_VALUE, "cannot allocate 0 bytes");
+    if (MaybeError error = checkNoCapture(context))
+      return error;
     Region *region = context.memory.allocate(size);
     if (!region)
       return makeError(CUDA_ERROR_OUT_OF_MEMORY, "cannot allocate {} bytes",
@@ -43,6 +45,8 @@ CUresult cuMemAlloc(CUdeviceptr *address, size_t size) {
 
 CUresult cuMemFree(CUdeviceptr address) {
   return enterContext([&](Device &, Context &context) -> MaybeError {
+    if (MaybeError error = checkNoCapture(context))
+      return error;
     Region *region = context.memory.findNear(address);
     if (region && region->base == address && region->name.empty())
       context.memory.release(*region);
@@ -112,7 +116,7 @@ CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t size,
 }
 
 CUresult fusionSimMarkUnwritten(CUdeviceptr address, size_t size) {
-  return transfer(nullptr, size, [&](GlobalMemory &memory) {
-    return memory.markUnwritten(address, size);
+  return enterContext([&](Device &, Context &context) {
+    return size ? context.memory.markUnwritten(address, size) : std::nullopt;
   });
 }

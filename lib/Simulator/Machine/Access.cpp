@@ -169,10 +169,16 @@ void moveLanes(Warp &warp, const Step &step, const LaneRange &lanes,
   }
 }
 
-uint64_t &getSectorCounter(Warp &warp, Access access) {
-  FusionSimCounters &counters = warp.launch.counters;
-  return access == Access::Write ? counters.globalStoreSectors
-                                 : counters.globalLoadSectors;
+void addSectors(LaunchState &launch, Access access, uint64_t address,
+                uint64_t count) {
+  bool isStore = access == Access::Write;
+  (isStore ? launch.counters.globalStoreSectors
+           : launch.counters.globalLoadSectors) += count;
+  if (auto nearest = launch.pointers.lower_bound(address);
+      nearest != launch.pointers.end()) {
+    FusionSimSectors &sectors = nearest->second.sectors;
+    (isStore ? sectors.stored : sectors.loaded) += count;
+  }
 }
 
 bool hasStride(const Row &row, uint32_t stride) {
@@ -213,8 +219,8 @@ bool tryWholeWarp(Warp &warp, const Step &step, const Row &low,
   moveLanes<Kind, Size>(warp, step, allLanes,
                         [&](unsigned lane) { return first + lane * stride; });
   if (step.space == Space::Global)
-    getSectorCounter(warp, Kind) +=
-        (address + size - 1) / sectorBytes - address / sectorBytes + 1;
+    addSectors(warp.launch, Kind, address,
+               (address + size - 1) / sectorBytes - address / sectorBytes + 1);
   warp.launch.counters.sharedAccesses += step.space == Space::Shared;
   return true;
 }
@@ -255,7 +261,9 @@ bool runAccess(Warp &warp, const Step &step) {
   }
 
   FusionSimCounters &counters = warp.launch.counters;
-  getSectorCounter(warp, Kind) += countSectors(addresses, global);
+  if (global)
+    addSectors(warp.launch, Kind, addresses[std::countr_zero(global)],
+               countSectors(addresses, global));
   if (shared) {
     ++counters.sharedAccesses;
     counters.bankConflicts += countBankConflicts<Size>(addresses, shared);

@@ -3,6 +3,7 @@
 #include "Machine/Warp.h"
 
 #include <cfenv>
+#include <cstring>
 
 namespace fusion::sim {
 namespace {
@@ -65,6 +66,17 @@ MaybeError createVariables(const Launch &launch, std::vector<Region> &slots) {
       region.written.assignRange(0, region.storageSize, true);
   }
   return std::nullopt;
+}
+
+void findPointers(const Launch &launch, LaunchState &state) {
+  for (size_t index = 0; index < launch.arguments.size(); ++index) {
+    uint64_t address = 0;
+    if (launch.arguments[index].size() != sizeof(address))
+      continue;
+    std::memcpy(&address, launch.arguments[index].data(), sizeof(address));
+    if (state.memory.findNear(address))
+      state.pointers.try_emplace(address, LaunchState::Pointer{index});
+  }
 }
 
 std::vector<Warp> createWarps(const Launch &launch, LaunchState &state) {
@@ -132,12 +144,12 @@ bool runBlock(LaunchState &state, std::vector<Warp> &warps, Extents block) {
 } // namespace
 
 MaybeError runLaunch(const Launch &launch, GlobalMemory &memory,
-                     const FusionSimOptions &options,
-                     FusionSimCounters &counters) {
+                     const FusionSimOptions &options, Counts &counts) {
   DefaultFloatEnvironment environment;
   LaunchState state(*launch.kernel, memory);
   if (MaybeError error = createVariables(launch, state.slots))
     return error;
+  findPointers(launch, state);
   std::vector<Warp> warps = createWarps(launch, state);
   uint64_t blocks = getVolume(launch.grid);
   for (uint64_t turn = 0; turn < blocks; ++turn) {
@@ -147,7 +159,10 @@ MaybeError runLaunch(const Launch &launch, GlobalMemory &memory,
     if (options.progress)
       options.progress(options.progressUser, turn + 1, blocks);
   }
-  counters = state.counters;
+  counts = {state.counters,
+            std::vector<FusionSimSectors>(launch.arguments.size())};
+  for (const auto &[address, pointer] : state.pointers)
+    counts.sectors[pointer.argument] = pointer.sectors;
   return state.fault;
 }
 

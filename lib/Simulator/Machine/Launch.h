@@ -23,10 +23,16 @@ struct Launch {
   std::vector<std::vector<std::byte>> arguments;
 };
 
+struct Counts {
+  FusionSimCounters total{};
+  /// One for each argument.
+  std::vector<FusionSimSectors> sectors;
+};
+
 /// Stops at the first fault.
 [[nodiscard]] MaybeError runLaunch(const Launch &launch, GlobalMemory &memory,
                                    const FusionSimOptions &options,
-                                   FusionSimCounters &counters);
+                                   Counts &counts);
 
 } // namespace fusion::sim
 

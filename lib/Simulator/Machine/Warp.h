@@ -6,6 +6,8 @@
 #include "Machine/Memory.h"
 #include "fusion/Simulator/Simulator.h"
 
+#include <map>
+
 namespace fusion::sim {
 
 struct LaunchState {
@@ -30,6 +32,12 @@ struct LaunchState {
   std::vector<Region *> touched;
   Timeline timeline;
   FusionSimCounters counters{};
+  struct Pointer {
+    size_t argument;
+    FusionSimSectors sectors{};
+  };
+  /// The arguments that point to global memory, from the highest address down.
+  std::map<uint64_t, Pointer, std::greater<>> pointers;
   MaybeError fault;
 };
 

@@ -7,6 +7,7 @@ fusion_unit_test(RuntimeTests
   CublasLtTest.cpp
   ExecutableTest.cpp
   GpuHostCodeTest.cpp
+  LaunchCostTest.cpp
   PlanTest.cpp
   LINK FusionJit)
 add_dependencies(RuntimeTests FakeDriver FusionSimulator)

@@ -4,6 +4,7 @@ fusion_unit_test(SimulatorTests
   CounterTest.cpp
   CublasLtTest.cpp
   DriverTest.cpp
+  GraphTest.cpp
   Harness.cpp
   InstructionTest.cpp
   MathTest.cpp

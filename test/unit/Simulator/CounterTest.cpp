@@ -64,6 +64,21 @@ TEST(Counters, SectorsOfManyWarps) {
   EXPECT_EQ(sim.getCounters().globalStoreSectors, 4 * 4);
 }
 
+TEST(Counters, SectorsOfEachArgumentWithinOneAllocation) {
+  Simulator sim;
+  CUfunction kernel = sim.load(
+      "KERNEL k(int *y, long n, const int *x) { y[t] = x[t * n] + y[t]; }");
+  CUdeviceptr memory = sim.upload(std::vector<int>(96));
+  ASSERT_EQ(sim.run(kernel, 1, 32, memory + 256, int64_t{2}, memory), "");
+  for (auto [argument, loaded, stored] :
+       {std::array<unsigned, 3>{0, 4, 4}, {1, 0, 0}, {2, 8, 0}}) {
+    FusionSimSectors sectors{};
+    EXPECT_OK(fusionSimGetSectors(argument, &sectors));
+    EXPECT_EQ(sectors.loaded, loaded);
+    EXPECT_EQ(sectors.stored, stored);
+  }
+}
+
 TEST(Counters, BankConflicts) {
   struct Case {
     int bytes, stride, conflicts;

@@ -13,6 +13,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <vector>
 
 namespace fusion::cuda {
 
@@ -66,6 +67,8 @@ public:
 
   /// What the simulator counted in the last launch.
   Result<FusionSimCounters> getCounters() const;
+  /// Its sectors, for each of that launch's first `count` arguments.
+  Result<std::vector<FusionSimSectors>> getSectors(size_t count) const;
 
 private:
   Device() = default;

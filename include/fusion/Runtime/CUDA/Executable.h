@@ -30,6 +30,21 @@ struct Bindings {
 /// Called with a step's index once it is enqueued. An error stops the call.
 using StepObserver = std::function<Status(size_t)>;
 
+/// A call with its addresses fixed, which takes one launch however many steps
+/// it has. It keeps its executable's kernels loaded.
+class Graph {
+public:
+  Status enqueue(CUstream stream) const;
+
+private:
+  friend class Executable;
+  struct State;
+  std::shared_ptr<const State> state;
+};
+
+/// How a call's steps reach the stream.
+enum class Submission { Steps, Graph };
+
 /// Never changes once loaded, so many threads may call it at once.
 class Executable {
 public:
@@ -41,20 +56,29 @@ public:
   /// and a workspace that holds the scratch memory that the libraries ask for.
   const Plan &getPlan() const { return plan; }
 
-  /// Puts every step on `stream`. This neither allocates device memory nor
-  /// synchronizes, so a CUDA graph can capture it.
+  /// Puts every step on `stream`. This neither allocates nor synchronizes, so a
+  /// CUDA graph can capture it.
   Status enqueue(const Bindings &bindings, CUstream stream,
                  const StepObserver &afterStep = {}) const;
+
+  /// Captures a call, and runs nothing.
+  Result<Graph> capture(const Bindings &bindings) const;
 
   /// Copies the arguments to the device, runs, and copies the results back.
   /// Each step has finished when `afterStep` hears of it.
   Result<std::vector<Tensor>> run(std::span<const Tensor> arguments,
                                   const StepObserver &afterStep = {}) const;
 
+  /// As `run`, by capturing a graph and replaying it.
+  Result<std::vector<Tensor>>
+  runAsGraph(std::span<const Tensor> arguments) const;
+
   /// The median time of a call in milliseconds, by CUDA events. Calls take
   /// turns among copies of their tensors, to keep those out of the L2 cache.
   /// The simulator has no time to tell.
-  Result<double> measureMedianMs(std::span<const Tensor> arguments) const;
+  Result<double>
+  measureMedianMs(std::span<const Tensor> arguments,
+                  Submission submission = Submission::Steps) const;
 
 private:
   struct Kernel {

@@ -1,0 +1,98 @@
+// A prepared call allocates nothing, and replays as a graph.
+
+#include "../Support/Testing.h"
+
+#include "fusion/Jit/KernelCompiler.h"
+#include "fusion/Runtime/CUDA/Executable.h"
+
+#include <dlfcn.h>
+
+using namespace fusion;
+using namespace fusion::cuda;
+using testing::Each;
+
+/// The allocations of this program, which holds the runtime, and not those of
+/// the simulator. Negative while nothing is counted.
+static thread_local int allocations = -1;
+
+[[gnu::noinline]] void *operator new(size_t size) {
+  Dl_info caller{}, program{};
+  if (allocations >= 0 && dladdr(__builtin_return_address(0), &caller) &&
+      dladdr(reinterpret_cast<void *>(&getBytesMoved), &program))
+    allocations += caller.dli_fbase == program.dli_fbase;
+  if (void *memory = std::malloc(size))
+    return memory;
+  throw std::bad_alloc();
+}
+[[gnu::noinline]] void operator delete(void *memory) noexcept {
+  std::free(memory);
+}
+[[gnu::noinline]] void operator delete(void *memory, size_t) noexcept {
+  std::free(memory);
+}
+
+namespace {
+const TensorType matrixType{ElementType::F32, {2, 2}};
+
+/// Squares a matrix with the library, and adds the square to it in place.
+Executable loadUpdate(const Device &device) {
+  static KernelCompiler compiler({/*folder=*/""});
+  KernelSource source{"add", R"(
+    extern "C" __global__ void add(float *square, float *x) {
+      x[threadIdx.x] += square[threadIdx.x];
+    })"};
+  Plan plan{90, {matrixType}, {matrixType}, {{0, 0}}};
+  plan.kernels = unwrap(compiler.compile({source}, 90));
+  plan.buffers = {{Buffer::Kind::Argument, 16},
+                  {Buffer::Kind::Temporary, 16},
+                  {Buffer::Kind::Temporary, 1024}};
+  Matmul square{.m = 2,
+                .n = 2,
+                .k = 2,
+                .a = {ElementType::F32, true, 2},
+                .b = {ElementType::F32, false, 2}};
+  plan.steps = {{"square", {0, 0}, {1}, LibraryCall{square, 2}},
+                {"add", {1}, {0}, KernelLaunch{0, 1, 4}}};
+  layOutWorkspace(plan);
+  return unwrap(Executable::load(device, plan));
+}
+
+class LaunchCostTest : public testing::Test {
+protected:
+  std::vector<double> download() {
+    EXPECT_EQ(getMessage(device.download(address, x.getBytes())), "");
+    return getValues(x);
+  }
+
+  Device device = unwrap(Device::openSimulator({}, SIMULATOR));
+  Tensor x = makeTensor(matrixType, {1, 1, 1, 1});
+  DeviceMemory memory = unwrap(device.upload(x.getBytes()));
+  DeviceMemory workspace = unwrap(device.allocate(4096));
+  CUdeviceptr address = memory.getAddress();
+  Bindings bindings{{&address, 1}, {&address, 1}, workspace.getAddress()};
+};
+
+TEST_F(LaunchCostTest, EnqueueingAllocatesNothing) {
+  allocations = 0;
+  Executable executable = loadUpdate(device);
+  EXPECT_GT(std::exchange(allocations, 0), 0);
+  Status status = executable.enqueue(bindings, nullptr);
+  EXPECT_EQ(std::exchange(allocations, -1), 0);
+  EXPECT_EQ(getMessage(status), "");
+  EXPECT_THAT(download(), Each(3));
+}
+
+TEST_F(LaunchCostTest, AGraphOutlivesItsExecutableAndReplays) {
+  Graph graph = unwrap(loadUpdate(device).capture(bindings));
+  for (double expected : {1, 3, 21}) {
+    EXPECT_THAT(download(), Each(expected));
+    EXPECT_EQ(getMessage(graph.enqueue(nullptr)), "");
+  }
+}
+
+TEST_F(LaunchCostTest, AFailedCaptureLeavesTheDeviceUsable) {
+  EXPECT_THAT(getMessage(loadUpdate(device).capture({})),
+              testing::HasSubstr("the call has 0 arguments"));
+  EXPECT_EQ(getMessage(device.allocate(16)), "");
+}
+} // namespace
