@@ -146,6 +146,13 @@ Expr fusion::fma(Expr a, Term b, Term c) {
   return a.getBuilder().make<math::FmaOp>(Value(a), factor, addend);
 }
 
+Expr fusion::unroundedProduct(Expr a, Expr b) {
+  Expr product = a * b;
+  Value(product).getDefiningOp()->setAttr(unroundedAttrName,
+                                          a.getBuilder().getUnitAttr());
+  return product;
+}
+
 Expr fusion::pow(Expr base, Term exponent) {
   return binary<math::PowFOp>(base, exponent);
 }

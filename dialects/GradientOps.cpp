@@ -112,8 +112,8 @@ static SmallVector<Value> decomposeNormBackward(OpT op, ExprBuilder &b,
   // Spelled as in the forward, so that a fused pair computes these once.
   if (mean)
     x = (x - b.wrap(mean).roundLike(x).spread(x, axis)).named("centered");
-  Expr rstd = b.wrap(op.getRstd()).roundLike(x).spread(x, axis);
-  Expr normalized = (x * rstd).named("normalized");
+  Expr rstd = b.wrap(op.getRstd()).roundLike(x);
+  Expr normalized = (x * rstd.spread(x, axis)).named("normalized");
 
   Expr scaled = dy;
   if (op.getGamma()) {
@@ -122,17 +122,25 @@ static SmallVector<Value> decomposeNormBackward(OpT op, ExprBuilder &b,
       gamma = 1.0 + gamma;
     scaled = (dy * gamma.broadcast(x, axis)).named("scaled_dy");
   }
-  Expr along = (scaled * normalized).mean(axis, /*whole=*/true).named("along");
-  Expr rest = fma(normalized, (-along).spread(x, axis), scaled);
-  if (mean)
-    rest =
-        rest - scaled.mean(axis, /*whole=*/true).named("drift").spread(x, axis);
+  // dx is (scaled - along * normalized - drift) * rstd. Giving the factor to
+  // what is the same along a row leaves two FMAs for each element.
+  Expr along = unroundedProduct(scaled, normalized)
+                   .mean(axis, /*whole=*/true)
+                   .named("along");
+  Expr slope = (-along * rstd).spread(x, axis);
+  Expr correction =
+      mean ? fma(normalized, slope,
+                 (-scaled.mean(axis, /*whole=*/true).named("drift") * rstd)
+                     .spread(x, axis))
+           : normalized * slope;
+  Expr dx = fma(scaled, rstd.spread(x, axis), correction.named("correction"));
 
   auto others = llvm::to_vector(llvm::seq(rankOf(x)));
   others.erase(others.begin() + axis);
-  SmallVector<Value> results{(rest * rstd).roundLike(op.getDx())};
-  Expr dgamma =
-      (dy * normalized).reduce(ReduceKind::Sum, others).named("dgamma");
+  SmallVector<Value> results{dx.roundLike(op.getDx())};
+  Expr dgamma = unroundedProduct(dy, normalized)
+                    .reduce(ReduceKind::Sum, others)
+                    .named("dgamma");
   results.push_back(dgamma.roundLike(op.getDgamma()));
   if (dbeta)
     results.push_back(
@@ -172,7 +180,8 @@ FailureOr<Shapes> SoftmaxBackwardOp::inferResultShapes() {
 SmallVector<Value> SoftmaxBackwardOp::decompose(ExprBuilder &b) {
   Expr dy = b.widen(getDy());
   Expr y = b.widen(getY());
-  Expr expected = (dy * y).reduce(ReduceKind::Sum, getAxis(), /*whole=*/true);
+  Expr expected = unroundedProduct(dy, y).reduce(ReduceKind::Sum, getAxis(),
+                                                 /*whole=*/true);
   Expr surplus = dy - expected.named("expected").spread(y, getAxis());
   return {(y * surplus).roundLike(getDx())};
 }

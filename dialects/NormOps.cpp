@@ -47,7 +47,8 @@ template <typename NormOp>
 static std::pair<Expr, Expr> normalize(NormOp op, Expr x, Value beta) {
   ExprBuilder &b = x.getBuilder();
   int64_t axis = normalizeAxis(op.getAxis(), x);
-  Expr variance = (x * x).mean(axis, /*whole=*/true).named("variance");
+  Expr variance =
+      unroundedProduct(x, x).mean(axis, /*whole=*/true).named("variance");
   Expr rstd = rsqrt(variance + op.getEpsilon()).named("rstd");
   Expr y = (x * rstd.spread(x, axis)).named("normalized");
   if (!op.getGamma())

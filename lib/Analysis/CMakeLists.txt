@@ -8,6 +8,7 @@ fusion_mlir_library(FusionAnalysis
   KernelForm.cpp
   Placement.cpp
   Primitives.cpp
+  RunningSum.cpp
   ScheduledKernel.cpp
   Target.cpp
   LINK FusionDialect FusionSupport)

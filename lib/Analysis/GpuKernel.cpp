@@ -13,7 +13,9 @@ Result<GpuKernel> GpuKernel::forPart(Region &part, GpuTarget target) {
 
 bool GpuKernel::needsWideIndices() const {
   const GpuSchedule &s = schedule;
-  double covered = double(s.tiles * s.getTileRows()) * s.columnBlocks *
+  // A persistent block looks one stride past its last tile.
+  int64_t tiles = s.tiles + (s.rowBlocks < s.tiles ? s.rowBlocks : 0);
+  double covered = double(tiles * s.getTileRows()) * s.columnBlocks *
                    s.getTileColumns() * s.lanes;
   double overhang = covered / (form.rows * form.columns);
   return form.getLargestIndex() * overhang >
@@ -22,8 +24,14 @@ bool GpuKernel::needsWideIndices() const {
 
 std::string GpuKernel::describe() const {
   const GpuSchedule &s = schedule;
-  std::string text = form.getScheduleName(s.isResident());
-  if (!s.staged.empty())
+  std::string text = form.getScheduleName(!s.streams());
+  if (s.stages(StagedAccess::Kind::Run))
+    text += ", rows in shared memory";
+  if (s.keepsSumsInShared)
+    text += ", sums in shared memory";
+  if (s.runningSum)
+    text += ", running sum";
+  if (s.stages(StagedAccess::Kind::Transposed))
     text += fmt::format(", transposing {} x {} tiles", s.getTileRows(),
                         s.getTileColumns() * s.lanes);
   text += fmt::format(": {}, {}, {} of {} x {} threads", form.describeSize(),
@@ -31,6 +39,6 @@ std::string GpuKernel::describe() const {
                       formatCount(s.getBlocks(), "block"), s.rowThreads,
                       s.columnThreads);
   if (s.rowBlocks < s.tiles)
-    text += ", persistent";
+    text += s.prefetches ? ", persistent, prefetching" : ", persistent";
   return text;
 }

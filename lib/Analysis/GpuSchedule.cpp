@@ -1,11 +1,11 @@
 #include "fusion/Analysis/GpuSchedule.h"
 
 #include <bit>
+#include <numeric>
 
 using namespace mlir;
 using namespace fusion;
 
-static constexpr int64_t vectorBytes = 16;
 static constexpr int64_t usualThreads = 256;
 static constexpr int64_t maxThreadsPerRow = 512;
 static constexpr int64_t registerBytes = 4;
@@ -34,9 +34,9 @@ const StagedAccess *GpuSchedule::findStaged(bool isStore, uint32_t id) const {
   return found == staged.end() ? nullptr : found;
 }
 
-int64_t GpuSchedule::getTileElements(const StagedAccess &access) const {
-  return getTileRows() * getTileColumns() * lanes +
-         getTileRows() / access.rowLanes * access.skew;
+bool GpuSchedule::stages(StagedAccess::Kind kind) const {
+  return llvm::is_contained(
+      llvm::map_range(staged, std::mem_fn(&StagedAccess::kind)), kind);
 }
 
 namespace {
@@ -45,27 +45,47 @@ struct Access {
   bool isStore;
   uint32_t id;
   IndexExpr offset;
+  Type element;
   int64_t size;
-  bool wantsTile;
+  /// The passes that it takes part in.
+  PassMask passes;
+  bool isGuarded;
+  std::optional<StagedAccess::Kind> staging;
+};
+
+/// The kinds of tile that a schedule may use.
+struct Staging {
+  bool transposes, runs;
 };
 
 class Scheduler {
 public:
-  Scheduler(const KernelForm &form, GpuTarget target, bool mayStage);
+  Scheduler(const KernelForm &form, GpuTarget target, Staging allowed);
   Result<GpuSchedule> run();
 
 private:
   void chooseLanes();
-  Status coverReducedRows();
+  void coverReducedRows();
+  void chooseResidence();
   void coverIndependentColumns();
+  void chooseRuns();
   void chooseUnrolling();
   void chooseTile(int64_t runBytes);
+  StagedAccess stageTransposed(const Access &access) const;
+  StagedAccess stageRun(const Access &access) const;
   void chooseGrid();
+  void choosePrefetch();
+  bool isRun(const Access &access) const;
+  bool wastesSectors(const Access &access) const;
   int64_t getLiveBytes() const;
+  int64_t getLoadedBytes() const;
+  int64_t getRegisterBytes() const;
   int64_t getSharedBytes() const;
   int64_t getColumnPartialBytes() const;
 
   const KernelForm &form;
+  GpuTarget target;
+  Staging allowed;
   int64_t smCount;
   bool reducesRows;
   SmallVector<Access> accesses;
@@ -73,24 +93,29 @@ private:
 };
 } // namespace
 
-Scheduler::Scheduler(const KernelForm &form, GpuTarget target, bool mayStage)
-    : form(form), smCount(target.getSmCount()),
-      reducesRows(form.hasRowReductions()), s{form.laneAxis} {
-  mayStage &= form.laneAxis == Variable::Column && form.rows >= 16;
+Scheduler::Scheduler(const KernelForm &form, GpuTarget target, Staging allowed)
+    : form(form), target(target), allowed(allowed),
+      smCount(target.getSmCount()), reducesRows(form.hasRowReductions()),
+      s{form.laneAxis} {
   auto add = [&](bool isStore, size_t id, const IndexExpr &offset, Value tensor,
-                 bool isGuarded) {
-    int64_t size = getByteSize(elementTypeOf(tensor));
-    bool wantsTile = mayStage && !isGuarded &&
-                     offset.getStride(Variable::Row) == 1 &&
-                     offset.getStride(Variable::Column) * size >= vectorBytes;
-    accesses.push_back({isStore, uint32_t(id), offset, size, wantsTile});
+                 PassMask passes, bool isGuarded) {
+    Type element = elementTypeOf(tensor);
+    int64_t size = getByteSize(element);
+    accesses.push_back(
+        {isStore, uint32_t(id), offset, element, size, passes, isGuarded});
+    if (allowed.transposes && form.laneAxis == Variable::Column &&
+        form.rows >= 16 && !isGuarded && offset.getStride(Variable::Row) == 1 &&
+        offset.getStride(Variable::Column) * size >= vectorBytes)
+      accesses.back().staging = StagedAccess::Kind::Transposed;
   };
   for (auto [id, node] : llvm::enumerate(form.nodes))
     if (node.isStreamed)
-      add(/*isStore=*/false, id, node.index, node.value, !node.guards.empty());
+      add(/*isStore=*/false, id, node.index, node.value, node.neededIn,
+          !node.guards.empty());
   for (auto [id, store] : llvm::enumerate(form.stores))
     if (store.level == Level::Element)
-      add(/*isStore=*/true, id, store.offset, store.result, false);
+      add(/*isStore=*/true, id, store.offset, store.result,
+          1U << form.nodes[store.node].pass, /*isGuarded=*/false);
 }
 
 /// The most lanes with which every access is one aligned vector.
@@ -105,7 +130,7 @@ void Scheduler::chooseLanes() {
   bool alongColumns = form.laneAxis == Variable::Column;
   auto isVector = [&](const Access &access) {
     if (alongColumns && access.offset.getStride(Variable::Row) == 1 &&
-        (access.wantsTile || reducesRows))
+        (access.staging || reducesRows))
       return true;
     // Judged by the first row, the choice is the same for any number of rows.
     IndexExpr offset = alongColumns && reducesRows
@@ -132,7 +157,8 @@ int64_t Scheduler::getColumnPartialBytes() const {
   return bytes;
 }
 
-/// The bytes of registers that each element of a resident row takes.
+/// The bytes of registers that each element of a resident row takes, apart from
+/// column sums.
 int64_t Scheduler::getLiveBytes() const {
   int64_t most = 1;
   for (int pass = 0; pass < form.passes; ++pass) {
@@ -149,21 +175,36 @@ int64_t Scheduler::getLiveBytes() const {
     }
     most = std::max(most, live);
   }
-  return most + getColumnPartialBytes();
+  return most;
 }
 
-/// A block takes whole rows, and keeps them in registers if they fit.
-Status Scheduler::coverReducedRows() {
-  int64_t liveBytes = getLiveBytes();
+/// What a thread has, if its block is alone on a multiprocessor.
+int64_t Scheduler::getRegisterBytes() const {
+  return std::min<int64_t>(65536 / s.getThreads(), 256) * registerBytes;
+}
+
+/// A block takes whole rows.
+void Scheduler::coverReducedRows() {
   int64_t threads = usualThreads;
   if (form.laneAxis == Variable::Column) {
-    int64_t elements = std::min<int64_t>(powerBelow(384 / liveBytes), 32);
-    int64_t chunks = std::clamp<int64_t>(elements / s.lanes, 1, 16);
-    // Even a short row is read in runs of several sectors.
-    int64_t fewest = std::min(powerAbove(s.columnSlots),
-                              std::max<int64_t>(8, warpSize / s.lanes));
+    // With column sums, few threads with many elements each take the fewest
+    // instructions, and prefetching makes up for the occupancy.
+    int64_t sumBytes = getColumnPartialBytes();
+    int64_t liveBytes = getLiveBytes() + sumBytes;
+    int64_t elements =
+        std::min<int64_t>(powerBelow((sumBytes ? 640 : 384) / liveBytes), 32);
+    int64_t chunks = std::max<int64_t>(elements / s.lanes, 1);
+    // Even a short row is read in runs that span all banks, or four sectors.
+    int64_t size = 1;
+    for (const Access &access : accesses)
+      size = std::max(size, access.size);
+    int64_t fewest =
+        std::min(powerAbove(s.columnSlots),
+                 std::clamp<int64_t>(128 / (s.lanes * size), 8, warpSize));
     s.columnThreads = std::clamp(powerAbove(ceilDiv(s.columnSlots, chunks)),
                                  fewest, maxThreadsPerRow);
+    if (ceilDiv(form.columns, s.columnThreads) * liveBytes > 384)
+      threads /= 2;
     threads = std::max(threads, s.columnThreads);
   } else {
     s.columnThreads = std::min<int64_t>(powerAbove(ceilDiv(form.columns, 8)),
@@ -172,20 +213,30 @@ Status Scheduler::coverReducedRows() {
   }
   s.rowThreads = threads / s.columnThreads;
   s.chunks = ceilDiv(s.columnSlots, s.columnThreads);
+  chooseResidence();
+}
 
-  // Of a multiprocessor's 65536 registers, half are left for arithmetic. Sums
-  // are only added to, and so need less room around them.
-  int64_t eighths = getColumnPartialBytes() > 0 ? 5 : 4;
-  int64_t dataRegisters = 65536 / threads * eighths / 8;
-  if (s.chunks <= 32 &&
-      s.chunks * s.lanes * liveBytes <= dataRegisters * registerBytes)
-    return {};
-  if (getColumnPartialBytes() > 0)
-    return Error{"its rows and their column sums would not fit in registers"};
+/// What does not fit in registers leaves them: the column sums, then the row.
+void Scheduler::chooseResidence() {
+  // Half of the registers are left for arithmetic. Sums are only added to, and
+  // so need less room around them.
+  auto fits = [&](int64_t bytes, int64_t eighths) {
+    return s.chunks <= 32 &&
+           s.chunks * s.lanes * bytes <= getRegisterBytes() * eighths / 8;
+  };
+  int64_t liveBytes = getLiveBytes(), sumBytes = getColumnPartialBytes();
+  if (sumBytes > 0 && fits(liveBytes + sumBytes, 5))
+    return;
+  s.keepsSumsInShared = sumBytes > 0;
+  if (fits(liveBytes, s.keepsSumsInShared ? 3 : 4))
+    return;
   int64_t slots = s.chunks;
-  s.chunks = std::clamp<int64_t>(powerBelow(128 / (s.lanes * liveBytes)), 1, 8);
+  s.chunks = 1;
+  s.chunks = std::min<int64_t>(
+      powerBelow(wantedLoadBytes / std::max<int64_t>(getLoadedBytes(), 1)), 8);
   s.spans = ceilDiv(slots, s.chunks);
-  return {};
+  if (!s.isResident())
+    s.runningSum = RunningSum::find(form);
 }
 
 /// With no row to reduce, blocks divide the columns too.
@@ -197,13 +248,56 @@ void Scheduler::coverIndependentColumns() {
   s.columnBlocks = ceilDiv(s.columnSlots, s.columnThreads);
 }
 
+bool Scheduler::isRun(const Access &access) const {
+  IndexExpr dense = IndexExpr::get(Variable::Row, form.rows) * form.columns +
+                    IndexExpr::get(Variable::Column, form.columns);
+  return !access.isGuarded && !access.staging &&
+         access.offset == dense + access.offset.getConstant();
+}
+
+/// Whether a tenth of a run's sectors would be those that two of a warp's
+/// accesses share, because rows start within one.
+bool Scheduler::wastesSectors(const Access &access) const {
+  int64_t rowBytes = form.columns * access.size;
+  int64_t alignment = std::gcd(std::gcd(rowBytes, sectorBytes),
+                               access.offset.getConstant() * access.size);
+  int64_t threads = std::min(s.columnThreads, warpSize);
+  int64_t pieces = ceilDiv(s.columnSlots, threads);
+  int64_t pieceBytes =
+      pieces > 1 ? rowBytes / pieces : rowBytes * (warpSize / threads);
+  return rowBytes >= sectorBytes && 10 * (sectorBytes - alignment) > pieceBytes;
+}
+
+/// Shared memory aligns misaligned rows, and holds long ones between passes.
+void Scheduler::chooseRuns() {
+  if (!allowed.runs || !reducesRows || form.laneAxis != Variable::Column)
+    return;
+  auto isReadAgain = [&](const Access &access) {
+    return !s.isResident() && std::popcount(access.passes) > 1;
+  };
+  if (!s.isResident() && (llvm::none_of(accesses, isReadAgain) ||
+                          llvm::any_of(accesses, [&](const Access &access) {
+                            return isReadAgain(access) && !isRun(access);
+                          })))
+    return;
+  for (Access &access : accesses)
+    if (isRun(access) && (isReadAgain(access) || wastesSectors(access)))
+      access.staging = StagedAccess::Kind::Run;
+}
+
+/// The registers that one row's loads take, in each thread.
+int64_t Scheduler::getLoadedBytes() const {
+  int64_t loaded = 0;
+  for (const Access &access : accesses)
+    if (!access.isStore && !access.staging)
+      loaded += s.chunks * std::max(s.lanes * access.size, registerBytes);
+  return loaded;
+}
+
 /// Gives a thread several rows where one has too few bytes in flight.
 void Scheduler::chooseUnrolling() {
   int64_t elements = s.chunks * s.lanes;
-  int64_t loaded = 0;
-  for (const Access &access : accesses)
-    if (!access.isStore && !access.wantsTile)
-      loaded += s.chunks * std::max(s.lanes * access.size, registerBytes);
+  int64_t loaded = getLoadedBytes();
   s.loadsFirst = loaded <= 96 * registerBytes;
 
   int64_t instructions = 1;
@@ -219,32 +313,66 @@ void Scheduler::chooseUnrolling() {
     s.rowsPerThread = 1;
 }
 
-/// Makes tiles tall enough for runs of `runBytes` along rows.
+StagedAccess Scheduler::stageTransposed(const Access &access) const {
+  StagedAccess staged{StagedAccess::Kind::Transposed, access.isStore,
+                      access.id};
+  int64_t &rowLanes = staged.rowLanes = vectorBytes / access.size;
+  while (
+      rowLanes > 1 &&
+      (form.rows % rowLanes != 0 ||
+       getLanePattern(access.offset, Variable::Row, form.rows, rowLanes).kind !=
+           LanePattern::Kind::Contiguous))
+    rowLanes /= 2;
+  staged.columnLanes =
+      std::clamp<int64_t>(registerBytes / access.size, 1, s.lanes);
+  // The groups of rows that a warp reads start evenly over the 32 banks.
+  int64_t groups = s.getTileRows() / rowLanes;
+  staged.skew =
+      std::max(128 / std::min(groups, warpSize) / access.size, s.lanes);
+  staged.elements =
+      s.getTileRows() * s.getTileColumns() * s.lanes + groups * staged.skew;
+  return staged;
+}
+
+StagedAccess Scheduler::stageRun(const Access &access) const {
+  // The tile starts where the run's first sector does.
+  StagedAccess staged{StagedAccess::Kind::Run, access.isStore, access.id,
+                      s.getTileRows() * form.columns +
+                          sectorBytes / access.size};
+  // Each element is read and then written by one thread.
+  for (const Access &load : accesses)
+    if (access.isStore && !load.isStore && load.staging == access.staging &&
+        load.element == access.element && load.offset == access.offset &&
+        load.passes < 2 * access.passes &&
+        llvm::none_of(
+            s.staged,
+            [&](const StagedAccess &other) {
+              return other.replaces == load.id;
+            }))
+      staged.replaces = load.id;
+  return staged;
+}
+
+/// Makes tiles tall enough for transposed runs of `runBytes`, and for each
+/// thread to load its share of a run of rows at once.
 void Scheduler::chooseTile(int64_t runBytes) {
-  int64_t stepRows = s.rowsPerThread * s.rowThreads;
-  s.steps = 1;
-  for (const Access &access : accesses)
-    if (access.wantsTile)
-      s.steps = std::max(s.steps, runBytes / access.size / stepRows);
+  int64_t rows = 1, rowBytes = 0;
+  for (const Access &access : accesses) {
+    if (access.staging == StagedAccess::Kind::Transposed)
+      rows = std::max(rows, runBytes / access.size);
+    else if (access.staging)
+      rowBytes += form.columns * access.size;
+  }
+  if (rowBytes > 0)
+    rows = std::max(rows, powerBelow(s.getThreads() * runBytes / rowBytes));
+  s.steps = ceilDiv(rows, s.rowsPerThread * s.rowThreads);
 
   s.staged.clear();
-  for (const Access &access : accesses) {
-    if (!access.wantsTile)
-      continue;
-    int64_t rowLanes = vectorBytes / access.size;
-    while (rowLanes > 1 &&
-           (form.rows % rowLanes != 0 ||
-            getLanePattern(access.offset, Variable::Row, form.rows, rowLanes)
-                    .kind != LanePattern::Kind::Contiguous))
-      rowLanes /= 2;
-    int64_t columnLanes =
-        std::clamp<int64_t>(registerBytes / access.size, 1, s.lanes);
-    // The groups of rows that a warp reads start evenly over the 32 banks.
-    int64_t groups = std::min(s.getTileRows() / rowLanes, warpSize);
-    int64_t skew = std::max(128 / groups / access.size, s.lanes);
-    s.staged.push_back(
-        {access.isStore, access.id, rowLanes, columnLanes, skew});
-  }
+  for (const Access &access : accesses)
+    if (access.staging)
+      s.staged.push_back(access.staging == StagedAccess::Kind::Run
+                             ? stageRun(access)
+                             : stageTransposed(access));
 }
 
 void Scheduler::chooseGrid() {
@@ -253,7 +381,8 @@ void Scheduler::chooseGrid() {
   if (int64_t bytes = getColumnPartialBytes()) {
     // Every block writes a row of sums, so blocks are few where rows are wide.
     int64_t columns = s.getTileColumns() * s.getLanes(Variable::Column);
-    most = smCount * std::clamp<int64_t>(65536 / (columns * bytes), 1, 4);
+    most =
+        smCount * std::min<int64_t>(powerBelow(65536 / (columns * bytes)), 8);
     // With 64 rows to a block, those sums are a small share of the traffic.
     most = std::clamp(form.rows / 64 * s.columnBlocks, smCount, most);
   } else if (!form.partials.empty()) {
@@ -264,6 +393,17 @@ void Scheduler::chooseGrid() {
   int64_t tilesPerBlock =
       ceilDiv(s.tiles, std::max<int64_t>(most / s.columnBlocks, 1));
   s.rowBlocks = ceilDiv(s.tiles, tilesPerBlock);
+}
+
+/// Column sums leave room for too few warps to hide a load.
+void Scheduler::choosePrefetch() {
+  int64_t sumBytes = getColumnPartialBytes();
+  int64_t held = getLiveBytes() + (s.keepsSumsInShared ? 0 : sumBytes);
+  int64_t bytes =
+      s.chunks * s.lanes * held + s.rowsPerThread * getLoadedBytes();
+  s.prefetches = sumBytes > 0 && s.rowBlocks < s.tiles && s.isResident() &&
+                 s.loadsFirst && getLoadedBytes() > 0 &&
+                 bytes <= getRegisterBytes() * 3 / 4;
 }
 
 int64_t Scheduler::getSharedBytes() const {
@@ -286,38 +426,54 @@ int64_t Scheduler::getSharedBytes() const {
     else
       addScratch({s.getThreads(), 1}, 1, form.nodes[partial.node]);
   }
+  if (s.keepsSumsInShared)
+    total += s.spans * s.chunks * s.getLanes(Variable::Column) *
+             s.getThreads() * getColumnPartialBytes();
   for (const StagedAccess &access : s.staged)
-    add(s.getTileElements(access),
-        elementTypeOf(access.isStore ? form.stores[access.id].result
-                                     : form.nodes[access.id].value));
+    if (!access.replaces)
+      add(access.elements,
+          elementTypeOf(access.isStore ? form.stores[access.id].result
+                                       : form.nodes[access.id].value));
   return total;
 }
 
 Result<GpuSchedule> Scheduler::run() {
   chooseLanes();
   if (reducesRows)
-    FUSION_TRY(coverReducedRows());
+    coverReducedRows();
   else
     coverIndependentColumns();
   if (s.columnBlocks > std::numeric_limits<int32_t>::max() / 2)
     return Error{"it would need more blocks than a grid has"};
+  chooseRuns();
   chooseUnrolling();
 
   for (int64_t runBytes = 4 * sectorBytes; runBytes >= sectorBytes;
        runBytes /= 2) {
     chooseTile(runBytes);
     s.sharedBytes = getSharedBytes();
-    if (s.sharedBytes <= maxSharedBytes &&
-        (s.staged.empty() || s.isResident())) {
+    // A transposed tile that leaves room for one block is worse than a second
+    // kernel.
+    if (s.stages(StagedAccess::Kind::Transposed)
+            ? s.sharedBytes <= maxSharedBytes && s.isResident()
+            : s.sharedBytes <= target.getSharedBytes()) {
       chooseGrid();
+      choosePrefetch();
+      s.needsOccupancy =
+          reducesRows && s.isResident() && getColumnPartialBytes() == 0;
       return s;
     }
   }
-  return Error{"it would need more shared memory than a block has"};
+  return Error{
+      s.keepsSumsInShared
+          ? "its column sums would not fit in registers or in shared memory"
+          : "it would need more shared memory than a block has"};
 }
 
 Result<GpuSchedule> GpuSchedule::choose(const KernelForm &form,
                                         GpuTarget target) {
-  Result<GpuSchedule> staged = Scheduler(form, target, /*mayStage=*/true).run();
-  return staged ? staged : Scheduler(form, target, /*mayStage=*/false).run();
+  for (Staging allowed : {Staging{true, true}, {true, false}, {false, true}})
+    if (Result<GpuSchedule> schedule = Scheduler(form, target, allowed).run())
+      return schedule;
+  return Scheduler(form, target, {false, false}).run();
 }

@@ -23,6 +23,11 @@ int GpuTarget::getSmCount() const {
   return usual;
 }
 
+int64_t GpuTarget::getSharedBytes() const {
+  bool isLarge = architecture == 90 || architecture == 100;
+  return int64_t{1024} * (isLarge ? 227 : architecture == 80 ? 163 : 99);
+}
+
 Result<int> fusion::parseArchitecture(std::string_view name) {
   // Those that the table lacks are scheduled as the one before them.
   for (int capability : {80, 86, 87, 88, 89, 90, 100, 103, 110, 120, 121})

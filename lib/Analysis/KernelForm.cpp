@@ -401,7 +401,7 @@ std::string KernelForm::getScheduleName(bool isResident) const {
   if (!hasRowReductions())
     name = sumsColumns ? "column" : "pointwise";
   else if (sumsColumns)
-    name = "row-and-column";
+    name = isResident ? "row-and-column" : "row-streaming and column";
   else
     name = isResident ? "row-resident" : "row-streaming";
   return laneAxis == Variable::Row && columns > 1 ? name + ", strided" : name;

@@ -20,6 +20,7 @@ fusion_mlir_library(FusionCodegen
   CPU/LowerToCpu.cpp
   CPU/Philox.cpp
   CPU/Tile.cpp
+  CUDA/Accumulator.cpp
   CUDA/LoopNest.cpp
   CUDA/LowerToGpu.cpp
   CUDA/Prelude.cpp

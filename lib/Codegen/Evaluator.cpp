@@ -147,7 +147,7 @@ Value Evaluator::get(NodeId id) {
 
 Value Evaluator::getContribution(NodeId id, ReduceKind kind,
                                  ArrayRef<Variable> axes) {
-  Value value = e->splat(get(id), lanes);
+  Value value = getLanes(id);
   Type element = elementTypeOf(value);
   Value identity = e->constant(getReduceIdentity(kind, element));
   if (lanes > 1 && llvm::is_contained(axes, form->laneAxis)) {
@@ -155,10 +155,14 @@ Value Evaluator::getContribution(NodeId id, ReduceKind kind,
     value =
         e->make<vector::ReductionOp>(getCombiningKind(kind, element), value);
   }
+  return e->select(isInRange(axes), value, identity);
+}
+
+Value Evaluator::isInRange(ArrayRef<Variable> axes) const {
   Value inRange;
   for (Variable axis : axes)
     inRange = e->both(inRange, getCursor(axis).inRange);
-  return e->select(inRange, value, identity);
+  return inRange;
 }
 
 void Evaluator::store(Value value, Value tensor, const IndexExpr &offset,

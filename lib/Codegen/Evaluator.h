@@ -30,6 +30,8 @@ public:
         values(form.nodes.size()) {}
 
   mlir::Value get(NodeId id);
+  /// As `get`, but a vector even if all lanes are the same.
+  mlir::Value getLanes(NodeId id) { return e->splat(get(id), lanes); }
   void define(NodeId id, mlir::Value value) { values[id] = value; }
 
   /// What `id` adds to a reduction over `axes`: lanes along them are reduced,
@@ -46,14 +48,16 @@ public:
   mlir::Value toStorage(mlir::Value value);
   mlir::Value fromStorage(mlir::Value value, mlir::Type element);
 
+  const Cursor &getCursor(Variable axis) const {
+    return axis == Variable::Row ? row : column;
+  }
+  mlir::Value isInRange(llvm::ArrayRef<Variable> axes) const;
+
   Cursor row, column;
   /// Whether a vector in memory must start at a multiple of its length.
   bool needsAlignment = true;
 
 private:
-  const Cursor &getCursor(Variable axis) const {
-    return axis == Variable::Row ? row : column;
-  }
   LanePattern getAccessPattern(const IndexExpr &offset) const;
   mlir::Value evaluate(const IndexExpr &index);
   /// The index of each lane.

@@ -10,28 +10,51 @@ static std::string getString(Operation *op, StringRef attribute) {
   return op->getAttrOfType<StringAttr>(attribute).str();
 }
 
+static Result<std::vector<KernelImage>>
+compileAll(const Program &program, ArrayRef<gpu::GPUFuncOp> functions,
+           GpuTarget target, KernelCompiler &compiler) {
+  std::vector<KernelSource> sources;
+  FUSION_TRY(program.diagnose([&]() -> LogicalResult {
+    for (gpu::GPUFuncOp function : functions) {
+      FailureOr<std::string> text = translateForJit(function);
+      if (failed(text))
+        return failure();
+      sources.push_back({getString(function, entryAttrName), std::move(*text)});
+    }
+    return success();
+  }));
+  return compiler.compile(sources, target.architecture);
+}
+
 Result<Kernels> fusion::compileKernels(const Program &program,
                                        func::FuncOp function, GpuTarget target,
                                        KernelCompiler &compiler) {
   auto module = function->getParentOfType<ModuleOp>();
   FUSION_TRY(addFallbacks(program, function, target));
   FUSION_TRY(lowerToGpu(program, module, target));
-  Kernels kernels;
-  std::vector<KernelSource> sources;
-  FUSION_TRY(program.diagnose([&]() -> LogicalResult {
-    gpu::GPUModuleOp container = *module.getOps<gpu::GPUModuleOp>().begin();
-    for (gpu::GPUFuncOp kernel : container.getOps<gpu::GPUFuncOp>()) {
-      FailureOr<std::string> text = translateForJit(kernel);
-      if (failed(text))
-        return failure();
-      kernels.schedules.push_back(getString(kernel, scheduleAttrName));
-      sources.push_back({getString(kernel, entryAttrName), std::move(*text)});
-    }
-    return success();
-  }));
-  auto images = compiler.compile(sources, target.architecture);
+  gpu::GPUModuleOp container = *module.getOps<gpu::GPUModuleOp>().begin();
+  auto functions = llvm::to_vector(container.getOps<gpu::GPUFuncOp>());
+  auto images = compileAll(program, functions, target, compiler);
   FUSION_TRY(images);
-  kernels.images = std::move(*images);
+
+  // ptxas may spill to make room for one more block. It is then told not to.
+  bool hasChanged = false;
+  for (auto [kernel, image] : llvm::zip_equal(functions, *images))
+    if (image.spillBytes > 0 && !kernel->hasAttr(ampleRegistersAttrName)) {
+      kernel->setAttr(ampleRegistersAttrName,
+                      UnitAttr::get(module.getContext()));
+      hasChanged = true;
+    }
+  if (hasChanged)
+    images = compileAll(program, functions, target, compiler);
+  FUSION_TRY(images);
+
+  Kernels kernels{.images = std::move(*images)};
+  for (auto [kernel, image] : llvm::zip_equal(functions, kernels.images)) {
+    kernels.schedules.push_back(getString(kernel, scheduleAttrName));
+    if (auto bytes = kernel->getAttrOfType<IntegerAttr>(dynamicSharedAttrName))
+      image.dynamicSharedBytes = bytes.getInt();
+  }
   return kernels;
 }
 

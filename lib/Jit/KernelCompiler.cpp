@@ -132,10 +132,13 @@ KernelCompiler::compile(const std::vector<KernelSource> &sources,
     outputs.push_back(state->request(
         computeDigest(
             {nvrtc->getVersion(), llvm::join(options, " "), source.text}),
-        [&count = state->compilations, &nvrtc, options,
+        [&state = *state, &nvrtc, options,
          text = source.text]() -> Result<CacheEntry> {
-          ++count;
+          ++state.compilations;
+          auto start = std::chrono::steady_clock::now();
           Result<NvrtcOutput> output = nvrtc->compile(text, options);
+          state.microseconds += (std::chrono::steady_clock::now() - start) /
+                                std::chrono::microseconds(1);
           FUSION_TRY(output);
           return CacheEntry{output->ptx, output->cubin, output->log};
         }));

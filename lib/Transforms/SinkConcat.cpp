@@ -6,19 +6,27 @@
 using namespace mlir;
 using namespace fusion;
 
-static ConcatOp getSinkableConcat(Value value) {
+static ConcatOp getConcatOfHalves(Value value) {
   auto concat = value.getDefiningOp<ConcatOp>();
-  auto isComputed = [](Value part) {
-    Operation *source = getStorage(part).getDefiningOp();
-    return source &&
-           (source->hasTrait<OpTrait::Elementwise>() || isa<ReduceOp>(source));
-  };
   // Each sunk op is repeated for each part.
   if (!concat || concat.getParts().size() != 2 ||
-      !llvm::all_equal(concat.getParts().getTypes()) ||
-      !llvm::all_of(concat.getParts(), isComputed))
+      !llvm::all_equal(concat.getParts().getTypes()))
     return nullptr;
   return concat;
+}
+
+static bool isElementwise(Operation *op) {
+  return op && op->hasTrait<OpTrait::Elementwise>();
+}
+
+static ConcatOp getSinkableConcat(Value value) {
+  auto isComputed = [](Value part) {
+    Operation *source = getStorage(part).getDefiningOp();
+    return isElementwise(source) || isa_and_nonnull<ReduceOp>(source);
+  };
+  ConcatOp concat = getConcatOfHalves(value);
+  return concat && llvm::all_of(concat.getParts(), isComputed) ? concat
+                                                               : nullptr;
 }
 
 /// The scalar that all of `value`'s elements are, or `value` if it is a splat.
@@ -30,31 +38,83 @@ static Value getUniformSource(Value value) {
   return matchPattern(value, m_Constant(&splat)) ? value : Value();
 }
 
+/// How far the searches below look, which keeps them linear in the graph.
+static constexpr int maxDistance = 8;
+
+/// The tensor that `part` is computed from a slice of.
+static Value getSliced(Value part) {
+  for (int i = 0; i < maxDistance && isElementwise(part.getDefiningOp()); ++i)
+    part = part.getDefiningOp()->getOperand(0);
+  auto slice = part.getDefiningOp<SliceOp>();
+  return slice ? slice.getX() : Value();
+}
+
+/// Whether a concat that took `op`'s place would sink until it is stored.
+static bool leadsToMemory(Operation *op) {
+  for (int i = 0; i < maxDistance; ++i) {
+    if (llvm::none_of(op->getUsers(), isPrimitive))
+      return true;
+    if (!op->hasOneUse())
+      return false;
+    op = *op->user_begin();
+    if (!isElementwise(op) && !isa<ReshapeOp, TransposeOp>(op))
+      return false;
+  }
+  return false;
+}
+
+/// The concat that is to sink below `op`, if any. Where it rearranges a
+/// tensor's halves, as a rotary embedding does, sinking lets one thread read
+/// each half once, and so is worth slicing `op`'s other operands for.
+static ConcatOp findConcatToSink(Operation *op) {
+  ConcatOp concat = getSinkableConcat(op->getOperand(0));
+  if (concat && llvm::all_of(op->getOperands().drop_front(), getUniformSource))
+    return concat;
+  for (Value operand : op->getOperands()) {
+    concat = getConcatOfHalves(operand);
+    Value sliced = concat ? getSliced(concat.getParts()[0]) : Value();
+    if (sliced && sliced == getSliced(concat.getParts()[1]) &&
+        leadsToMemory(op))
+      return concat;
+  }
+  return nullptr;
+}
+
+/// The half of `operand` that lies where part `index` of `concat` does.
+static Value getHalf(ExprBuilder &b, Value operand, ConcatOp concat,
+                     int64_t index) {
+  Value part = concat.getParts()[index];
+  if (operand == concat)
+    return part;
+  RankedTensorType type = typeOf(operand).clone(shapeOf(part));
+  if (SplatElementsAttr splat; matchPattern(operand, m_Constant(&splat)))
+    return b.make<arith::ConstantOp>(splat.resizeSplat(type));
+  if (Value scalar = getUniformSource(operand))
+    return b.wrap(scalar).broadcast(part);
+  int64_t axis = normalizeAxis(concat.getAxis(), concat);
+  int64_t size = shapeOf(part)[axis];
+  return b.make<SliceOp>(type, operand, axis, index * size, (index + 1) * size);
+}
+
 namespace {
 struct SinkConcat : OpTraitRewritePattern<OpTrait::Elementwise> {
   using OpTraitRewritePattern::OpTraitRewritePattern;
 
   LogicalResult matchAndRewrite(Operation *op,
                                 PatternRewriter &rewriter) const override {
-    ConcatOp concat = getSinkableConcat(op->getOperand(0));
-    if (!concat ||
-        !llvm::all_of(op->getOperands().drop_front(), getUniformSource))
+    ConcatOp concat = findConcatToSink(op);
+    if (!concat)
       return failure();
     SmallVector<Value> parts;
-    for (Value part : concat.getParts()) {
+    for (int64_t index : {0, 1}) {
       ExprBuilder b(op, rewriter.getListener());
-      SmallVector<Value> operands{part};
-      for (Value operand : op->getOperands().drop_front()) {
-        Value source = getUniformSource(operand);
-        if (SplatElementsAttr splat; matchPattern(source, m_Constant(&splat)))
-          operands.push_back(b.make<arith::ConstantOp>(
-              splat.resizeSplat(splat.getType().clone(shapeOf(part)))));
-        else
-          operands.push_back(b.wrap(source).broadcast(part));
-      }
+      SmallVector<Value> operands;
+      for (Value operand : op->getOperands())
+        operands.push_back(getHalf(b, operand, concat, index));
       Operation *copy = b.clone(*op);
       copy->setOperands(operands);
-      copy->getResult(0).setType(typeOf(op->getResult(0)).clone(shapeOf(part)));
+      copy->getResult(0).setType(
+          typeOf(op->getResult(0)).clone(shapeOf(operands[0])));
       parts.push_back(copy->getResult(0));
     }
     rewriter.replaceOpWithNewOp<ConcatOp>(op, op->getResult(0).getType(), parts,

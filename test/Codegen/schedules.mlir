@@ -10,7 +10,11 @@
 // WIDE: row-resident: {{.*}} x 4096 columns, 8 lanes, {{.*}} of 2 x 128 threads
 
 // RUN: %{schedule} --entry=norm --shape=16384x769 | FileCheck %s --check-prefix=ODD
-// ODD: row-resident: 16384 rows x 769 columns, 1 lane,
+// ODD: row-resident, rows in shared memory: 16384 rows x 769 columns, 1 lane,
+
+// RUN: %{schedule} --entry=norm --shape=16x65536 | FileCheck %s --check-prefix=SHARED
+// SHARED: row-resident, rows in shared memory: 16 rows x 65536 columns
+// SHARED: extern __shared__ {{.*}} // Launch with 131{{[0-9]+}} bytes.
 
 // RUN: %{schedule} --entry=norm --shape=16x131072 | FileCheck %s --check-prefix=LONG
 // LONG: row-streaming: 16 rows x 131072 columns, 8 lanes, 16 blocks of 1 x 512 threads
@@ -29,7 +33,7 @@ func.func @channel_norm(%x: tensor<32x96x3136xf32>) -> tensor<32x96x3136xf32> {
 
 // Few columns still fill the GPU.
 // RUN: %{schedule} --entry=column_sum --shape=4194304x4 | FileCheck %s --check-prefix=COLUMN
-// COLUMN: column: 4194304 rows x 4 columns, 4 lanes, 512 blocks of 256 x 1 threads, persistent
+// COLUMN: column: 4194304 rows x 4 columns, 4 lanes, 1024 blocks of 256 x 1 threads, persistent
 func.func @column_sum(%x: tensor<?x?xf32>) -> tensor<?xf32> {
   %0 = fusion.reduce sum %x axes [0] : (tensor<?x?xf32>) -> tensor<?xf32>
   return %0 : tensor<?xf32>
@@ -57,4 +61,20 @@ func.func @pointwise(%x: tensor<?x?xbf16>) -> tensor<?x?xbf16> {
 func.func @transpose(%x: tensor<8x64x56x56xf16>) -> tensor<8x56x56x64xf16> {
   %0 = fusion.transpose %x perm [0, 2, 3, 1] : (tensor<8x64x56x56xf16>) -> tensor<8x56x56x64xf16>
   return %0 : tensor<8x56x56x64xf16>
+}
+
+// One thread takes both halves, and so reads each once.
+// RUN: %{schedule} --entry=swap_halves | FileCheck %s --check-prefix=HALVES
+// HALVES: pointwise: 65536 elements
+// HALVES-COUNT-2: load<8>(&x[
+// HALVES-NOT: load<8>(&x[
+!half = tensor<1024x64xbf16>
+!whole = tensor<1024x128xbf16>
+func.func @swap_halves(%x: !whole, %w: !whole) -> !whole {
+  %low = fusion.slice %x axis 1 from 0 to 64 : (!whole) -> !half
+  %high = fusion.slice %x axis 1 from 64 to 128 : (!whole) -> !half
+  %swapped = fusion.concat %high, %low axis 1 : (!half, !half) -> !whole
+  %0 = arith.mulf %w, %swapped : !whole
+  %1 = arith.addf %x, %0 : !whole
+  return %1 : !whole
 }

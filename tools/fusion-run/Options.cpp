@@ -162,6 +162,9 @@ Result<Options> run::parseOptions(int argc, char **argv) {
       return makeError(
           "--sim-sms, --sim-block-order and --sim-epilogues need --device=sim");
   }
+  if (flags.graph && (options.device == DeviceKind::Cpu ||
+                      options.device == DeviceKind::Reference))
+    return makeError("--graph needs --device=cuda or --device=sim");
   if (flags.arch.getNumOccurrences()) {
     Result<Target> target = parseTarget(flags.arch);
     FUSION_TRY(target);

@@ -51,6 +51,8 @@ static void writeBuffers(json::OStream &out, const Plan &plan, const Step &step,
   for (BufferId id : llvm::concat<const BufferId>(step.reads, step.writes))
     out.object([&] {
       out.attribute("bytes", plan.buffers[id].bytes);
+      if (sectors.empty())
+        return;
       out.attribute("load_sectors", sectors[index].loaded);
       out.attribute("store_sectors", sectors[index++].stored);
     });
@@ -63,14 +65,19 @@ static void writeStep(json::OStream &out, const Report &report, size_t index) {
   out.attribute("bytes", getBytesMoved(plan, step));
   std::visit([&](const auto &action) { writeAction(out, plan, action); },
              step.action);
-  if (!report.counters.empty() &&
-      std::holds_alternative<KernelLaunch>(step.action))
-    out.attributeObject("counters", [&] {
-      const StepCounts &counts = report.counters[index];
-      writeCounters(out, counts.total);
-      out.attributeArray(
-          "buffers", [&] { writeBuffers(out, plan, step, counts.sectors); });
-    });
+  if (!std::holds_alternative<KernelLaunch>(step.action))
+    return;
+  // A fallback's steps have no description.
+  if (report.compilation.steps.size() == plan.steps.size())
+    out.attribute("schedule", report.compilation.steps[index].schedule);
+  llvm::ArrayRef<FusionSimSectors> sectors;
+  if (!report.counters.empty()) {
+    sectors = report.counters[index].sectors;
+    out.attributeObject(
+        "counters", [&] { writeCounters(out, report.counters[index].total); });
+  }
+  out.attributeArray("buffers",
+                     [&] { writeBuffers(out, plan, step, sectors); });
 }
 
 std::string run::formatJson(const Report &report) {

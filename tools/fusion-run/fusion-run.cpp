@@ -66,8 +66,9 @@ Status Run::chooseDevice() {
       device = *gpu;
       gpuTarget = {gpu->getArchitecture(), gpu->getSmCount()};
     } else if (report.device == DeviceKind::Auto) {
-      // Only the simulator has the GPU architecture that --arch may name.
-      report.device = options.target ? DeviceKind::Simulator : DeviceKind::Cpu;
+      // Only the simulator has graphs, or the GPU that --arch may name.
+      report.device = options.target || options.graph ? DeviceKind::Simulator
+                                                      : DeviceKind::Cpu;
     } else if (!options.planOnly) {
       return makeError("{}; --device=sim runs the same kernels without one",
                        gpu.error().message);
@@ -230,7 +231,7 @@ Run::runOnDevice(std::span<const Tensor> arguments) {
     plan.steps = loaded.steps;
   }
 
-auto afterStep = [&](size_t step) {
+  auto afterStep = [&](size_t step) {
     announce(step + 1);
     return device->isSimulator() ? collectCounts(plan.steps[step]) : Status();
   };

@@ -5,11 +5,14 @@
 
 #include "fusion/Analysis/GpuTarget.h"
 #include "fusion/Analysis/KernelForm.h"
+#include "fusion/Analysis/RunningSum.h"
 
 namespace fusion {
 
 constexpr int64_t warpSize = 32;
 constexpr int64_t sectorBytes = 32;
+constexpr int64_t vectorBytes = 16;
+/// Past this, shared memory is dynamic: a launch must ask for it.
 constexpr int64_t maxSharedBytes = 48 * 1024;
 
 /// Threads `stride` apart, `count` of them, that reduce together.
@@ -25,19 +28,30 @@ struct ThreadGroup {
   int64_t getWarps() const { return count / getCountInWarp(); }
 };
 
-/// A load or store that is contiguous along rows rather than columns, and so
-/// passes through a tile in shared memory. On the side of global memory, a
-/// thread moves `rowLanes` by `columnLanes` elements, which it transposes in
-/// registers.
+/// A load or store that passes through a tile in shared memory.
 struct StagedAccess {
+  enum class Kind {
+    /// It is contiguous along rows rather than columns. On the side of global
+    /// memory, a thread moves `rowLanes` by `columnLanes` elements, which it
+    /// transposes in registers.
+    Transposed,
+    /// The tile's rows follow each other in memory, and move as one run of
+    /// aligned vectors, however each row is aligned.
+    Run
+  };
+
+  Kind kind;
   bool isStore;
   /// Which of the form's stores or nodes this is.
   uint32_t id;
-  int64_t rowLanes;
-  int64_t columnLanes;
+  int64_t elements = 0;
+  int64_t rowLanes = 1;
+  int64_t columnLanes = 1;
   /// The elements of padding after each `rowLanes` rows of the tile, which
   /// spread a warp's accesses over all banks.
-  int64_t skew;
+  int64_t skew = 0;
+  /// The load whose tile this store overwrites, if any.
+  std::optional<NodeId> replaces;
 };
 
 /// One loop nest serves every kernel. A *slot* is a vector of `lanes` indices
@@ -47,7 +61,7 @@ struct StagedAccess {
 ///     for each of `steps`                    more than one: staged accesses
 ///       for each of `rowsPerThread` slots    unrolled
 ///         for each pass
-///           for each of `spans`              more than one: a streamed row
+///           for each of `spans`              more than one: a long row
 ///             for each of `chunks` slots     unrolled
 ///
 /// Layer norm on 4096 bf16 columns has 8 lanes, 128 column threads and 4 chunks
@@ -67,13 +81,19 @@ struct GpuSchedule {
   /// The slots that a tile covers.
   int64_t getTileRows() const { return steps * rowsPerThread * rowThreads; }
   int64_t getTileColumns() const { return spans * chunks * columnThreads; }
+  /// Whether a row stays in registers from pass to pass.
   bool isResident() const { return spans == 1; }
   /// How many blocks write a result of `partial`.
   int64_t getPartialCount(const Partial &partial) const {
     return partial.keepsColumns ? rowBlocks : getBlocks();
   }
   const StagedAccess *findStaged(bool isStore, uint32_t id) const;
-  int64_t getTileElements(const StagedAccess &access) const;
+  /// Whether a tile is there for this reason.
+  bool stages(StagedAccess::Kind kind) const;
+  /// Whether each pass over a row reads global memory again.
+  bool streams() const {
+    return !isResident() && !stages(StagedAccess::Kind::Run);
+  }
 
   Variable laneAxis;
   int64_t lanes = 1;
@@ -93,6 +113,15 @@ struct GpuSchedule {
 
   /// Whether streamed loads are all issued before the first is used.
   bool loadsFirst = true;
+  /// Whether the next step's are issued before this one is computed.
+  bool prefetches = false;
+  /// Whether column sums leave the registers to the row.
+  bool keepsSumsInShared = false;
+  /// Whether only other blocks can load while this one reduces its rows. If
+  /// not, ptxas is told that one block is enough: left to save registers, it
+  /// moves loads down to their uses, and even spills.
+  bool needsOccupancy = false;
+  std::optional<RunningSum> runningSum;
   llvm::SmallVector<StagedAccess, 1> staged;
   int64_t sharedBytes = 0;
 };

@@ -15,6 +15,8 @@ struct GpuTarget {
   int smCount = 0;
 
   int getSmCount() const;
+  /// What one block may have, if its launch asks.
+  int64_t getSharedBytes() const;
   bool hasFp8() const { return architecture >= 89; }
 };
 

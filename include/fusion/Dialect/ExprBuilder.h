@@ -8,6 +8,9 @@
 
 namespace fusion {
 
+/// On an `arith.mulf` within a composite: a sum may fuse it into an FMA.
+constexpr llvm::StringLiteral unroundedAttrName = "fusion.unrounded";
+
 /// A tensor of static shape, whose operators build elementwise float ops.
 class Expr {
 public:
@@ -105,6 +108,8 @@ Expr select(Expr condition, Expr ifTrue, Term ifFalse);
 Expr max(Expr a, Term b);
 /// `a * b + c`, rounded once.
 Expr fma(Expr a, Term b, Term c);
+/// `a * b` as a term of a sum, which may add it without rounding it first.
+Expr unroundedProduct(Expr a, Expr b);
 Expr pow(Expr base, Term exponent);
 /// A `fusion.activation`.
 Expr activate(ActivationKind kind, Expr x);

@@ -2,11 +2,14 @@
 // masked. So all threads reach every shuffle and barrier.
 
 #include "LoopNest.h"
+#include "Accumulator.h"
 #include "Tile.h"
 #include "fusion/Dialect/Provenance.h"
 
 using namespace mlir;
 using namespace fusion;
+
+static constexpr Variable bothAxes[] = {Variable::Row, Variable::Column};
 
 namespace {
 /// Values that outlive the loop over chunks that made them.
@@ -19,11 +22,20 @@ struct RowScope {
   Value unrolledRow, rowInTile;
 };
 
-/// A reduction of one row, in progress.
-struct Accumulator {
-  NodeId id;
-  ReduceKind kind;
-  Registers sum;
+/// A thread's place in the loops over a row's columns.
+struct ElementScope {
+  Evaluator evaluator;
+  /// Which of the span's chunks this is, which of the thread's slots, and which
+  /// of the tile's.
+  Value chunk, slot, columnInTile;
+};
+
+/// What one row has in registers.
+struct RowState {
+  const Held &loaded;
+  Held kept;
+  /// The reductions of this pass.
+  llvm::MapVector<NodeId, Accumulator> sums;
 };
 
 class LoopNest {
@@ -33,23 +45,28 @@ public:
   void build();
 
 private:
-  void buildTile(Value firstRow);
-  void buildStep(Value firstRow, Value step);
+  void buildTile();
+  void buildStep(Value step);
   void buildRow(RowScope &row, const Held &loaded);
   void buildRowValues(Evaluator &row, int pass);
-  void buildPass(RowScope &row, int pass, const Held &loaded, Held &kept);
-  void buildSinks(Evaluator &element, int pass, Value rowInTile,
-                  Value columnInTile, Value chunk,
-                  MutableArrayRef<Accumulator> accumulators);
+  void buildPass(RowScope &row, int pass, RowState &state);
+  void buildSinks(const RowScope &row, ElementScope &element, int pass,
+                  RowState &state);
+  void rescale(Accumulator &sum, Evaluator row, Value from, Value to);
+  void finishReductions(Evaluator &row, int pass, RowState &state);
   void finishPartials();
 
   RowScope enterRow(Value firstRow, Value step, Value unrolledRow);
-  Value getColumnInTile(Value span, Value chunk);
+  Value getColumnInTile(Value slot);
   Evaluator enterColumn(Evaluator outer, Value columnInTile);
-  Held holdLoads(PassMask passes, ArrayRef<int64_t> shape);
+  void forEachChunk(const RowScope &row, int pass, Value span,
+                    const Held &loaded, const Held &kept,
+                    function_ref<void(ElementScope &)> body);
+  Held holdLoads(PassMask passes, ArrayRef<int64_t> shape,
+                 const char *suffix = "_held");
   void issueLoads(RowScope &row, Value span, Held &loaded);
-  Registers makeAccumulator(const Reduction &reduction, int64_t lanes,
-                            int64_t count);
+  void issueStepLoads(Value firstRow, Value step, Held &loaded);
+  Held takePrefetched(Value step);
   const Tile *findTile(bool isStore, uint32_t id) const;
 
   Emitter &e;
@@ -59,9 +76,13 @@ private:
   GridPosition grid;
 
   Evaluator kernelScope;
-  Value rowThread, columnThread, rowBlock, firstColumn, rowSlots;
+  Value rowThread, columnThread, rowBlock, rowSlots;
+  TilePosition at;
+  /// In a persistent grid, from one of a block's tiles to its next.
+  Value rowStride;
   std::vector<Tile> tiles;
-  SmallVector<Registers, 0> partialSums;
+  SmallVector<Accumulator, 0> partialSums;
+  Held prefetched;
 };
 } // namespace
 
@@ -73,7 +94,8 @@ LoopNest::LoopNest(Emitter &e, ThreadBlock &block, const GpuKernel &kernel,
   columnThread =
       e.named("column_thread", block.getRank(s.getGroup(Variable::Column)));
   rowBlock = e.divide(grid.block, s.columnBlocks);
-  firstColumn = e.named(
+  at.rows = grid.rows;
+  at.firstColumn = e.named(
       "first_column",
       e.multiply(e.remainder(grid.block, s.columnBlocks), s.getTileColumns()));
   int64_t rowLanes = s.getLanes(Variable::Row);
@@ -81,7 +103,10 @@ LoopNest::LoopNest(Emitter &e, ThreadBlock &block, const GpuKernel &kernel,
       e.named("row_vectors",
               e.divide(e.add(grid.rows, e.index(rowLanes - 1)), rowLanes));
   for (const StagedAccess &access : s.staged)
-    tiles.emplace_back(e, block, kernel, access, buffers);
+    tiles.emplace_back(
+        e, block, kernel, access, buffers,
+        access.replaces ? findTile(/*isStore=*/false, *access.replaces)->memory
+                        : Value());
 }
 
 const Tile *LoopNest::findTile(bool isStore, uint32_t id) const {
@@ -118,15 +143,14 @@ RowScope LoopNest::enterRow(Value firstRow, Value step, Value unrolledRow) {
   return row;
 }
 
-Value LoopNest::getColumnInTile(Value span, Value chunk) {
-  return e.multiplyAdd(e.multiplyAdd(span, s.chunks, chunk), s.columnThreads,
-                       columnThread);
+Value LoopNest::getColumnInTile(Value slot) {
+  return e.multiplyAdd(slot, s.columnThreads, columnThread);
 }
 
 Evaluator LoopNest::enterColumn(Evaluator outer, Value columnInTile) {
   Cursor &cursor = outer.column;
   cursor.slot = e.named(s.getLanes(Variable::Column) > 1 ? "vector" : "column",
-                        e.add(firstColumn, columnInTile));
+                        e.add(at.firstColumn, columnInTile));
   if (s.columnSlots % s.getTileColumns() != 0)
     cursor.inRange = e.named("column_exists",
                              e.isBelow(cursor.slot, e.index(s.columnSlots)));
@@ -134,141 +158,200 @@ Evaluator LoopNest::enterColumn(Evaluator outer, Value columnInTile) {
 }
 
 //===----------------------------------------------------------------------===//
-// Loads and accumulators
+// Loads
 //===----------------------------------------------------------------------===//
 
 /// Registers for the streamed loads that `passes` need.
-Held LoopNest::holdLoads(PassMask passes, ArrayRef<int64_t> shape) {
+Held LoopNest::holdLoads(PassMask passes, ArrayRef<int64_t> shape,
+                         const char *suffix) {
   Held loaded;
   for (auto [id, node] : llvm::enumerate(form.nodes))
     if (s.loadsFirst && node.isStreamed && (node.neededIn & passes) &&
         !findTile(/*isStore=*/false, id))
-      loaded.try_emplace(id, e, getName(node.value, "input") + "_held", shape);
+      loaded.try_emplace(id, e, getName(node.value, "input") + suffix, shape);
   return loaded;
 }
 
 void LoopNest::issueLoads(RowScope &row, Value span, Held &loaded) {
   e.unrolled("chunk", s.chunks, [&](Value chunk) {
-    Evaluator element =
-        enterColumn(row.evaluator, getColumnInTile(span, chunk));
+    Evaluator element = enterColumn(
+        row.evaluator, getColumnInTile(e.multiplyAdd(span, s.chunks, chunk)));
     for (auto &[id, registers] : loaded)
       registers.set({row.unrolledRow, chunk}, element.get(id));
   });
 }
 
-Registers LoopNest::makeAccumulator(const Reduction &reduction, int64_t lanes,
-                                    int64_t count) {
-  SourceScope scope(e, reduction.getResult());
-  Registers sum(
-      e,
-      "thread_" + getName(reduction.getResult(), stringifyEnum(reduction.kind)),
-      count);
-  TypedAttr identity =
-      getReduceIdentity(reduction.kind, elementTypeOf(reduction.getResult()));
-  e.unrolled("chunk", count, [&](Value chunk) {
-    sum.set(chunk, e.splat(e.constant(identity), lanes));
+void LoopNest::issueStepLoads(Value firstRow, Value step, Held &loaded) {
+  if (!loaded.empty())
+    e.unrolled("i", s.rowsPerThread, [&](Value i) {
+      RowScope row = enterRow(firstRow, step, i);
+      issueLoads(row, e.index(0), loaded);
+    });
+}
+
+/// Returns this step's loads, and issues the next one's in their place.
+Held LoopNest::takePrefetched(Value step) {
+  Held loaded = holdLoads(~0U, {s.rowsPerThread, s.chunks});
+  e.unrolled("i", s.rowsPerThread, [&](Value i) {
+    e.unrolled("chunk", s.chunks, [&](Value chunk) {
+      for (auto &[id, registers] : loaded)
+        registers.set({i, chunk}, prefetched.find(id)->second.get({i, chunk}));
+    });
   });
-  return sum;
+  Value distance = rowStride;
+  if (s.steps > 1) {
+    Value nextStep = e.add(step, e.index(1));
+    distance = e.select(e.isBelow(nextStep, e.index(s.steps)),
+                        e.multiply(nextStep, s.rowsPerThread * s.rowThreads),
+                        rowStride);
+  }
+  Value next = e.named("next_row", e.add(at.firstRow, distance));
+  e.when(e.isBelow(next, rowSlots),
+         [&] { issueStepLoads(next, e.index(0), prefetched); });
+  return loaded;
 }
 
 //===----------------------------------------------------------------------===//
 // Loops, from the inside out
 //===----------------------------------------------------------------------===//
 
+/// Runs `body` on each slot of `span`, with all that is held for it defined.
+void LoopNest::forEachChunk(const RowScope &row, int pass, Value span,
+                            const Held &loaded, const Held &kept,
+                            function_ref<void(ElementScope &)> body) {
+  e.unrolled("chunk", s.chunks, [&](Value chunk) {
+    Value slot = e.multiplyAdd(span, s.chunks, chunk);
+    Value columnInTile = getColumnInTile(slot);
+    ElementScope scope{enterColumn(row.evaluator, columnInTile), chunk, slot,
+                       columnInTile};
+    Evaluator &element = scope.evaluator;
+    for (const auto &[id, registers] : loaded)
+      element.define(id, registers.get({row.unrolledRow, chunk}));
+    for (const auto &[id, registers] : kept)
+      if (form.nodes[id].computedIn < 1U << pass)
+        element.define(id, registers.get(chunk));
+    for (const Tile &tile : tiles) {
+      if (tile.access.isStore)
+        continue;
+      Value stored =
+          e.load(tile.memory, tile.getOffset(at, row.rowInTile, columnInTile),
+                 s.lanes, element.isInRange(bothAxes));
+      Type type = form.nodes[tile.access.id].getElementType();
+      element.define(tile.access.id, element.fromStorage(stored, type));
+    }
+    body(scope);
+  });
+}
+
 /// Stores and accumulates all that can be computed in `pass`.
-void LoopNest::buildSinks(Evaluator &element, int pass, Value rowInTile,
-                          Value columnInTile, Value chunk,
-                          MutableArrayRef<Accumulator> accumulators) {
+void LoopNest::buildSinks(const RowScope &row, ElementScope &scope, int pass,
+                          RowState &state) {
+  Evaluator &element = scope.evaluator;
   for (auto [id, store] : llvm::enumerate(form.stores)) {
     if (store.level != Level::Element || form.nodes[store.node].pass != pass)
       continue;
     Value value = element.get(store.node);
-    SourceScope scope(e, store.result);
-    if (const Tile *tile = findTile(/*isStore=*/true, id)) {
-      value = e.splat(element.toStorage(value), s.lanes);
-      e.store(value, tile->memory, tile->getOffset(rowInTile, columnInTile));
-    } else {
+    SourceScope source(e, store.result);
+    const Tile *tile = findTile(/*isStore=*/true, id);
+    if (!tile) {
       element.store(value, store.result, store.offset);
+      continue;
     }
+    // In a run, what follows a row is the next row.
+    bool isRun = tile->access.kind == StagedAccess::Kind::Run;
+    e.store(e.splat(element.toStorage(value), s.lanes), tile->memory,
+            tile->getOffset(at, row.rowInTile, scope.columnInTile),
+            isRun ? element.column.inRange : Value());
   }
-
-  auto accumulate = [&](Registers &sum, Value position, Value result,
-                        ReduceKind kind, NodeId id, ArrayRef<Variable> axes) {
-    SourceScope scope(e, result);
-    Value term = element.getContribution(id, kind, axes);
-    sum.set(position, e.combine(kind, sum.get(position), term));
-  };
-  for (Accumulator &accumulator : accumulators) {
-    const Node &node = form.nodes[accumulator.id];
-    accumulate(accumulator.sum, chunk, node.value, accumulator.kind,
-               node.operands[0], Variable::Column);
-  }
-  static constexpr Variable bothAxes[] = {Variable::Row, Variable::Column};
+  for (auto &[id, sum] : state.sums)
+    if (form.nodes[id].pass == pass + 1)
+      sum.add(element);
   for (auto [partial, sum] : llvm::zip_equal(form.partials, partialSums))
     if (form.nodes[partial.node].pass == pass)
-      accumulate(sum, chunk, partial.reduction.getResult(),
-                 partial.reduction.kind, partial.node,
-                 ArrayRef(bothAxes).take_front(partial.keepsColumns ? 1 : 2));
+      sum.add(element, scope.slot);
+  for (auto &[id, registers] : state.kept)
+    if (form.nodes[id].computedIn == 1U << pass)
+      registers.set(scope.chunk, element.get(id));
 }
 
-void LoopNest::buildPass(RowScope &row, int pass, const Held &loaded,
-                         Held &kept) {
-  PassMask thisPass = 1U << pass;
-  SmallVector<Accumulator, 0> accumulators;
-  for (auto [id, node] : llvm::enumerate(form.nodes)) {
-    if (node.kind == Node::Kind::RowReduction && node.pass == pass + 1) {
-      Reduction reduction = *Reduction::match(node.value.getDefiningOp());
-      accumulators.push_back(
-          {NodeId(id), reduction.kind,
-           makeAccumulator(reduction, s.getLanes(Variable::Row), 1)});
-    }
-    if (s.isResident() && node.isKept() && (node.computedIn & thisPass) &&
-        !loaded.contains(id) && !findTile(/*isStore=*/false, id))
-      kept.try_emplace(id, e, getName(node.value, "value") + "_held", s.chunks);
+/// Takes a running sum `from` one maximum `to` a later one. The factor is the
+/// term that the old maximum would add.
+void LoopNest::rescale(Accumulator &sum, Evaluator row, Value from, Value to) {
+  row.define(s.runningSum->x, from);
+  row.define(s.runningSum->maximum, to);
+  Value factor = row.get(form.nodes[s.runningSum->sum].operands[0]);
+  sum.set(e.make<arith::MulFOp>(sum.get(), factor));
+}
+
+/// Reduces across threads the sums that `pass` uses first.
+void LoopNest::finishReductions(Evaluator &row, int pass, RowState &state) {
+  SmallVector<NodeId> ids;
+  SmallVector<ThreadBlock::Share> shares;
+  for (const auto &[id, sum] : state.sums) {
+    if (form.nodes[id].pass != pass)
+      continue;
+    ids.push_back(id);
+    shares.push_back(sum.getShare());
   }
+  for (auto [id, total] :
+       llvm::zip_equal(ids, block.reduce(shares, s.getGroup(Variable::Column))))
+    row.define(id, e.named(getValueName(form.nodes[id].value), total));
+}
+
+void LoopNest::buildPass(RowScope &row, int pass, RowState &state) {
+  PassMask thisPass = 1U << pass;
+  const RunningSum *running = nullptr;
+  if (s.runningSum && form.nodes[s.runningSum->maximum].pass == pass + 1)
+    running = &*s.runningSum;
+  state.sums.clear();
+  for (auto [id, node] : llvm::enumerate(form.nodes)) {
+    if (node.kind == Node::Kind::RowReduction &&
+        (node.pass == pass + 1 || (running && running->sum == id)))
+      state.sums.try_emplace(
+          id, e, form, *Reduction::match(node.value.getDefiningOp()),
+          node.operands[0], Variable::Column, s.getLanes(Variable::Row));
+    if (s.isResident() && node.isKept() && (node.computedIn & thisPass) &&
+        !state.loaded.contains(id) && !findTile(/*isStore=*/false, id))
+      state.kept.try_emplace(id, e, getName(node.value, "value") + "_held",
+                             s.chunks);
+  }
+  auto getSum = [&](NodeId id) -> Accumulator & {
+    return state.sums.find(id)->second;
+  };
+  // It is kept finite, as the difference of two infinities would be NaN.
+  auto getLargestSoFar = [&] {
+    Value lowest =
+        e.constant(e.getF32FloatAttr(std::numeric_limits<float>::lowest()));
+    return e.named(
+        "largest_so_far",
+        e.combine(ReduceKind::Max, getSum(running->maximum).get(), lowest));
+  };
 
   e.repeat("span", s.spans, [&](Value span) {
     Held reloaded = holdLoads(s.isResident() ? 0 : thisPass, {1, s.chunks});
     if (!reloaded.empty())
       issueLoads(row, span, reloaded);
-    e.unrolled("chunk", s.chunks, [&](Value chunk) {
-      Value columnInTile = getColumnInTile(span, chunk);
-      Evaluator element = enterColumn(row.evaluator, columnInTile);
-      for (const auto &[id, registers] : s.isResident() ? loaded : reloaded)
-        element.define(id, registers.get({row.unrolledRow, chunk}));
-      for (const auto &[id, registers] : kept)
-        if (form.nodes[id].computedIn < thisPass)
-          element.define(id, registers.get(chunk));
-      for (const Tile &tile : tiles) {
-        if (tile.access.isStore)
-          continue;
-        Value offset = tile.getOffset(row.rowInTile, columnInTile);
-        Value stored =
-            e.load(tile.memory, offset, s.lanes,
-                   e.both(element.row.inRange, element.column.inRange));
-        element.define(
-            tile.access.id,
-            element.fromStorage(stored,
-                                form.nodes[tile.access.id].getElementType()));
-      }
-
-      buildSinks(element, pass, row.rowInTile, columnInTile, chunk,
-                 accumulators);
-      for (auto &[id, registers] : kept)
-        if (form.nodes[id].computedIn == thisPass)
-          registers.set(chunk, element.get(id));
+    const Held &loaded = s.isResident() ? state.loaded : reloaded;
+    Value before = running ? getLargestSoFar() : Value();
+    forEachChunk(row, pass, span, loaded, state.kept, [&](ElementScope &scope) {
+      buildSinks(row, scope, pass, state);
+    });
+    if (!running)
+      return;
+    Value after = getLargestSoFar();
+    rescale(getSum(running->sum), row.evaluator, before, after);
+    forEachChunk(row, pass, span, loaded, state.kept, [&](ElementScope &scope) {
+      scope.evaluator.define(running->maximum, after);
+      getSum(running->sum).add(scope.evaluator);
     });
   });
 
-  SmallVector<ThreadBlock::Share> shares;
-  for (const Accumulator &accumulator : accumulators)
-    shares.push_back({accumulator.kind, accumulator.sum.get(e.index(0)),
-                      form.nodes[accumulator.id].value});
-  for (auto [accumulator, share, total] :
-       llvm::zip_equal(accumulators, shares,
-                       block.reduce(shares, s.getGroup(Variable::Column))))
-    row.evaluator.define(accumulator.id,
-                         e.named(getValueName(share.result), total));
+  finishReductions(row.evaluator, pass + 1, state);
+  if (!running)
+    return;
+  rescale(getSum(running->sum), row.evaluator, getLargestSoFar(),
+          row.evaluator.get(running->maximum));
+  finishReductions(row.evaluator, pass + 2, state);
 }
 
 /// Computes and stores what is the same along a row, once `pass` can.
@@ -283,7 +366,7 @@ void LoopNest::buildRowValues(Evaluator &row, int pass) {
     return;
   // One thread reads all, and then writes all, so a result may take the place
   // of an input.
-  e.when(e.isZero(e.add(firstColumn, columnThread)), [&] {
+  e.when(e.isZero(e.add(at.firstColumn, columnThread)), [&] {
     Evaluator first = row;
     for (const Store &store : stores)
       first.get(store.node);
@@ -295,10 +378,11 @@ void LoopNest::buildRowValues(Evaluator &row, int pass) {
 }
 
 void LoopNest::buildRow(RowScope &row, const Held &loaded) {
-  Held kept;
+  RowState state{loaded};
   for (int pass = 0; pass < form.passes; ++pass) {
     buildRowValues(row.evaluator, pass);
-    buildPass(row, pass, loaded, kept);
+    if (!s.runningSum || form.nodes[s.runningSum->maximum].pass != pass)
+      buildPass(row, pass, state);
   }
   buildRowValues(row.evaluator, form.passes);
 
@@ -313,21 +397,19 @@ void LoopNest::buildRow(RowScope &row, const Held &loaded) {
     block.synchronize();
 }
 
-void LoopNest::buildStep(Value firstRow, Value step) {
-  Held loaded =
-      holdLoads(s.isResident() ? ~0U : 0, {s.rowsPerThread, s.chunks});
-  if (!loaded.empty())
-    e.unrolled("i", s.rowsPerThread, [&](Value i) {
-      RowScope row = enterRow(firstRow, step, i);
-      issueLoads(row, e.index(0), loaded);
-    });
+void LoopNest::buildStep(Value step) {
+  Held loaded = s.prefetches ? takePrefetched(step)
+                             : holdLoads(s.isResident() ? ~0U : 0,
+                                         {s.rowsPerThread, s.chunks});
+  if (!s.prefetches)
+    issueStepLoads(at.firstRow, step, loaded);
   e.unrolled("i", s.rowsPerThread, [&](Value i) {
-    RowScope row = enterRow(firstRow, step, i);
+    RowScope row = enterRow(at.firstRow, step, i);
     buildRow(row, loaded);
   });
 }
 
-void LoopNest::buildTile(Value firstRow) {
+void LoopNest::buildTile() {
   auto transferAll = [&](bool stores) {
     bool any = false;
     for (const Tile &tile : tiles) {
@@ -335,14 +417,14 @@ void LoopNest::buildTile(Value firstRow) {
         continue;
       if (stores && !any)
         block.synchronize();
-      tile.transfer(firstRow, firstColumn, grid.rows);
+      tile.transfer(at);
       any = true;
     }
     return any;
   };
   if (transferAll(/*stores=*/false))
     block.synchronize();
-  e.repeat("step", s.steps, [&](Value step) { buildStep(firstRow, step); });
+  e.repeat("step", s.steps, [&](Value step) { buildStep(step); });
   transferAll(/*stores=*/true);
   if (!tiles.empty() && s.rowBlocks < s.tiles)
     block.synchronize();
@@ -351,21 +433,19 @@ void LoopNest::buildTile(Value firstRow) {
 void LoopNest::finishPartials() {
   SmallVector<ThreadBlock::Share> totals;
   for (auto [partial, sum] : llvm::zip_equal(form.partials, partialSums)) {
-    ReduceKind kind = partial.reduction.kind;
     Value result = partial.reduction.getResult();
     SourceScope scope(e, result);
     if (!partial.keepsColumns) {
-      totals.push_back({kind, sum.get(e.index(0)), result});
+      totals.push_back(sum.getShare());
       continue;
     }
     ThreadGroup group = s.getGroup(Variable::Row);
-    e.unrolled("chunk", s.chunks, [&](Value chunk) {
-      Value total = block.reduce({{kind, sum.get(chunk), result}}, group)[0];
-      Evaluator column =
-          enterColumn(kernelScope, getColumnInTile(e.index(0), chunk));
+    e.unrolled("chunk", s.spans * s.chunks, [&](Value slot) {
+      Value total = block.reduce(sum.getShare(slot), group)[0];
+      Evaluator column = enterColumn(kernelScope, getColumnInTile(slot));
       Value base = e.multiply(rowBlock, form.columns);
       column.store(total, result, partial.offset, e.isZero(rowThread), base);
-      if (s.chunks > 1 && group.getWarps() > 1)
+      if (s.spans * s.chunks > 1 && group.getWarps() > 1)
         block.synchronize();
     });
   }
@@ -381,21 +461,32 @@ void LoopNest::build() {
   for (auto [id, node] : llvm::enumerate(form.nodes))
     if (node.level == Level::Kernel && node.feedsElements)
       kernelScope.get(id);
-  for (const Partial &partial : form.partials)
-    partialSums.push_back(partial.keepsColumns
-                              ? makeAccumulator(partial.reduction,
-                                                s.getLanes(Variable::Column),
-                                                s.chunks)
-                              : makeAccumulator(partial.reduction, 1, 1));
+  for (const Partial &partial : form.partials) {
+    if (partial.keepsColumns)
+      partialSums.emplace_back(e, form, partial.reduction, partial.node,
+                               Variable::Row, s.getLanes(Variable::Column),
+                               s.spans * s.chunks,
+                               s.keepsSumsInShared ? &block : nullptr);
+    else
+      partialSums.emplace_back(e, form, partial.reduction, partial.node,
+                               bothAxes, /*lanes=*/1);
+  }
 
-  Value firstRow = e.multiply(rowBlock, s.getTileRows());
+  at.firstRow = e.multiply(rowBlock, s.getTileRows());
   if (s.rowBlocks == s.tiles) {
-    buildTile(e.named("first_row", firstRow));
+    e.named("first_row", at.firstRow);
+    buildTile();
   } else {
-    Value stride =
+    rowStride =
         e.multiply(e.divide(grid.blocks, s.columnBlocks), s.getTileRows());
-    e.loop("first_row", firstRow, rowSlots, stride,
-           [&](Value first) { buildTile(first); });
+    if (s.prefetches) {
+      prefetched = holdLoads(~0U, {s.rowsPerThread, s.chunks}, "_ahead");
+      issueStepLoads(at.firstRow, e.index(0), prefetched);
+    }
+    e.loop("first_row", at.firstRow, rowSlots, rowStride, [&](Value first) {
+      at.firstRow = first;
+      buildTile();
+    });
   }
   finishPartials();
 }

@@ -71,6 +71,10 @@ gpu::GPUFuncOp KernelLowering::declareFunction() {
           llvm::map_range(parts, std::mem_fn(&GpuKernel::describe)), "; ")));
   if (llvm::any_of(parts, std::mem_fn(&GpuKernel::needsWideIndices)))
     function->setAttr(wideIndicesAttrName, e.getUnitAttr());
+  if (llvm::none_of(parts, [](const GpuKernel &part) {
+        return part.schedule.needsOccupancy;
+      }))
+    function->setAttr(ampleRegistersAttrName, e.getUnitAttr());
   return function;
 }
 
@@ -101,7 +105,10 @@ gpu::GPUFuncOp KernelLowering::buildFunction() {
   auto rowCounts =
       llvm::to_vector(function.getArguments().take_back(parts.size()));
   e.setInsertionPointToStart(&function.front());
-  ThreadBlock block(e, function, getThreads());
+  int64_t sharedBytes = 0;
+  for (const GpuKernel &part : parts)
+    sharedBytes += part.schedule.sharedBytes;
+  ThreadBlock block(e, function, getThreads(), sharedBytes > maxSharedBytes);
   Value index = e.make<gpu::BlockIdOp>(gpu::Dimension::x);
 
   int64_t begin = 0;
@@ -124,6 +131,8 @@ gpu::GPUFuncOp KernelLowering::buildFunction() {
     begin += blocks;
   }
   e.make<gpu::ReturnOp>();
+  if (int64_t bytes = block.getDynamicSharedBytes())
+    function->setAttr(dynamicSharedAttrName, e.getI64IntegerAttr(bytes));
   widenArithmetic(function);
   return function;
 }

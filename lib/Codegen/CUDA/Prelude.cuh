@@ -546,6 +546,14 @@ REDUCTION(maxsi)
 //@ minsi_lanes minsi_warp
 REDUCTION(minsi)
 
+//@ dot_lanes
+// Adds the products of the lanes to `sum`, with one rounding for each.
+template <class T, int N> DEVICE T dot_lanes(Vec<T, N> a, Vec<T, N> b, T sum) {
+#pragma unroll
+  for (int i = 0; i < N; ++i) sum = fma(a[i], b[i], sum);
+  return sum;
+}
+
 //@ philox_lanes
 // Philox4x32-10 gives eight 16-bit lanes for each counter. This returns N of
 // them, from position `first` on.

@@ -320,6 +320,11 @@ std::optional<Expression> Printer::spellExpression(Operation *op) {
                         "_lanes",
                     {use(op.getVector())}, "reduced");
       })
+      .Case([&](vector::ContractionOp op) {
+        return call("dot_lanes",
+                    {use(op.getLhs()), use(op.getRhs()), use(op.getAcc())},
+                    "sum");
+      })
       .Case([&](gpu::SubgroupReduceOp op) {
         return call(fmt::format("{}_warp<{}, {}>",
                                 spellCombiner(stringifyEnum(op.getOp()),
@@ -352,6 +357,21 @@ std::optional<std::string> Printer::spellStatement(Operation *op) {
   };
   return TypeSwitch<Operation *, std::optional<std::string>>(op)
       .Case([&](gpu::BarrierOp) { return "__syncthreads();"; })
+      .Case([&](gpu::DynamicSharedMemoryOp op) {
+        variables[op] = "sharedMemory";
+        std::string text =
+            "extern __shared__ __align__(16) char sharedMemory[];";
+        if (auto bytes =
+                function->getAttrOfType<IntegerAttr>(dynamicSharedAttrName))
+          text += fmt::format(" // Launch with {} bytes.", bytes.getInt());
+        return text;
+      })
+      .Case([&](memref::ViewOp op) {
+        return fmt::format(
+            "auto *{} = reinterpret_cast<{} *>(&{});", declare(op, "shared"),
+            spell(elementTypeOf(op)),
+            spellElement(op.getSource(), op.getByteShift()).text);
+      })
       .Case([&](memref::AllocaOp op) {
         std::string text = spell(op.getType().getElementType());
         text += " " + declare(op, "held");
@@ -472,8 +492,10 @@ FailureOr<std::string> Printer::print() {
   StringRef name = forPeople
                        ? function.getName()
                        : function->getAttrOfType<StringAttr>(entryAttrName);
-  out += fmt::format("extern \"C\" __global__ void __launch_bounds__({}) {}(",
-                     function.getKnownBlockSize()->front(), name.str());
+  out += fmt::format("extern \"C\" __global__ void __launch_bounds__({}{}) {}(",
+                     function.getKnownBlockSize()->front(),
+                     function->hasAttr(ampleRegistersAttrName) ? ", 1" : "",
+                     name.str());
 
   llvm::ListSeparator comma(",");
   for (Value argument : function.getArguments().take_front(

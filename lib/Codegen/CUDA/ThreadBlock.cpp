@@ -1,13 +1,25 @@
 #include "ThreadBlock.h"
 #include "../Evaluator.h"
 #include "fusion/Dialect/Provenance.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 using namespace mlir;
 using namespace fusion;
 
-ThreadBlock::ThreadBlock(Emitter &e, gpu::GPUFuncOp function, int64_t threads)
+static MemRefType getSharedType(int64_t count, Type element) {
+  auto space = gpu::AddressSpaceAttr::get(element.getContext(),
+                                          gpu::AddressSpace::Workgroup);
+  return MemRefType::get(count, element, MemRefLayoutAttrInterface(), space);
+}
+
+ThreadBlock::ThreadBlock(Emitter &e, gpu::GPUFuncOp function, int64_t threads,
+                         bool hasDynamicShared)
     : e(e), function(function), threads(threads),
-      thread(e.make<gpu::ThreadIdOp>(gpu::Dimension::x)) {}
+      thread(e.make<gpu::ThreadIdOp>(gpu::Dimension::x)) {
+  if (hasDynamicShared)
+    dynamicShared = e.make<gpu::DynamicSharedMemoryOp>(
+        getSharedType(ShapedType::kDynamic, e.getI8Type()));
+}
 
 Value ThreadBlock::getRank(ThreadGroup group) {
   if (group.count == 1)
@@ -19,12 +31,14 @@ Value ThreadBlock::getRank(ThreadGroup group) {
 
 Value ThreadBlock::allocateShared(const Twine &name, int64_t count,
                                   Type element) {
-  auto space =
-      gpu::AddressSpaceAttr::get(e.getContext(), gpu::AddressSpace::Workgroup);
-  auto type =
-      MemRefType::get(count, element, MemRefLayoutAttrInterface(), space);
-  return e.named(name,
-                 function.addWorkgroupAttribution(type, function.getLoc()));
+  MemRefType type = getSharedType(count, element);
+  if (!dynamicShared)
+    return e.named(name,
+                   function.addWorkgroupAttribution(type, function.getLoc()));
+  Value start = e.index(dynamicBytes);
+  dynamicBytes += llvm::alignTo(count * getByteSize(element), vectorBytes);
+  return e.named(
+      name, e.make<memref::ViewOp>(type, dynamicShared, start, ValueRange()));
 }
 
 static gpu::AllReduceOperation getOperation(ReduceKind kind, Type element) {
@@ -35,6 +49,18 @@ static gpu::AllReduceOperation getOperation(ReduceKind kind, Type element) {
 static int64_t getLanes(Value value) {
   auto vector = dyn_cast<VectorType>(value.getType());
   return vector ? vector.getNumElements() : 1;
+}
+
+/// Where the lanes of one of a scratch's `entries` are. Those that take several
+/// accesses lie in as many planes, so that no banks conflict.
+static Value locate(Emitter &e, Value entry, int64_t entries, Value like) {
+  int64_t lanes = getLanes(like);
+  int64_t width = vectorBytes / getByteSize(elementTypeOf(like));
+  if (lanes <= width)
+    return e.multiply(entry, lanes);
+  IndexExpr lane = IndexExpr::get(Variable::Lane, lanes);
+  IndexExpr place = lane.floorDiv(width) * (entries * width) + lane.mod(width);
+  return e.add(e.evaluate(place, {}, {}, lanes), e.multiply(entry, width));
 }
 
 SmallVector<Value> ThreadBlock::reduce(ArrayRef<Share> shares,
@@ -59,7 +85,7 @@ SmallVector<Value> ThreadBlock::reduce(ArrayRef<Share> shares,
                                        elementTypeOf(value)));
     Value entry = e.divide(thread, group.stride * inWarp);
     entry = e.multiplyAdd(entry, group.stride, getRank({group.stride, 1}));
-    Value offset = e.multiply(entry, lanes);
+    Value offset = locate(e, entry, threads / inWarp, total);
     e.store(total, scratches.back(), offset,
             e.isZero(getRank({inWarp, group.stride})));
   }
@@ -76,10 +102,12 @@ SmallVector<Value> ThreadBlock::reduce(ArrayRef<Share> shares,
     SourceScope scope(e, share.result);
     int64_t lanes = getLanes(total);
     Registers sum(e, "across_warps", {});
-    sum.set({}, e.load(scratch, e.multiply(first, lanes), lanes));
+    sum.set({},
+            e.load(scratch, locate(e, first, threads / inWarp, total), lanes));
     e.unrolled("warp", warps - 1, [&](Value warp) {
       Value entry = e.multiplyAdd(e.add(warp, e.index(1)), group.stride, first);
-      Value next = e.load(scratch, e.multiply(entry, lanes), lanes);
+      Value next =
+          e.load(scratch, locate(e, entry, threads / inWarp, total), lanes);
       sum.set({}, e.combine(share.kind, sum.get({}), next));
     });
     total = sum.get({});

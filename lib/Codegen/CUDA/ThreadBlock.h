@@ -10,13 +10,16 @@ namespace fusion {
 /// What the threads of a block do together.
 class ThreadBlock {
 public:
-  ThreadBlock(Emitter &e, mlir::gpu::GPUFuncOp function, int64_t threads);
+  ThreadBlock(Emitter &e, mlir::gpu::GPUFuncOp function, int64_t threads,
+              bool hasDynamicShared);
 
   mlir::Value getThread() const { return thread; }
+  int64_t getSize() const { return threads; }
   /// This thread's place in `group`.
   mlir::Value getRank(ThreadGroup group);
   mlir::Value allocateShared(const llvm::Twine &name, int64_t count,
                              mlir::Type element);
+  int64_t getDynamicSharedBytes() const { return dynamicBytes; }
   void synchronize() { e.make<mlir::gpu::BarrierOp>(); }
 
   /// One thread's share of a reduction: a scalar, or a vector of separate ones.
@@ -38,6 +41,9 @@ private:
   mlir::gpu::GPUFuncOp function;
   int64_t threads;
   mlir::Value thread;
+  /// Null if shared memory is static.
+  mlir::Value dynamicShared;
+  int64_t dynamicBytes = 0;
 };
 
 } // namespace fusion

@@ -5,26 +5,133 @@ using namespace mlir;
 using namespace fusion;
 
 Tile::Tile(Emitter &e, ThreadBlock &block, const GpuKernel &kernel,
-           const StagedAccess &access, const Buffers &buffers)
-    : access(access), e(e), block(block), kernel(kernel) {
+           const StagedAccess &access, const Buffers &buffers, Value memory)
+    : access(access), memory(memory), e(e), block(block), kernel(kernel) {
   const KernelForm &form = kernel.form;
   global = buffers.at(access.isStore ? form.stores[access.id].result
                                      : form.nodes[access.id].value);
-  IndexExpr offset = access.isStore ? form.stores[access.id].offset
-                                    : form.nodes[access.id].index;
-  globalOffset =
-      getLanePattern(offset, Variable::Row, form.rows, access.rowLanes).index;
-  memory = block.allocateShared(getValueName(global) + "_tile",
-                                kernel.schedule.getTileElements(access),
-                                elementTypeOf(global));
+  offset = access.isStore ? form.stores[access.id].offset
+                          : form.nodes[access.id].index;
+  if (!memory)
+    this->memory = block.allocateShared(getValueName(global) + "_tile",
+                                        access.elements, elementTypeOf(global));
 }
 
-Value Tile::getOffset(Value row, Value columnSlot) const {
+Value Tile::getOffset(const TilePosition &at, Value row,
+                      Value columnSlot) const {
   const GpuSchedule &s = kernel.schedule;
-  Value offset = e.multiplyAdd(row, s.getTileColumns(), columnSlot);
-  offset = e.multiply(offset, s.lanes);
-  return e.multiplyAdd(e.divide(row, access.rowLanes), access.skew, offset);
+  if (access.kind == StagedAccess::Kind::Run) {
+    Value rowStart = e.multiplyAdd(row, kernel.form.columns, getLead(at));
+    return e.multiplyAdd(columnSlot, s.lanes, rowStart);
+  }
+  Value place = e.multiplyAdd(row, s.getTileColumns(), columnSlot);
+  place = e.multiply(place, s.lanes);
+  return e.multiplyAdd(e.divide(row, access.rowLanes), access.skew, place);
 }
+
+void Tile::transfer(const TilePosition &at) const {
+  if (access.kind == StagedAccess::Kind::Run)
+    copyRun(at);
+  else
+    transpose(at);
+}
+
+//===----------------------------------------------------------------------===//
+// Runs of rows
+//
+// A run lies in the tile as it does in its sectors, so both sides of the copy
+// are aligned. Only the elements before the first whole vector, and after the
+// last, move one at a time.
+//===----------------------------------------------------------------------===//
+
+Value Tile::getRunStart(const TilePosition &at) const {
+  return e.multiplyAdd(at.firstRow, kernel.form.columns,
+                       e.index(offset.getConstant()));
+}
+
+Value Tile::getLead(const TilePosition &at) const {
+  int64_t sector = sectorBytes / getByteSize(elementTypeOf(global));
+  if (kernel.schedule.getTileRows() * kernel.form.columns % sector == 0)
+    return e.index(offset.getConstant() % sector);
+  return e.named("lead", e.remainder(getRunStart(at), sector));
+}
+
+void Tile::copyRun(const TilePosition &at) const {
+  const GpuSchedule &s = kernel.schedule;
+  int64_t lanes = vectorBytes / getByteSize(elementTypeOf(global));
+  auto subtract = [&](Value a, Value b) {
+    return e.createOrFold<arith::SubIOp>(a, b);
+  };
+  auto least = [&](Value a, Value b) {
+    return e.select(e.isBelow(a, b), a, b);
+  };
+  auto roundDown = [&](Value a) {
+    return e.multiply(e.divide(a, lanes), lanes);
+  };
+
+  Value lead = getLead(at);
+  Value origin = e.named("origin", subtract(getRunStart(at), lead));
+  Value rows = e.index(s.getTileRows());
+  if (kernel.form.rows % s.getTileRows() != 0)
+    rows = least(rows, subtract(at.rows, at.firstRow));
+  Value end = e.named("end", e.multiplyAdd(rows, kernel.form.columns, lead));
+  // A row has a sector or more, so the first bound never passes the second.
+  Value firstWhole =
+      e.named("first_whole", roundDown(e.add(lead, e.index(lanes - 1))));
+  Value endOfWhole = e.named("end_of_whole", roundDown(end));
+
+  auto read = [&](Value place, int64_t count, Value exists) {
+    return access.isStore ? e.load(memory, place, count, exists)
+                          : e.load(global, e.add(origin, place), count, exists);
+  };
+  auto write = [&](Value value, Value place, Value exists) {
+    if (access.isStore)
+      e.store(value, global, e.add(origin, place), exists);
+    else
+      e.store(value, memory, place, exists);
+  };
+  // One warp takes the head, and the next the tail.
+  Value isHead = e.isBelow(block.getThread(), e.index(warpSize));
+  Value edge = e.named(
+      "edge", e.add(e.select(isHead, lead, endOfWhole),
+                    e.select(isHead, block.getThread(),
+                             subtract(block.getThread(), e.index(warpSize)))));
+  Value hasEdge =
+      e.named("has_edge", e.isBelow(edge, e.select(isHead, firstWhole, end)));
+  Value element = read(edge, 1, hasEdge);
+
+  int64_t rounds = llvm::divideCeil(access.elements, lanes * s.getThreads());
+  int64_t batches = llvm::divideCeil(rounds, 8);
+  rounds = llvm::divideCeil(rounds, batches);
+  e.repeat("batch", batches, [&](Value batch) {
+    auto forEachVector = [&](function_ref<void(Value, Value, Value)> body) {
+      e.unrolled("round", rounds, [&](Value round) {
+        Value vector = e.multiplyAdd(e.multiplyAdd(batch, rounds, round),
+                                     s.getThreads(), block.getThread());
+        Value place = e.named("place", e.multiply(vector, lanes));
+        Value isPastHead =
+            e.compare(arith::CmpIPredicate::uge, place, firstWhole);
+        body(round, place, e.both(isPastHead, e.isBelow(place, endOfWhole)));
+      });
+    };
+    Registers held(e, getValueName(global) + "_held", rounds);
+    forEachVector([&](Value round, Value place, Value exists) {
+      held.set(round, read(place, lanes, exists));
+    });
+    forEachVector([&](Value round, Value place, Value exists) {
+      write(held.get(round), place, exists);
+    });
+  });
+  write(element, edge, hasEdge);
+}
+
+//===----------------------------------------------------------------------===//
+// Transposes
+//
+// For FP8, a tile is 128 x 128. On the other side, a thread takes one word from
+// each of 16 rows, transposes them into four vectors of 16 bytes, and eight
+// threads together cover 128 consecutive bytes of global memory.
+//===----------------------------------------------------------------------===//
 
 /// Reads `count` vectors of `lanes`, and writes their transpose.
 static void transposeBlock(Emitter &e, int64_t count, int64_t lanes, Value from,
@@ -49,7 +156,11 @@ static void transposeBlock(Emitter &e, int64_t count, int64_t lanes, Value from,
   });
 }
 
-void Tile::transfer(Value firstRow, Value firstColumn, Value rows) const {
+void Tile::transpose(const TilePosition &at) const {
+  auto [firstRow, firstColumn, rows] = at;
+  IndexExpr globalOffset =
+      getLanePattern(offset, Variable::Row, kernel.form.rows, access.rowLanes)
+          .index;
   const GpuSchedule &s = kernel.schedule;
   int64_t height = access.rowLanes, width = access.columnLanes;
   int64_t pitch = s.getTileColumns() * s.lanes;

@@ -6,33 +6,41 @@
 
 namespace fusion {
 
-/// The shared memory through which one access is transposed. It is row-major,
-/// so the kernel's loops use it like any other buffer.
-///
-/// For FP8, a tile is 128 x 128. On the other side, a thread takes one word
-/// from each of 16 rows, transposes them into four vectors of 16 bytes, and
-/// eight threads together cover 128 consecutive bytes of global memory.
+/// Where a block is. `firstColumn` is a slot.
+struct TilePosition {
+  mlir::Value firstRow, firstColumn, rows;
+};
+
+/// The shared memory through which one access is staged. It is row-major, so
+/// the kernel's loops use it like any other buffer.
 class Tile {
 public:
+  /// Allocates the tile, unless it is given `memory` to overwrite.
   Tile(Emitter &e, ThreadBlock &block, const GpuKernel &kernel,
-       const StagedAccess &access, const Buffers &buffers);
+       const StagedAccess &access, const Buffers &buffers, mlir::Value memory);
 
   /// Where a row and a column slot, both counted within the tile, are in it.
-  mlir::Value getOffset(mlir::Value row, mlir::Value columnSlot) const;
+  mlir::Value getOffset(const TilePosition &at, mlir::Value row,
+                        mlir::Value columnSlot) const;
 
-  /// Copies the tile from or to global memory. `firstColumn` is a slot.
-  void transfer(mlir::Value firstRow, mlir::Value firstColumn,
-                mlir::Value rows) const;
+  /// Copies the tile from or to global memory.
+  void transfer(const TilePosition &at) const;
 
   const StagedAccess &access;
   mlir::Value memory;
 
 private:
+  void transpose(const TilePosition &at) const;
+  void copyRun(const TilePosition &at) const;
+  mlir::Value getRunStart(const TilePosition &at) const;
+  /// How far into its sector that is.
+  mlir::Value getLead(const TilePosition &at) const;
+
   Emitter &e;
   ThreadBlock &block;
   const GpuKernel &kernel;
   mlir::Value global;
-  IndexExpr globalOffset;
+  IndexExpr offset;
 };
 
 } // namespace fusion

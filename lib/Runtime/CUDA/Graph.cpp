@@ -21,6 +21,10 @@ Status Graph::enqueue(CUstream stream) const {
 }
 
 Result<Graph> Executable::capture(const Bindings &bindings) const {
+  for (size_t index = 0; index < calls.size(); ++index)
+    if (calls[index] && !calls[index]->isCapturable())
+      return makeError("step {} ({}) cannot be captured in a CUDA graph", index,
+                       plan.steps[index].name);
   const std::shared_ptr<const Context> &context = device.getContext();
   Graph graph;
   FUSION_TRY(context->enter([&](const Driver &driver) -> Status {

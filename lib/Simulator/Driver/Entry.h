@@ -32,6 +32,7 @@ MaybeError setOutput(T *output, U value) {
 
 Error makeHandleError(std::string_view what);
 
+bool isCapturing(Context &context, CUstream stream);
 /// For a call that no graph can hold. During a capture it is refused, and
 /// invalidates the capture.
 MaybeError checkStream(Context &context, CUstream stream);

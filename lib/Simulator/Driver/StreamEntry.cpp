@@ -24,6 +24,11 @@ static Error makeInvalidatedError() {
                    "an earlier error has invalidated the capture");
 }
 
+bool fusion::sim::isCapturing(Context &context, CUstream handle) {
+  Stream *stream = findStream(context, handle);
+  return stream && stream->capture;
+}
+
 MaybeError fusion::sim::checkStream(Context &context, CUstream handle) {
   if (isLegacy(handle)) {
     for (Stream &other : context.streams)

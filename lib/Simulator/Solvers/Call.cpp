@@ -62,13 +62,21 @@ CUresult solvers::enterCall(MaybeError (*read)(void *, Binding &), void *handle,
     Binding binding;
     if (MaybeError error = read(handle, binding))
       return error;
-    Call call(context.memory);
-    call.require(binding.device == &device, "the handle is another device's");
-    call.note(checkStream(context, binding.stream));
-    call.claim(Call::Write, binding.workspace, binding.workspaceBytes);
-    call.spoil(binding.workspace, binding.workspaceBytes);
-    context.counters = {};
-    body(call);
-    return call.finish();
+    if (binding.device != &device)
+      return MaybeError(makeError(CUDA_ERROR_INVALID_VALUE,
+                                  "the handle is another device's"));
+    Work work = [binding, body](Context &context) {
+      Call call(context.memory);
+      call.claim(Call::Write, binding.workspace, binding.workspaceBytes);
+      call.spoil(binding.workspace, binding.workspaceBytes);
+      context.counters = {};
+      body(call);
+      return call.finish();
+    };
+    // Only cuBLAS, with a workspace of the caller's, is known to be capturable.
+    if (binding.workspace && isCapturing(context, binding.stream))
+      return submit(context, binding.stream, std::move(work));
+    MaybeError error = checkStream(context, binding.stream);
+    return error ? error : work(context);
   });
 }

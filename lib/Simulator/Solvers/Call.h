@@ -111,7 +111,8 @@ struct Binding {
   size_t workspaceBytes = 0;
 };
 
-/// Runs `body`, if the handle belongs to the current context.
+/// Runs `body`, if the handle belongs to the current context. A graph may keep
+/// that of a cuBLAS call.
 CUresult enterCall(MaybeError (*read)(void *, Binding &), void *handle,
                    const std::function<void(Call &)> &body);
 

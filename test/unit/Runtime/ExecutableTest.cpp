@@ -25,7 +25,9 @@ Executable loadChain(const std::vector<int64_t> &counts) {
     })"};
   Tensor addend = makeTensor(vectorType, {10, 20, 30, 40});
 
-  Plan plan{90, {vectorType}, {vectorType, {ElementType::F32, {0}}}};
+  Plan plan{.architecture = 90,
+            .arguments = {vectorType},
+            .results = {vectorType, {ElementType::F32, {0}}}};
   plan.kernels = unwrap(compiler.compile({source}, 90));
   plan.constants.emplace_back(addend.getBytes().begin(),
                               addend.getBytes().end());

@@ -19,7 +19,9 @@ std::string takeCallLog() {
 const TensorType vectorType{ElementType::F32, {4}};
 
 Result<Executable> load(const std::string &cubin, int architecture = 86) {
-  Plan plan{architecture, {vectorType}, {vectorType}};
+  Plan plan{.architecture = architecture,
+            .arguments = {vectorType},
+            .results = {vectorType}};
   plan.buffers = {{Buffer::Kind::Argument, 16}, {Buffer::Kind::Result, 16}};
   plan.kernels = {{"k", "ptx", cubin}};
   plan.steps = {{"k", {0}, {1}, KernelLaunch{0, 2, 32, {-7}}}};

@@ -41,7 +41,10 @@ Executable loadUpdate(const Device &device) {
     extern "C" __global__ void add(float *square, float *x) {
       x[threadIdx.x] += square[threadIdx.x];
     })"};
-  Plan plan{90, {matrixType}, {matrixType}, {{0, 0}}};
+  Plan plan{.architecture = 90,
+            .arguments = {matrixType},
+            .results = {matrixType},
+            .donors = {{0, 0}}};
   plan.kernels = unwrap(compiler.compile({source}, 90));
   plan.buffers = {{Buffer::Kind::Argument, 16},
                   {Buffer::Kind::Temporary, 16},

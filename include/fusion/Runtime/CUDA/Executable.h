@@ -61,7 +61,7 @@ public:
   Status enqueue(const Bindings &bindings, CUstream stream,
                  const StepObserver &afterStep = {}) const;
 
-  /// Captures a call, and runs nothing.
+  /// Captures a call, and runs nothing. A step of cuSOLVER's is an error.
   Result<Graph> capture(const Bindings &bindings) const;
 
   /// Copies the arguments to the device, runs, and copies the results back.
