@@ -10,6 +10,8 @@ from pathlib import Path
 SOURCE = Path(__file__).resolve().parents[1]
 SOURCE_PATHS = [
     "LICENSE",
+    "benchmarks/gpu",
+    "benchmarks/peers",
     "benchmarks/workloads",
     "docs/gpu-pack.md",
     "examples",
@@ -23,8 +25,9 @@ LLVM_TOOLS = ["FileCheck", "not", "split-file"]
 GLIBC = re.compile(r"(ld-linux.*|lib(c|dl|m|pthread|rt))\.so\.\d+")
 MAX_MEGABYTES = 50
 
-RUN_SCRIPT = """#!/bin/sh
-exec python3 "$(dirname "$(readlink -f "$0")")/scripts/run_gpu_pack.py" "$@"
+COMMANDS = {"run": "scripts/run_gpu_pack.py", "bench": "benchmarks/gpu/on_device.py"}
+COMMAND_SCRIPT = """#!/bin/sh
+exec python3 "$(dirname "$(readlink -f "$0")")/{script}" "$@"
 """
 LIT_SCRIPT = """from lit.main import main
 
@@ -101,8 +104,9 @@ def main() -> None:
     for name in LLVM_TOOLS:
         copy_llvm_tool(arguments.llvm_tools / name, pack)
     copy_lit(arguments.lit, pack)
-    (pack / "run").write_text(RUN_SCRIPT)
-    (pack / "run").chmod(0o755)
+    for name, script in COMMANDS.items():
+        (pack / name).write_text(COMMAND_SCRIPT.format(script=script))
+        (pack / name).chmod(0o755)
     check(pack)
 
 
