@@ -79,3 +79,15 @@ Status fusion::lowerToGpu(const Program &program, ModuleOp module,
       createLowerToGpuPass({getArchitectureName(target), target.smCount}));
   return program.diagnose([&] { return passes.run(module); });
 }
+
+Result<std::string> fusion::emitCuda(const Program &program, GpuTarget target) {
+  Result<OwningOpRef<ModuleOp>> fused = fuse(program, target);
+  FUSION_TRY(fused);
+  ModuleOp module = **fused;
+  FUSION_TRY(lowerToGpu(program, module, target));
+  FailureOr<std::string> cuda;
+  FUSION_TRY(program.diagnose([&]() -> LogicalResult {
+    return cuda = translateToCuda(*module.getOps<gpu::GPUModuleOp>().begin());
+  }));
+  return *cuda;
+}

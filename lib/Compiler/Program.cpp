@@ -72,8 +72,8 @@ static void recordValueNames(const AsmParserState &parsed) {
       setValueName(argument, getSpelledName(spelled.loc));
 }
 
-static OwningOpRef<ModuleOp> parse(llvm::SourceMgr &sources,
-                                   MLIRContext *context) {
+static OwningOpRef<ModuleOp> parseModule(llvm::SourceMgr &sources,
+                                         MLIRContext *context) {
   const llvm::MemoryBuffer &file =
       *sources.getMemoryBuffer(sources.getMainFileID());
   ParserConfig config(context);
@@ -94,16 +94,18 @@ Result<Program> Program::load(const std::string &path,
   auto file = llvm::MemoryBuffer::getFileOrSTDIN(path);
   if (!file)
     return makeError("cannot read {}: {}", path, file.getError().message());
-  StringRef text = (*file)->getBuffer();
-  if (text.consume_front("\xEF\xBB\xBF"))
-    file = llvm::MemoryBuffer::getMemBufferCopy(text,
-                                                (*file)->getBufferIdentifier());
+  return parse((*file)->getBuffer(), (*file)->getBufferIdentifier(), entry);
+}
 
+Result<Program> Program::parse(StringRef source, StringRef name,
+                               const std::string &entry) {
+  source.consume_front("\xEF\xBB\xBF");
   Program program;
   State &state = *program.state;
-  state.sources.AddNewSourceBuffer(std::move(*file), llvm::SMLoc());
+  state.sources.AddNewSourceBuffer(
+      llvm::MemoryBuffer::getMemBufferCopy(source, name), llvm::SMLoc());
   FUSION_TRY(program.diagnose([&]() -> LogicalResult {
-    state.module = parse(state.sources, &state.context);
+    state.module = parseModule(state.sources, &state.context);
     if (!state.module)
       return failure();
     state.entry = findEntry(*state.module, entry).value_or(nullptr);

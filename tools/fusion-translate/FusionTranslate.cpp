@@ -1,4 +1,3 @@
-#include "fusion/Codegen/Cuda.h"
 #include "fusion/Compiler/Pipeline.h"
 #include "fusion/Jit/KernelCompiler.h"
 #include "fusion/Support/Files.h"
@@ -45,20 +44,14 @@ static Result<std::string> translate(const Options &options) {
   FUSION_TRY(shapes);
   FUSION_TRY(program->specialize(*shapes));
 
-  auto fused = fuse(*program, *target);
-  FUSION_TRY(fused);
-  mlir::ModuleOp module = **fused;
-  if (options.format == Format::Dot)
-    return translateToGraphviz(*module.getOps<mlir::func::FuncOp>().begin());
-
-  FUSION_TRY(lowerToGpu(*program, module, *target));
-  llvm::FailureOr<std::string> cuda;
-  FUSION_TRY(program->diagnose([&]() -> llvm::LogicalResult {
-    return cuda = translateToCuda(
-               *module.getOps<mlir::gpu::GPUModuleOp>().begin());
-  }));
-  if (options.format == Format::Cuda)
-    return *cuda;
+  if (options.format == Format::Dot) {
+    auto fused = fuse(*program, *target);
+    FUSION_TRY(fused);
+    return translateToGraphviz(*(*fused)->getOps<mlir::func::FuncOp>().begin());
+  }
+  Result<std::string> cuda = emitCuda(*program, *target);
+  if (!cuda || options.format == Format::Cuda)
+    return cuda;
 
   auto images =
       KernelCompiler().compile({{.text = *cuda}}, target->architecture);

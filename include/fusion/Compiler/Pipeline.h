@@ -25,6 +25,9 @@ Status addFallbacks(const Program &program, mlir::func::FuncOp function,
 Status lowerToGpu(const Program &program, mlir::ModuleOp module,
                   GpuTarget target);
 
+/// All kernels of `program`, which must be specialized, for people to read.
+Result<std::string> emitCuda(const Program &program, GpuTarget target);
+
 /// A Graphviz picture of a fused function, with each kernel as a cluster.
 std::string translateToGraphviz(mlir::func::FuncOp function);
 

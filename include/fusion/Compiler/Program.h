@@ -18,6 +18,9 @@ public:
   /// `@main`, or else the only public function.
   static Result<Program> load(const std::string &path,
                               const std::string &entry);
+  /// The same from memory. Diagnostics call the source `name`.
+  static Result<Program> parse(llvm::StringRef source, llvm::StringRef name,
+                               const std::string &entry);
   Program(Program &&) noexcept;
   Program &operator=(Program &&) noexcept;
   ~Program();

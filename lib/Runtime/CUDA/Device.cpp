@@ -31,13 +31,13 @@ Result<Device> Device::open(std::shared_ptr<Context> context) {
   return device;
 }
 
-Result<Device> Device::openGpu(const std::string &driver) {
+Result<Device> Device::openGpu(const std::string &driver, int ordinal) {
   Result<std::unique_ptr<Driver>> opened = Driver::open(driver);
   if (!opened)
     return makeError("no CUDA GPU is available: {}", opened.error().message);
   auto context = std::make_shared<Context>();
   context->driver = std::move(*opened);
-  FUSION_TRY(context->driver->cuDeviceGet(&context->device, 0));
+  FUSION_TRY(context->driver->cuDeviceGet(&context->device, ordinal));
   return open(std::move(context));
 }
 

@@ -44,8 +44,11 @@ private:
 /// A handle: copies are the same device, and any thread may use them.
 class Device {
 public:
-  /// The first GPU that `CUDA_VISIBLE_DEVICES` leaves.
-  static Result<Device> openGpu(const std::string &driver = "libcuda.so.1");
+  /// One of the GPUs that `CUDA_VISIBLE_DEVICES` leaves.
+  static Result<Device> openGpu(int ordinal = 0) {
+    return openGpu("libcuda.so.1", ordinal);
+  }
+  static Result<Device> openGpu(const std::string &driver, int ordinal = 0);
   /// A new simulated GPU. An empty `library` means the one that came with the
   /// running executable.
   static Result<Device> openSimulator(SimulatorOptions options,
