@@ -69,6 +69,8 @@ static Call createLayerNorm(bool isBackward, int64_t rows, int64_t columns,
     bind(matrix, {DNNL_ARG_DIFF_DST, DNNL_ARG_SRC});
     bind(statistic, {DNNL_ARG_MEAN, DNNL_ARG_VARIANCE});
     bind(weight, {DNNL_ARG_SCALE});
+    // It must be given a shift, which no gradient depends on.
+    arguments[DNNL_ARG_SHIFT] = arguments[DNNL_ARG_SCALE];
     bind(matrix, {DNNL_ARG_DIFF_SRC});
     bind(weight, {DNNL_ARG_DIFF_SCALE, DNNL_ARG_DIFF_SHIFT});
   } else {
@@ -78,9 +80,17 @@ static Call createLayerNorm(bool isBackward, int64_t rows, int64_t columns,
     bind(matrix, {DNNL_ARG_DST});
     bind(statistic, {DNNL_ARG_MEAN, DNNL_ARG_VARIANCE});
   }
-  return [norm, arguments, queue = stream(cpu)] {
-    norm.execute(queue, arguments);
-    return Status();
+  // The C++ interface would make this list anew in each call.
+  std::vector<dnnl_exec_arg_t> list;
+  list.reserve(arguments.size());
+  for (const auto &[role, data] : arguments)
+    list.push_back({role, data.get()});
+  return [norm, arguments, list, queue = stream(cpu)]() -> Status {
+    dnnl_status_t status = dnnl_primitive_execute(norm.get(), queue.get(),
+                                                  list.size(), list.data());
+    if (status != dnnl_success)
+      return Error{"oneDNN cannot run its layer norm"};
+    return {};
   };
 }
 

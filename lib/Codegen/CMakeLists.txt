@@ -19,6 +19,7 @@ fusion_mlir_library(FusionCodegen
   CPU/LoopNest.cpp
   CPU/LowerToCpu.cpp
   CPU/Philox.cpp
+  CPU/SplitChains.cpp
   CPU/Tile.cpp
   CUDA/Accumulator.cpp
   CUDA/LoopNest.cpp

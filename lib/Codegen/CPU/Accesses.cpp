@@ -16,13 +16,15 @@ static void choose(Emitter &e, Value condition, function_ref<void()> ifTrue,
   ifFalse();
 }
 
-/// Memory for one vector, at the start of the function.
-static Value allocate(Emitter &e, VectorType type) {
+Value cpu::allocateOnStack(Emitter &e, int64_t count, Type element) {
   OpBuilder::InsertionGuard guard(e);
   e.setInsertionPointToStart(
       &e.getBlock()->getParent()->getParentOfType<func::FuncOp>().front());
-  return e.make<memref::AllocaOp>(
-      MemRefType::get(type.getShape(), type.getElementType()));
+  return e.make<memref::AllocaOp>(MemRefType::get(count, element));
+}
+
+static Value allocate(Emitter &e, VectorType type) {
+  return allocateOnStack(e, type.getNumElements(), type.getElementType());
 }
 
 /// Copies a vector's lanes where `mask` holds. LLVM would unroll this loop, and

@@ -78,6 +78,8 @@ static void expandAll(func::FuncOp function, const CpuTarget &target) {
     }
   }
   eraseRedundantOps(function);
+  splitLongChains(function);
+  eraseRedundantOps(function);
 
   // Now these floats are only moved, and LLVM would do even that through f32.
   AttrTypeReplacer replacer;

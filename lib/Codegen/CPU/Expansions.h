@@ -34,6 +34,13 @@ mlir::Value expandPhilox(Emitter &e, PhiloxOp op);
 /// non-temporal store, which needs alignment. Such a `op` is erased.
 void expandAccess(Emitter &e, mlir::Operation *op, const CpuTarget &target);
 
+/// Divides the inner loops whose iterations are long chains of instructions.
+/// What that makes dead stays.
+void splitLongChains(mlir::Operation *root);
+
+/// An array at the start of the function that `e` builds in.
+mlir::Value allocateOnStack(Emitter &e, int64_t count, mlir::Type element);
+
 } // namespace fusion::cpu
 
 #endif // FUSION_LIB_CODEGEN_CPU_EXPANSIONS_H
