@@ -3,6 +3,7 @@
 import argparse
 import os
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 # glibc then keeps what is freed, so the peers' outputs take no page faults. It reads these when a
@@ -34,7 +35,7 @@ def main() -> int:
     import at_scale
 
     names = arguments.workload or against_peers.WORKLOADS
-    runs = {
+    runs: dict[str, Callable[[], bool]] = {
         "peers": lambda: against_peers.run(names, None if arguments.workload else arguments.chart),
         "onednn": against_onednn.run,
         "scale": lambda: at_scale.run(names),

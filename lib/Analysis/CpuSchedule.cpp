@@ -172,9 +172,12 @@ int64_t Scheduler::getStackBytes() const {
 static int64_t getOwnCost(const Node &node) {
   bool computes =
       node.kind == Node::Kind::Elementwise || node.kind == Node::Kind::Random;
-  return computes && node.level == Level::Element
-             ? getInstructionCost(node.value.getDefiningOp())
-             : 0;
+  if (!computes || node.level != Level::Element)
+    return 0;
+  // Rounding to a narrow float takes integer arithmetic.
+  Type element = node.getElementType();
+  bool rounds = isa<FloatType>(element) && getByteSize(element) < 4;
+  return getInstructionCost(node.value.getDefiningOp()) + (rounds ? 6 : 0);
 }
 
 void Scheduler::chooseKept() {

@@ -37,6 +37,11 @@ Result<cpu::Code> fusion::linkHostCode(const Plan &plan) {
     return describe(created.takeError());
   std::shared_ptr<orc::LLJIT> jit = std::move(*created);
   code.owner = jit;
+  // A host that loads us as a plug-in need not have the math library in sight.
+  if (auto math = jit->loadPlatformDynamicLibrary("libm.so.6"))
+    jit->getMainJITDylib().addToLinkOrder(*math);
+  else
+    llvm::consumeError(math.takeError());
 
   // Kernels with the same entry have the same code.
   llvm::StringSet<> linked;
