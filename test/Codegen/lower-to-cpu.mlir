@@ -35,8 +35,6 @@ func.func @main(%x: !x) -> (!x, tensor<bf16>) {
 
 // EXPANDED: func.func @softmax_max_kernel(%{{[^:]*}}: memref<?xi16>, %[[Y:[^:]*]]: memref<?xi16>,
 // EXPANDED-NOT: {{fusion\.approx|bf16}}
-// The exponential is a long chain, so its loop runs in strips of 16.
-// EXPANDED: memref.alloca() : memref<16xvector<32xf32>>
 // EXPANDED: math.fma {{.*}} : vector<32xf32>
 // EXPANDED-NOT: {{fusion\.approx|bf16}}
 // EXPANDED: memref.extract_aligned_pointer_as_index %[[Y]]

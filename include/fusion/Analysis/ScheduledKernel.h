@@ -9,6 +9,7 @@
 namespace fusion {
 
 /// A subgraph's form, its schedule and their cost.
+// NOLINTNEXTLINE(bugprone-exception-escape): no schedule throws when moved.
 struct ScheduledKernel {
   /// The cheapest way to run `graph` that `accept`, if given, agrees to.
   static Result<ScheduledKernel>

@@ -77,11 +77,13 @@ void Threads::run(int64_t items, int64_t most, const void *body,
 }
 
 SerialScope::SerialScope() : outerCount(getDefaultThreadCount()) {
-  if (outerCount > 1)
-    getOpenMp()->setMaxThreads(1);
+  if (outerCount == 1)
+    return;
+  setCount = getOpenMp()->setMaxThreads;
+  setCount(1);
 }
 
 SerialScope::~SerialScope() {
-  if (outerCount > 1)
-    getOpenMp()->setMaxThreads(outerCount);
+  if (setCount)
+    setCount(outerCount);
 }

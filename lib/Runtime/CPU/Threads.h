@@ -59,7 +59,9 @@ public:
   SerialScope(const SerialScope &) = delete;
 
 private:
-  int outerCount = 1;
+  int outerCount;
+  /// Null if there is nothing to put back.
+  void (*setCount)(int) = nullptr;
 };
 
 } // namespace fusion::cpu
