@@ -14,13 +14,36 @@ static FloatFormat getFormat(Type element) {
       convertTensorType(RankedTensorType::get({}, element)).element);
 }
 
+/// One shuffle does for two registers what a shift and a truncation do for one.
+static Lanes takeHighHalves(Lanes words) {
+  Emitter &e = words.getEmitter();
+  int64_t count = words.getCount();
+  if (count == 1)
+    return (words >> 16).resize(16);
+  Value halves = e.make<vector::BitCastOp>(
+      VectorType::get(2 * count, e.getI16Type()), words);
+  auto odd = llvm::map_to_vector(llvm::seq(count),
+                                 [](int64_t lane) { return 2 * lane + 1; });
+  return {e, e.make<vector::ShuffleOp>(halves, halves, odd)};
+}
+
+/// The words whose high halves are the bf16 lanes `x`, and whose low are zero.
+static Lanes makeHighHalves(Lanes x) {
+  // LLVM does not see through `takeHighHalves`.
+  if (auto cast = Value(x).getDefiningOp<BitcastOp>())
+    if (auto shuffle = cast.getIn().getDefiningOp<vector::ShuffleOp>())
+      if (auto halves = shuffle.getV1().getDefiningOp<vector::BitCastOp>())
+        return Lanes(x.getEmitter(), halves.getSource()) & 0xffff0000;
+  return x.getBits().resize(32) << 16;
+}
+
 static Lanes widenToF32(Lanes x) {
   Type element = x.getElementType();
   Type f16 = x.getEmitter().getF16Type(), f32 = x.getEmitter().getF32Type();
   if (element.isF16())
     return x.convert<ExtFOp>(f32);
   if (element.isBF16())
-    return (x.getBits().resize(32) << 16).bitcast(f32);
+    return makeHighHalves(x).bitcast(f32);
   Lanes high = x.getBits().resize(16) << 8;
   if (isa<Float8E5M2Type>(element))
     return high.bitcast(f16).convert<ExtFOp>(f32);
@@ -30,11 +53,16 @@ static Lanes widenToF32(Lanes x) {
   return half.unless(isNan, 0x7e00).bitcast(f16).convert<ExtFOp>(f32) * 256;
 }
 
-static Lanes roundToBf16(Lanes x) {
+Lanes cpu::roundNumberToBf16(Lanes x) {
   Lanes bits = x.getBits();
   Lanes isOdd = (bits >> 16) & 1;
-  Lanes rounded = (bits + 0x7fff + isOdd).unless(x.isNan(), 0x7fff0000);
-  return (rounded >> 16).resize(16).bitcast(x.getEmitter().getBF16Type());
+  return takeHighHalves(bits + 0x7fff + isOdd)
+      .bitcast(x.getEmitter().getBF16Type());
+}
+
+static Lanes roundToBf16(Lanes x) {
+  // Rounding could carry a NaN's payload into its sign.
+  return roundNumberToBf16(x.unless(x.isNan(), NAN));
 }
 
 static Lanes roundToFp8(Lanes x, Type element, Overflow overflow) {

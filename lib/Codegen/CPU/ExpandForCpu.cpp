@@ -28,6 +28,10 @@ static Value expandInF32(Emitter &e, Operation *op) {
   if (isa<arith::CmpFOp>(op))
     return wide->getResult(0);
   wide->getResult(0).setType(operands.front().getType());
+  // Their NaN is an operand's, or has no payload.
+  if (isa<arith::AddFOp, arith::SubFOp, arith::MulFOp>(op) &&
+      elementTypeOf(op->getResult(0)).isBF16())
+    return roundNumberToBf16({e, wide->getResult(0)});
   Value expanded = expand(e, wide);
   return convertFloat({e, expanded ? expanded : wide->getResult(0)},
                       elementTypeOf(op->getResult(0)));

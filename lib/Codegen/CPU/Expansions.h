@@ -17,6 +17,9 @@ inline bool isNarrowFloat(mlir::Type element) {
 /// Converts among float types, rounding once, to nearest even.
 Lanes convertFloat(Lanes x, mlir::Type element);
 
+/// The same to bf16, for an f32 that is no NaN with bits in its low half.
+Lanes roundNumberToBf16(Lanes x);
+
 // Each of these builds what stands for `op`, or returns null if `op` is not of
 // its kind or may stay.
 
