@@ -103,3 +103,15 @@ Result<Compilation> fusion::compile(const Program &program,
   compilation.plan.kernels = std::move(kernels->images);
   return compilation;
 }
+
+Result<Package> fusion::compilePackage(const Program &program,
+                                       ArrayRef<Target> targets,
+                                       KernelCompiler &kernelCompiler) {
+  Package package{program.getArgumentNames()};
+  for (const Target &target : targets) {
+    Result<Compilation> compilation = compile(program, target, kernelCompiler);
+    FUSION_TRY(compilation);
+    package.plans.push_back(std::move(compilation->plan));
+  }
+  return package;
+}

@@ -141,10 +141,12 @@ void PlanBuilder::appendSteps(func::FuncOp function, std::vector<Step> &steps) {
 }
 
 Plan PlanBuilder::build(func::FuncOp function) {
-  if (const auto *gpu = std::get_if<GpuTarget>(&target))
+  if (const auto *gpu = std::get_if<GpuTarget>(&target)) {
     plan.architecture = gpu->architecture;
-  else
+    plan.smCount = gpu->getSmCount();
+  } else {
     plan.cpuFeatures = std::get<CpuTarget>(target).features;
+  }
   bindSignature(function);
   appendSteps(function, plan.steps);
   layOutWorkspace(plan);

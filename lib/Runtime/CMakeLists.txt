@@ -21,8 +21,10 @@ fusion_library(FusionRuntime
   CUDA/SolverSession.cpp
   CUDA/Solvers.cpp
   CUDA/Toolkit.cpp
+  Package.cpp
   Plan.cpp
   Problems.cpp
+  VerifyPlan.cpp
   LINK FusionSupport FusionCudaHeaders)
 target_include_directories(FusionRuntime SYSTEM PRIVATE ${FUSION_DNNL_INCLUDE_DIR})
 set_source_files_properties(CUDA/Toolkit.cpp PROPERTIES

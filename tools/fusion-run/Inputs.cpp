@@ -16,16 +16,6 @@ splitPathAndKey(const std::string &spec) {
   return {spec, std::nullopt};
 }
 
-/// As in `argument 0 (%x)`.
-static std::vector<std::string> describeArguments(const Program &program) {
-  std::vector<std::string> descriptions;
-  for (auto [index, name] : llvm::enumerate(program.getArgumentNames()))
-    descriptions.push_back(name.empty()
-                               ? fmt::format("argument {}", index)
-                               : fmt::format("argument {} (%{})", index, name));
-  return descriptions;
-}
-
 static bool fits(const TensorType &found, const TensorType &needed) {
   return found.element == needed.element &&
          std::ranges::equal(found.shape, needed.shape,
@@ -47,26 +37,52 @@ Status Inputs::addSource(const std::string &path,
   return {};
 }
 
-Status Inputs::specializeToSources(Program &program) const {
-  std::vector<TensorType> needed = program.getArgumentTypes();
-  std::vector<std::string> arguments = describeArguments(program);
-  if (sources.size() != needed.size()) {
+Status Inputs::checkSources() const {
+  if (sources.size() != types.size()) {
     std::string message =
         fmt::format("found {} --input, but the program needs {}",
-                    sources.size(), needed.size());
-    for (auto [argument, type] : llvm::zip_equal(arguments, needed))
+                    sources.size(), types.size());
+    for (auto [argument, type] : llvm::zip_equal(descriptions, types))
       message += fmt::format("\n  {} is {}", argument, toString(type));
     return Error{message};
   }
+  for (auto [source, argument, type] :
+       llvm::zip_equal(sources, descriptions, types))
+    if (!fits(source.tensor.type, type))
+      return makeError("{} holds {}, but {} needs {}", source.name,
+                       toString(source.tensor.type), argument, toString(type));
+  return {};
+}
 
+Result<Inputs> Inputs::find(std::vector<TensorType> types,
+                            const std::vector<std::string> &names,
+                            const Options &options) {
+  Inputs inputs;
+  inputs.types = std::move(types);
+  inputs.seed = options.seed;
+  for (auto [index, name] : llvm::enumerate(names))
+    inputs.descriptions.push_back(
+        name.empty() ? fmt::format("argument {}", index)
+                     : fmt::format("argument {} (%{})", index, name));
+  for (const std::string &spec : options.inputs) {
+    auto [path, key] = splitPathAndKey(spec);
+    FUSION_TRY(inputs.addSource(path, key));
+  }
+  if (options.inputsFile)
+    for (size_t index : llvm::seq(names.size()))
+      FUSION_TRY(
+          inputs.addSource(*options.inputsFile, fmt::format("arg{}", index)));
+  if (!inputs.sources.empty())
+    FUSION_TRY(inputs.checkSources());
+  return inputs;
+}
+
+Status Inputs::specializeToSources(Program &program) const {
   std::vector<std::vector<int64_t>> shapes;
   std::string notes;
   for (auto [source, argument, type] :
-       llvm::zip_equal(sources, arguments, needed)) {
+       llvm::zip_equal(sources, descriptions, types)) {
     const TensorType &found = source.tensor.type;
-    if (!fits(found, type))
-      return makeError("{} holds {}, but {} needs {}", source.name,
-                       toString(found), argument, toString(type));
     shapes.push_back(found.shape);
     if (found != type)
       notes += fmt::format("\nnote: {} is {}, from {}", argument,
@@ -78,26 +94,22 @@ Status Inputs::specializeToSources(Program &program) const {
 }
 
 Result<Inputs> Inputs::bind(Program &program, const Options &options) {
-  Inputs inputs;
-  inputs.seed = options.seed;
-  for (const std::string &spec : options.inputs) {
-    auto [path, key] = splitPathAndKey(spec);
-    FUSION_TRY(inputs.addSource(path, key));
-  }
-  if (options.inputsFile)
-    for (unsigned index : llvm::seq(program.getEntry().getNumArguments()))
-      FUSION_TRY(
-          inputs.addSource(*options.inputsFile, fmt::format("arg{}", index)));
-
-  if (inputs.sources.empty()) {
+  Result<Inputs> inputs =
+      find(program.getArgumentTypes(), program.getArgumentNames(), options);
+  FUSION_TRY(inputs);
+  if (inputs->sources.empty()) {
     auto shapes = resolveShapes(program, options.shapes);
     FUSION_TRY(shapes);
     FUSION_TRY(program.specialize(*shapes));
   } else {
-    FUSION_TRY(inputs.specializeToSources(program));
+    FUSION_TRY(inputs->specializeToSources(program));
   }
-  inputs.types = program.getArgumentTypes();
+  inputs->types = program.getArgumentTypes();
   return inputs;
+}
+
+Result<Inputs> Inputs::bind(const Package &package, const Options &options) {
+  return find(package.plans.front().arguments, package.argumentNames, options);
 }
 
 std::vector<std::string> Inputs::getPaths() const {

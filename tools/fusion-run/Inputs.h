@@ -6,6 +6,7 @@
 #include "Options.h"
 
 #include "fusion/Compiler/Program.h"
+#include "fusion/Runtime/Package.h"
 #include "fusion/TensorFiles/TensorFile.h"
 
 #include <map>
@@ -18,6 +19,8 @@ class Inputs {
 public:
   /// Finds the tensors that `options` names, and gives `program` their shapes.
   static Result<Inputs> bind(Program &program, const Options &options);
+  /// The same for a package, whose shapes are fixed.
+  static Result<Inputs> bind(const Package &package, const Options &options);
 
   /// The files that the tensors are in.
   std::vector<std::string> getPaths() const;
@@ -31,14 +34,21 @@ private:
     StoredTensor tensor;
   };
 
+  /// Checks the files that `options` names against the arguments.
+  static Result<Inputs> find(std::vector<TensorType> types,
+                             const std::vector<std::string> &names,
+                             const Options &options);
   Status addSource(const std::string &path,
                    const std::optional<std::string> &key);
+  Status checkSources() const;
   Status specializeToSources(Program &program) const;
 
   std::map<std::string, TensorFile> files;
   /// One for each argument, or none if they are random.
   std::vector<Source> sources;
   std::vector<TensorType> types;
+  /// As in `argument 0 (%x)`.
+  std::vector<std::string> descriptions;
   uint64_t seed = 0;
 };
 

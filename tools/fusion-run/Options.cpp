@@ -20,6 +20,22 @@ bool Options::takesStandardOutput() const {
   return output == standardOutput || report == standardOutput;
 }
 
+Status Options::checkSuitsPackage() const {
+  if (device == DeviceKind::Cpu || device == DeviceKind::Reference)
+    return makeError("a package holds code for GPUs, so --device={} cannot run "
+                     "it; --device=sim runs it without one",
+                     toString(device));
+  for (auto [isGiven, flag] :
+       {std::pair(check, "--check"), std::pair(explain, "--explain"),
+        std::pair(!entry.empty(), "--entry"),
+        std::pair(!shapes.empty(), "--shape")})
+    if (isGiven)
+      return makeError("{} needs a program's source, but {} is a package, "
+                       "whose entry and shapes are fixed",
+                       flag, program);
+  return {};
+}
+
 static cl::OptionEnumValue describe(DeviceKind kind, llvm::StringRef text) {
   return {toString(kind), static_cast<int>(kind), text};
 }
@@ -30,7 +46,7 @@ struct Flags {
   cl::cat ours{category};
 
   cl::opt<std::string> program{cl::Positional, cl::Required, ours,
-                               cl::desc("<program.mlir>")};
+                               cl::desc("<program.mlir or package>")};
   cl::opt<std::string> entry{
       "entry", cl::value_desc("name"), ours,
       cl::desc("The function to run (default: @main, or the only public one)")};

@@ -46,6 +46,8 @@ struct Options {
 
   /// Whether the output or the report goes to standard output.
   bool takesStandardOutput() const;
+  /// Refuses the flags that need a program's source.
+  Status checkSuitsPackage() const;
 };
 
 /// Exits after `--help` or `--version`, and on a flag that it can't parse.

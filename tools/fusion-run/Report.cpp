@@ -67,7 +67,7 @@ static void writeStep(json::OStream &out, const Report &report, size_t index) {
              step.action);
   if (!std::holds_alternative<KernelLaunch>(step.action))
     return;
-  // A fallback's steps have no description.
+  // A fallback's steps, and a package's, have no description.
   if (report.compilation.steps.size() == plan.steps.size())
     out.attribute("schedule", report.compilation.steps[index].schedule);
   llvm::ArrayRef<FusionSimSectors> sectors;

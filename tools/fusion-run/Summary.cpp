@@ -71,8 +71,10 @@ std::string run::summarizeSteps(const Compilation &compilation) {
   if (plan.architecture == 0)
     rows.front().pop_back();
   uint64_t totalBytes = 0;
-  for (auto [index, step, info] :
-       llvm::enumerate(plan.steps, compilation.steps)) {
+  for (auto [index, step] : llvm::enumerate(plan.steps)) {
+    // A package's steps have no description.
+    StepInfo info =
+        compilation.steps.empty() ? StepInfo() : compilation.steps[index];
     uint64_t bytes = getBytesMoved(plan, step);
     totalBytes += bytes;
     auto describe = [&](const auto &action) {
@@ -86,7 +88,9 @@ std::string run::summarizeSteps(const Compilation &compilation) {
   if (plan.steps.size() > maxListed)
     rows.push_back({fmt::format("and {} more", plan.steps.size() - maxListed)});
   rows.push_back({"total", countSteps(plan), formatBytes(totalBytes),
-                  formatBytes(compilation.unfusedBytes)});
+                  compilation.steps.size() == plan.steps.size()
+                      ? formatBytes(compilation.unfusedBytes)
+                      : "-"});
   return formatTable(rows, /*textColumns=*/2);
 }
 

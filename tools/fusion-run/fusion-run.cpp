@@ -12,6 +12,8 @@
 #include "fusion/Support/Files.h"
 #include "fusion/Support/Memory.h"
 
+#include "llvm/Support/MemoryBuffer.h"
+
 #include <csignal>
 #include <filesystem>
 
@@ -29,17 +31,21 @@ public:
   Status perform();
 
 private:
-  Status chooseDevice();
+  Result<Inputs> loadProgram(const llvm::MemoryBuffer &file);
+  Result<Inputs> loadPackage(std::string_view bytes);
+  /// `otherwise` is the GPU to simulate or plan for if there is no real one,
+  /// and no flag says which.
+  Status chooseDevice(std::optional<GpuTarget> otherwise = std::nullopt);
   std::string describeDevice() const;
   Status checkDestinations(std::vector<std::string> taken) const;
-  Status checkMemory(const Program &program) const;
-  Status compileProgram(const Program &program);
-  Status execute(const Program &program, const Inputs &inputs);
+  Status checkMemory() const;
+  Status compileProgram();
+  Status execute(const Inputs &inputs);
   void announce(size_t step);
   Result<std::vector<Tensor>> runOnCpu(std::span<const Tensor> arguments);
   Result<std::vector<Tensor>> runOnDevice(std::span<const Tensor> arguments);
   Status collectCounts(const Step &step);
-  Status check(const Program &program, std::span<const Tensor> arguments,
+  Status check(std::span<const Tensor> arguments,
                std::span<const Tensor> results);
   Status writeOutput(std::span<const Tensor> results) const;
 
@@ -50,15 +56,17 @@ private:
   const Options &options;
   Console console;
   Report report;
+  /// Absent for a package.
+  std::optional<Program> program;
   /// Absent for the CPU and the reference interpreter, and perhaps under
   /// --plan-only.
   std::optional<cuda::Device> device;
 };
 } // namespace
 
-Status Run::chooseDevice() {
+Status Run::chooseDevice(std::optional<GpuTarget> otherwise) {
   report.device = options.device;
-  GpuTarget gpuTarget;
+  GpuTarget gpuTarget = otherwise.value_or(GpuTarget());
   if (report.device == DeviceKind::Auto || report.device == DeviceKind::Cuda) {
     Result<cuda::Device> gpu = cuda::Device::openGpu();
     if (gpu) {
@@ -67,8 +75,9 @@ Status Run::chooseDevice() {
       gpuTarget = {gpu->getArchitecture(), gpu->getSmCount()};
     } else if (report.device == DeviceKind::Auto) {
       // Only the simulator has graphs, or the GPU that --arch may name.
-      report.device = options.target || options.graph ? DeviceKind::Simulator
-                                                      : DeviceKind::Cpu;
+      report.device = options.target || options.graph || otherwise
+                          ? DeviceKind::Simulator
+                          : DeviceKind::Cpu;
     } else if (!options.planOnly) {
       return makeError("{}; --device=sim runs the same kernels without one",
                        gpu.error().message);
@@ -84,8 +93,9 @@ Status Run::chooseDevice() {
   }
 
   if (options.target)
-    gpuTarget.architecture = std::get<GpuTarget>(*options.target).architecture;
-  if (report.device == DeviceKind::Simulator)
+    gpuTarget = {std::get<GpuTarget>(*options.target).architecture,
+                 device ? device->getSmCount() : 0};
+  if (options.simulatedSms)
     gpuTarget.smCount = options.simulatedSms;
   report.target = gpuTarget;
   if (report.device != DeviceKind::Simulator || options.planOnly)
@@ -140,26 +150,28 @@ Status Run::checkDestinations(std::vector<std::string> taken) const {
 
 /// Refuses at once what would fail after minutes. Only the tensors that are
 /// sure to exist together are counted.
-Status Run::checkMemory(const Program &program) const {
-  auto sumBytes = [](mlir::TypeRange types) {
-    uint64_t sum = 0;
-    for (const TensorType &type : llvm::map_range(types, convertTensorType))
-      sum = llvm::SaturatingAdd(sum, type.isSized() ? type.getByteSize()
-                                                    : UINT64_MAX);
-    return sum;
-  };
-  mlir::func::FuncOp entry = program.getEntry();
-  uint64_t bytes = llvm::SaturatingAdd(sumBytes(entry.getArgumentTypes()),
-                                       sumBytes(entry.getResultTypes()));
+Status Run::checkMemory() const {
+  const Plan &plan = report.compilation.plan;
+  std::vector<TensorType> types = plan.arguments;
+  llvm::append_range(types, plan.results);
+  if (report.device == DeviceKind::Reference) {
+    mlir::FunctionType type = program->getEntry().getFunctionType();
+    for (mlir::TypeRange side : {type.getInputs(), type.getResults()})
+      llvm::append_range(types, llvm::map_range(side, convertTensorType));
+  }
+  uint64_t bytes = 0;
+  for (const TensorType &type : types)
+    bytes = llvm::SaturatingAdd(bytes, type.isSized() ? type.getByteSize()
+                                                      : UINT64_MAX);
   // The simulator's device memory is the host's.
   if (report.device == DeviceKind::Simulator)
     bytes = llvm::SaturatingAdd(bytes, bytes);
   if (report.device != DeviceKind::Cuda)
-    bytes = llvm::SaturatingAdd(bytes, report.compilation.plan.workspaceBytes);
+    bytes = llvm::SaturatingAdd(bytes, plan.workspaceBytes);
   return checkFitsInMemory(bytes, "the program's tensors");
 }
 
-Status Run::compileProgram(const Program &program) {
+Status Run::compileProgram() {
   KernelCacheOptions cache = KernelCacheOptions::getDefault();
   cache.warn = std::bind_front(&Console::warn, &console);
   KernelCompiler kernelCompiler(std::move(cache));
@@ -167,7 +179,7 @@ Status Run::compileProgram(const Program &program) {
   console.setActivity("compiling");
   auto start = std::chrono::steady_clock::now();
   Result<Compilation> compilation =
-      compile(program, report.target, kernelCompiler);
+      compile(*program, report.target, kernelCompiler);
   FUSION_TRY(compilation);
   std::chrono::duration<double, std::milli> elapsed =
       std::chrono::steady_clock::now() - start;
@@ -249,10 +261,10 @@ Run::runOnDevice(std::span<const Tensor> arguments) {
   return results;
 }
 
-Status Run::check(const Program &program, std::span<const Tensor> arguments,
+Status Run::check(std::span<const Tensor> arguments,
                   std::span<const Tensor> results) {
   console.setActivity("checking");
-  auto verdicts = checkResults(program.getEntry(), arguments, results,
+  auto verdicts = checkResults(program->getEntry(), arguments, results,
                                {.onProgress = getProgressCallback()});
   FUSION_TRY(verdicts);
   console.print("\n" + summarizeVerdicts(*verdicts));
@@ -272,7 +284,7 @@ Status Run::writeOutput(std::span<const Tensor> results) const {
   return writeSafetensors(*options.output, named);
 }
 
-Status Run::execute(const Program &program, const Inputs &inputs) {
+Status Run::execute(const Inputs &inputs) {
   bool isReference = report.device == DeviceKind::Reference;
   if (options.bench && (isReference || report.device == DeviceKind::Simulator))
     console.warn(
@@ -285,7 +297,7 @@ Status Run::execute(const Program &program, const Inputs &inputs) {
   FUSION_TRY(arguments);
   console.setActivity("running");
   Result<std::vector<Tensor>> results =
-      isReference ? interpret(program.getEntry(), *arguments,
+      isReference ? interpret(program->getEntry(), *arguments,
                               {.onProgress = getProgressCallback()})
       : device    ? runOnDevice(*arguments)
                   : runOnCpu(*arguments);
@@ -295,25 +307,50 @@ Status Run::execute(const Program &program, const Inputs &inputs) {
   if (report.medianMs)
     console.print(fmt::format("\nmedian time: {:.4g} ms\n", *report.medianMs));
   if (options.check && !isReference)
-    FUSION_TRY(check(program, *arguments, *results));
+    FUSION_TRY(check(*arguments, *results));
   return options.output ? writeOutput(*results) : Status();
 }
 
-Status Run::perform() {
+Result<Inputs> Run::loadProgram(const llvm::MemoryBuffer &file) {
   FUSION_TRY(chooseDevice());
-  Result<Program> program = Program::load(options.program, options.entry);
-  FUSION_TRY(program);
-  Result<Inputs> inputs = Inputs::bind(*program, options);
+  Result<Program> parsed = Program::parse(
+      file.getBuffer(), file.getBufferIdentifier(), options.entry);
+  FUSION_TRY(parsed);
+  return Inputs::bind(program.emplace(std::move(*parsed)), options);
+}
+
+Result<Inputs> Run::loadPackage(std::string_view bytes) {
+  Result<Package> package = readPackage(bytes);
+  if (!package)
+    return makeError("{}: {}", options.program, package.error().message);
+  FUSION_TRY(options.checkSuitsPackage());
+  const Plan &first = package->plans.front();
+  FUSION_TRY(chooseDevice(GpuTarget{first.architecture, first.smCount}));
+  Result<const Plan *> plan =
+      package->selectPlan(std::get<GpuTarget>(report.target).architecture);
+  FUSION_TRY(plan);
+  report.compilation.plan = **plan;
+  return Inputs::bind(*package, options);
+}
+
+Status Run::perform() {
+  auto file = llvm::MemoryBuffer::getFileOrSTDIN(options.program);
+  if (!file)
+    return makeError("cannot read {}: {}", options.program,
+                     file.getError().message());
+  std::string_view bytes = (*file)->getBuffer();
+  Result<Inputs> inputs =
+      isPackage(bytes) ? loadPackage(bytes) : loadProgram(**file);
   FUSION_TRY(inputs);
   std::vector<std::string> sources = inputs->getPaths();
   sources.push_back(options.program);
   FUSION_TRY(checkDestinations(sources));
 
   bool hasPlan = report.device != DeviceKind::Reference;
-  if (hasPlan)
-    FUSION_TRY(compileProgram(*program));
+  if (hasPlan && program)
+    FUSION_TRY(compileProgram());
   if (!options.planOnly)
-    FUSION_TRY(checkMemory(*program));
+    FUSION_TRY(checkMemory());
 
   console.print(describeDevice());
   if (hasPlan)
@@ -322,7 +359,7 @@ Status Run::perform() {
     console.print("\n" + explainSteps(report.compilation));
 
   if (!options.planOnly)
-    FUSION_TRY(execute(*program, *inputs));
+    FUSION_TRY(execute(*inputs));
   if (options.report)
     FUSION_TRY(writeFileAtomically(*options.report, formatJson(report)));
   return console.getStatus();

@@ -1,14 +1,16 @@
+#include "fusion/Compiler/Compiler.h"
 #include "fusion/Compiler/Pipeline.h"
 #include "fusion/Jit/KernelCompiler.h"
 #include "fusion/Support/Files.h"
 #include "llvm/Support/CommandLine.h"
+#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/InitLLVM.h"
 
 using namespace fusion;
 namespace cl = llvm::cl;
 
 namespace {
-enum class Format { Cuda, Ptx, Cubin, Dot };
+enum class Format { Cuda, Ptx, Cubin, Dot, Package };
 
 struct Options {
   cl::OptionCategory category{"fusion-translate options"};
@@ -19,9 +21,16 @@ struct Options {
       cl::values(clEnumValN(Format::Cuda, "cuda", "CUDA C++ with all kernels"),
                  clEnumValN(Format::Ptx, "ptx", "Its PTX"),
                  clEnumValN(Format::Cubin, "cubin", "Its machine code"),
-                 clEnumValN(Format::Dot, "dot", "A Graphviz picture"))};
-  cl::opt<std::string> arch{"arch", cl::desc("The GPU architecture"),
-                            cl::init("sm_90"), cl::cat(category)};
+                 clEnumValN(Format::Dot, "dot", "A Graphviz picture"),
+                 clEnumValN(Format::Package, "package",
+                            "The whole program, ready to run"))};
+  cl::list<std::string> architectures{
+      "arch", cl::CommaSeparated, cl::cat(category),
+      cl::desc("The GPU architecture (default: sm_90); a package may have "
+               "several")};
+  cl::opt<int> smCount{
+      "sms", cl::cat(category),
+      cl::desc("The number of multiprocessors (default: the usual one)")};
   cl::opt<std::string> entry{"entry", cl::desc("The entry function"),
                              cl::cat(category)};
   cl::list<std::string> shapes{
@@ -34,9 +43,24 @@ struct Options {
 };
 } // namespace
 
+static Result<std::vector<Target>> parseTargets(const Options &options) {
+  llvm::SetVector<llvm::StringRef> names;
+  for (const std::string &name : llvm::reverse(options.architectures))
+    names.insert(name);
+  if (names.empty())
+    names.insert("sm_90");
+  std::vector<Target> targets;
+  for (llvm::StringRef name : llvm::reverse(names)) {
+    Result<GpuTarget> target = parseGpuTarget(name, options.smCount);
+    FUSION_TRY(target);
+    targets.emplace_back(*target);
+  }
+  return targets;
+}
+
 static Result<std::string> translate(const Options &options) {
-  Result<GpuTarget> target = parseGpuTarget(options.arch.getValue(), 0);
-  FUSION_TRY(target);
+  Result<std::vector<Target>> targets = parseTargets(options);
+  FUSION_TRY(targets);
   Result<Program> program = Program::load(options.input, options.entry);
   FUSION_TRY(program);
   auto shapes =
@@ -44,23 +68,37 @@ static Result<std::string> translate(const Options &options) {
   FUSION_TRY(shapes);
   FUSION_TRY(program->specialize(*shapes));
 
+  KernelCompiler compiler;
+  if (options.format == Format::Package) {
+    Result<Package> package = compilePackage(*program, *targets, compiler);
+    FUSION_TRY(package);
+    return writePackage(*package);
+  }
+  // As with other flags, the last one holds.
+  auto target = std::get<GpuTarget>(targets->back());
   if (options.format == Format::Dot) {
-    auto fused = fuse(*program, *target);
+    auto fused = fuse(*program, target);
     FUSION_TRY(fused);
     return translateToGraphviz(*(*fused)->getOps<mlir::func::FuncOp>().begin());
   }
-  Result<std::string> cuda = emitCuda(*program, *target);
+  Result<std::string> cuda = emitCuda(*program, target);
   if (!cuda || options.format == Format::Cuda)
     return cuda;
 
-  auto images =
-      KernelCompiler().compile({{.text = *cuda}}, target->architecture);
+  auto images = compiler.compile({{.text = *cuda}}, target.architecture);
   FUSION_TRY(images);
   return options.format == Format::Ptx ? images->front().ptx
                                        : images->front().cubin;
 }
 
 static Status run(const Options &options) {
+  if (options.output != "-" && llvm::sys::fs::is_regular_file(options.output) &&
+      llvm::sys::fs::equivalent(options.input, options.output))
+    return makeError("cannot write '{}': it is the program",
+                     options.output.getValue());
+  if (options.format == Format::Package && options.output == "-" &&
+      llvm::outs().is_displayed())
+    return Error{"a package is binary; name a file for it with -o"};
   Result<std::string> text = translate(options);
   FUSION_TRY(text);
   if (options.output != "-")

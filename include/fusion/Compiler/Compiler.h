@@ -5,7 +5,7 @@
 
 #include "fusion/Analysis/Target.h"
 #include "fusion/Compiler/Program.h"
-#include "fusion/Runtime/Plan.h"
+#include "fusion/Runtime/Package.h"
 
 namespace fusion {
 
@@ -32,6 +32,11 @@ struct Compilation {
 /// Compiles a copy of `program`, which must be specialized.
 Result<Compilation> compile(const Program &program, const Target &target,
                             KernelCompiler &kernelCompiler);
+
+/// The same, for each of `targets`.
+Result<Package> compilePackage(const Program &program,
+                               llvm::ArrayRef<Target> targets,
+                               KernelCompiler &kernelCompiler);
 
 } // namespace fusion
 

@@ -81,6 +81,8 @@ struct Plan {
 
   /// The compute capability, as in 90 for sm_90, or 0 for a CPU.
   int architecture = 0;
+  /// The multiprocessors that the grids are sized for. Any number runs them.
+  int smCount = 0;
   /// What a CPU must have, as LLVM spells it: "+avx2,+fma".
   std::string cpuFeatures;
   std::vector<TensorType> arguments;

@@ -1,0 +1,36 @@
+// A program that is compiled ahead of time. docs/embedding.md has the format.
+
+#ifndef FUSION_RUNTIME_PACKAGE_H
+#define FUSION_RUNTIME_PACKAGE_H
+
+#include "fusion/Runtime/Plan.h"
+
+namespace fusion {
+
+struct Package {
+  /// Without the `%`. Empty where the source has none.
+  std::vector<std::string> argumentNames;
+  /// At least one. They have the same arguments, results and donors.
+  std::vector<Plan> plans;
+
+  /// The Plan for the latest architecture that a GPU of `architecture` runs.
+  Result<const Plan *> selectPlan(int architecture) const;
+};
+
+/// Whether `bytes` are meant as a package, be it sound or not.
+bool isPackage(std::string_view bytes);
+
+/// Fails unless all Plans are for GPUs.
+Result<std::string> writePackage(const Package &package);
+
+/// Takes any bytes. The Plans that it returns pass `verifyPlan`.
+Result<Package> readPackage(std::string_view bytes);
+
+/// Checks all that the runtime takes on trust in a GPU's Plan: each index, and
+/// each size against the memory that it describes. What the kernels' code does
+/// is beyond it.
+Status verifyPlan(const Plan &plan);
+
+} // namespace fusion
+
+#endif // FUSION_RUNTIME_PACKAGE_H
