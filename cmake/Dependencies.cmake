@@ -30,10 +30,29 @@ if(NOT FUSION_NVRTC_LIBRARY OR NOT EXISTS ${FUSION_CUDA_INCLUDE_DIR}/cuda.h
                       "./dev install them.")
 endif()
 
+# Installed files must not name the checkout, so a toolkit within it is found by
+# the search path that installing removes.
+cmake_path(GET FUSION_NVRTC_LIBRARY PARENT_PATH FUSION_CUDA_LIBRARY_DIR)
+foreach(root ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})
+  cmake_path(IS_PREFIX root ${FUSION_CUDA_LIBRARY_DIR} NORMALIZE is_inside)
+  if(is_inside)
+    set(FUSION_CUDA_IS_IN_CHECKOUT TRUE)
+    set(CMAKE_BUILD_RPATH ${FUSION_CUDA_LIBRARY_DIR})
+  endif()
+endforeach()
+
 add_library(FusionCudaHeaders INTERFACE)
 target_include_directories(FusionCudaHeaders SYSTEM INTERFACE ${FUSION_CUDA_INCLUDE_DIR})
 
-# A binary with this property links archives instead; see GpuPack.cmake.
+# MLIR's imported archives depend on libLLVM.so, so the files are named instead.
+file(GLOB archives ${LLVM_LIBRARY_DIR}/libMLIR*.a ${LLVM_LIBRARY_DIR}/libLLVM*.a)
+list(JOIN archives "\n" archives)
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/static/archives.rsp CONTENT "${archives}")
+add_library(FusionArchives INTERFACE)
+target_link_libraries(FusionArchives INTERFACE
+  -Wl,--start-group,@${PROJECT_BINARY_DIR}/static/archives.rsp,--end-group)
+
+# A binary with this property links those instead of the shared libraries.
 set(is_static $<BOOL:$<TARGET_PROPERTY:FUSION_STATIC>>)
 
 add_library(FusionLLVM INTERFACE)

@@ -1,13 +1,5 @@
 # The FusionGpuPack target, which assembles gpu-pack/ in the build folder.
 
-# MLIR's imported archives depend on libLLVM.so, so the files are named instead.
-file(GLOB archives ${LLVM_LIBRARY_DIR}/libMLIR*.a ${LLVM_LIBRARY_DIR}/libLLVM*.a)
-list(JOIN archives "\n" archives)
-file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/static/archives.rsp CONTENT "${archives}")
-add_library(FusionArchives INTERFACE)
-target_link_libraries(FusionArchives INTERFACE
-  -Wl,--start-group,@${PROJECT_BINARY_DIR}/static/archives.rsp,--end-group)
-
 # Links a target's objects again, stripped, so that they need only glibc.
 function(fusion_link_statically copy original)
   target_sources(${copy} PRIVATE $<TARGET_OBJECTS:${original}>)

@@ -16,3 +16,7 @@ add_subdirectory(Codegen)
 add_subdirectory(Transforms)
 
 add_subdirectory(Compiler)
+
+if(NOT SKBUILD)
+  add_subdirectory(CAPI)
+endif()

@@ -6,4 +6,5 @@ set(run_tests ${Python3_EXECUTABLE} ${PROJECT_SOURCE_DIR}/scripts/run_tests.py
   ${FUSION_LIT} ${CMAKE_CURRENT_BINARY_DIR})
 add_test(NAME fusion COMMAND ${run_tests})
 add_custom_target(check-fusion COMMAND ${run_tests} USES_TERMINAL)
-add_dependencies(check-fusion FusionTools FusionUnitTests)
+add_dependencies(check-fusion FusionTools FusionUnitTests
+  FusionPlugin FusionPublicRuntime fusion-lsp-server)

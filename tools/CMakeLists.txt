@@ -1,3 +1,7 @@
 add_subdirectory(fusion-opt)
 add_subdirectory(fusion-run)
 add_subdirectory(fusion-translate)
+if(NOT SKBUILD)
+  add_subdirectory(fusion-lsp-server)
+  add_subdirectory(fusion-plugin)
+endif()

@@ -1,4 +1,5 @@
 #include "Rules.h"
+#include "fusion/Dialect/Decomposition.h"
 #include "fusion/Dialect/Provenance.h"
 
 using namespace mlir;
@@ -42,7 +43,7 @@ LogicalResult Pullback::refuse(Operation *op) {
 
 /// Marks what depends on an active value, and opens the composites among that
 /// which have no rule of their own.
-void Pullback::findActive(Block &body) {
+LogicalResult Pullback::findActive(Block &body) {
   for (Operation *op = &body.front(); op != body.getTerminator();) {
     auto inputs = llvm::filter_to_vector(getInputs(op),
                                          [&](Value v) { return isActive(v); });
@@ -53,8 +54,10 @@ void Pullback::findActive(Block &body) {
     auto composite = dyn_cast<CompositeOpInterface>(op);
     if (composite && !isa<DifferentiableOpInterface>(op)) {
       Operation *previous = op->getPrevNode();
-      ExprBuilder b(op);
-      op->replaceAllUsesWith(composite.decompose(b));
+      FailureOr<SmallVector<Value>> values = buildDecomposition(composite);
+      if (failed(values))
+        return failure();
+      op->replaceAllUsesWith(*values);
       op->erase();
       op = previous ? previous->getNextNode() : &body.front();
       continue;
@@ -70,6 +73,7 @@ void Pullback::findActive(Block &body) {
         active.insert(result);
     op = op->getNextNode();
   }
+  return success();
 }
 
 LogicalResult Pullback::pullBack(Operation *op) {
@@ -103,7 +107,8 @@ Pullback::build(Block &body, ArrayRef<int64_t> wrt, ValueRange cotangents) {
   Pullback p(body);
   for (int64_t index : wrt)
     p.active.insert(body.getArgument(index));
-  p.findActive(body);
+  if (failed(p.findActive(body)))
+    return failure();
   auto forward =
       llvm::to_vector(llvm::make_pointer_range(body.without_terminator()));
 

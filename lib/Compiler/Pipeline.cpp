@@ -4,6 +4,8 @@
 #include "fusion/Transforms/Passes.h"
 #include "mlir/Pass/PassManager.h"
 
+#include <mutex>
+
 using namespace mlir;
 using namespace fusion;
 
@@ -20,7 +22,7 @@ static void addFusionPasses(OpPassManager &passes, FusePassOptions options) {
 }
 
 namespace {
-struct CompileOptions : PassPipelineOptions<CompileOptions> {
+struct PipelineFlags : PassPipelineOptions<PipelineFlags> {
   Option<std::string> entry{*this, "entry",
                             llvm::cl::desc("The entry function")};
   ListOption<std::string> shapes{
@@ -36,18 +38,30 @@ struct CompileOptions : PassPipelineOptions<CompileOptions> {
 };
 } // namespace
 
+void fusion::buildPipeline(OpPassManager &passes,
+                           const PipelineOptions &options) {
+  passes.addPass(
+      createSpecializePass({options.entry, llvm::to_vector(options.shapes)}));
+  passes.addPass(createAutodiffPass());
+  addFusionPasses(passes, {options.architecture, options.smCount});
+}
+
 void fusion::registerPasses() {
-  registerTransformsPasses();
-  registerCodegenPasses();
-  PassPipelineRegistration<CompileOptions>(
-      "fusion-compile",
-      "Specialize, differentiate, decompose, simplify, legalize and fuse",
-      [](OpPassManager &passes, const CompileOptions &options) {
-        passes.addPass(createSpecializePass(
-            {options.entry, llvm::to_vector(options.shapes)}));
-        passes.addPass(createAutodiffPass());
-        addFusionPasses(passes, {options.arch, options.smCount});
-      });
+  // A plugin and its host may both ask.
+  static std::once_flag once;
+  std::call_once(once, [] {
+    registerTransformsPasses();
+    registerCodegenPasses();
+    PassPipelineRegistration<PipelineFlags>(
+        "fusion-compile",
+        "Specialize, differentiate, decompose, simplify, legalize and fuse",
+        [](OpPassManager &passes, const PipelineFlags &flags) {
+          buildPipeline(passes, {flags.entry,
+                                 {flags.shapes.begin(), flags.shapes.end()},
+                                 flags.arch,
+                                 flags.smCount});
+        });
+  });
 }
 
 Result<OwningOpRef<ModuleOp>> fusion::fuse(const Program &program,

@@ -9,6 +9,7 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/Verifier.h"
 #include "mlir/Parser/Parser.h"
 #include "llvm/Support/SourceMgr.h"
 
@@ -23,27 +24,30 @@ void fusion::registerDialects(DialectRegistry &registry) {
 }
 
 struct Program::State {
-  MLIRContext context{MLIRContext::Threading::DISABLED};
+  /// Absent if the module is in a host's.
+  std::optional<MLIRContext> context;
   llvm::SourceMgr sources;
   OwningOpRef<ModuleOp> module;
   func::FuncOp entry;
 };
 
-Program::Program() : state(std::make_unique<State>()) {
+static void addDialects(MLIRContext &context) {
   DialectRegistry registry;
   registerDialects(registry);
-  state->context.appendDialectRegistry(registry);
-  state->context.printOpOnDiagnostic(false);
+  context.appendDialectRegistry(registry);
 }
 
+Program::Program() : state(std::make_unique<State>()) {}
 Program::Program(Program &&) noexcept = default;
 Program &Program::operator=(Program &&) noexcept = default;
 Program::~Program() = default;
 
 Status Program::diagnose(function_ref<LogicalResult()> action) const {
+  if (!state->context)
+    return succeeded(action()) ? Status() : Error{};
   std::string text;
   llvm::raw_string_ostream stream(text);
-  SourceMgrDiagnosticHandler handler(state->sources, &state->context, stream);
+  SourceMgrDiagnosticHandler handler(state->sources, &*state->context, stream);
   if (succeeded(action()))
     return {};
   return Error{StringRef(text).rtrim().str()};
@@ -102,16 +106,33 @@ Result<Program> Program::parse(StringRef source, StringRef name,
   source.consume_front("\xEF\xBB\xBF");
   Program program;
   State &state = *program.state;
+  addDialects(state.context.emplace(MLIRContext::Threading::DISABLED));
+  state.context->printOpOnDiagnostic(false);
   state.sources.AddNewSourceBuffer(
       llvm::MemoryBuffer::getMemBufferCopy(source, name), llvm::SMLoc());
   FUSION_TRY(program.diagnose([&]() -> LogicalResult {
-    state.module = parseModule(state.sources, &state.context);
-    if (!state.module)
-      return failure();
-    state.entry = findEntry(*state.module, entry).value_or(nullptr);
-    return success(state.entry && succeeded(verifySupported(state.entry)));
+    state.module = parseModule(state.sources, &*state.context);
+    return state.module ? program.selectEntry(entry) : failure();
   }));
   return program;
+}
+
+Result<Program> Program::copyFrom(ModuleOp module, const std::string &entry) {
+  addDialects(*module.getContext());
+  module.getContext()->loadDialect<FusionDialect>();
+  Program program;
+  FUSION_TRY(program.diagnose([&]() -> LogicalResult {
+    if (failed(verify(module)))
+      return failure();
+    program.state->module = module.clone();
+    return program.selectEntry(entry);
+  }));
+  return program;
+}
+
+LogicalResult Program::selectEntry(const std::string &name) {
+  state->entry = findEntry(*state->module, name).value_or(nullptr);
+  return success(state->entry && succeeded(verifySupported(state->entry)));
 }
 
 func::FuncOp Program::getEntry() const { return state->entry; }

@@ -20,12 +20,16 @@ fusion_library(FusionRuntime
   CUDA/Matmul.cpp
   CUDA/SolverSession.cpp
   CUDA/Solvers.cpp
+  CUDA/StridedCopier.cpp
   CUDA/Toolkit.cpp
   Package.cpp
   Plan.cpp
   Problems.cpp
+  StridedView.cpp
   VerifyPlan.cpp
   LINK FusionSupport FusionCudaHeaders)
 target_include_directories(FusionRuntime SYSTEM PRIVATE ${FUSION_DNNL_INCLUDE_DIR})
-set_source_files_properties(CUDA/Toolkit.cpp PROPERTIES
-  COMPILE_DEFINITIONS FUSION_NVRTC_LIBRARY="${FUSION_NVRTC_LIBRARY}")
+if(NOT FUSION_CUDA_IS_IN_CHECKOUT)
+  set_source_files_properties(CUDA/Toolkit.cpp PROPERTIES
+    COMPILE_DEFINITIONS FUSION_CUDA_LIBRARY_DIR="${FUSION_CUDA_LIBRARY_DIR}")
+endif()

@@ -3,6 +3,8 @@
 #include <dlfcn.h>
 #include <link.h>
 
+#include <array>
+#include <climits>
 #include <filesystem>
 
 using namespace fusion;
@@ -31,6 +33,15 @@ void *SharedLibrary::find(const char *name) const {
 }
 
 std::string fusion::getBundledLibraryFolder() {
+  static const char anchor = 0;
+  Dl_info symbol{};
+  link_map *map = nullptr;
+  // Unlike the library's name, its origin survives a change of directory.
+  std::array<char, PATH_MAX> origin{};
+  if (dladdr1(&anchor, &symbol, reinterpret_cast<void **>(&map),
+              RTLD_DL_LINKMAP) &&
+      *map->l_name && dlinfo(map, RTLD_DI_ORIGIN, origin.data()) == 0)
+    return origin.data();
   std::error_code ignored;
   auto executable = std::filesystem::read_symlink("/proc/self/exe", ignored);
   return executable.parent_path().parent_path() / "lib";

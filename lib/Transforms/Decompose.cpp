@@ -1,6 +1,7 @@
 #include "Rewrite.h"
 #include "SupportedOps.h"
 #include "fusion/Analysis/Primitives.h"
+#include "fusion/Dialect/Decomposition.h"
 #include "fusion/Dialect/DotBuilder.h"
 #include "fusion/Transforms/Passes.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -213,13 +214,22 @@ static LogicalResult nestConcat(ConcatOp op, PatternRewriter &rewriter) {
 
 namespace {
 struct DecomposeComposite : OpInterfaceRewritePattern<CompositeOpInterface> {
-  using OpInterfaceRewritePattern::OpInterfaceRewritePattern;
+  DecomposeComposite(MLIRContext *context, bool &hasFailed)
+      : OpInterfaceRewritePattern(context), hasFailed(hasFailed) {}
+
   LogicalResult matchAndRewrite(CompositeOpInterface op,
                                 PatternRewriter &rewriter) const override {
-    ExprBuilder b(op, rewriter.getListener());
-    replaceKeepingNames(rewriter, op, op.decompose(b));
+    if (hasFailed)
+      return failure();
+    auto values = buildDecomposition(op, rewriter.getListener());
+    hasFailed = failed(values);
+    if (!hasFailed)
+      replaceKeepingNames(rewriter, op, *values);
     return success();
   }
+
+  /// The driver takes a pattern's failure for a mere mismatch.
+  bool &hasFailed;
 };
 
 struct DecomposePass : fusion::impl::DecomposePassBase<DecomposePass> {
@@ -227,7 +237,9 @@ struct DecomposePass : fusion::impl::DecomposePassBase<DecomposePass> {
     if (failed(verifySpecialized(getOperation())))
       return signalPassFailure();
     RewritePatternSet patterns(&getContext());
-    patterns.add<DecomposeComposite, ReplaceEmptyResult>(&getContext());
+    bool hasFailed = false;
+    patterns.add<DecomposeComposite>(&getContext(), hasFailed);
+    patterns.add<ReplaceEmptyResult>(&getContext());
     // These come first, so that the other patterns see no `like` operand and
     // no empty reduction.
     constexpr int first = 2;
@@ -249,7 +261,8 @@ struct DecomposePass : fusion::impl::DecomposePassBase<DecomposePass> {
         .add(movePairs<SliceOp>)
         .add(movePairs<TransposeOp>)
         .add(cancelViews);
-    if (failed(applyWithoutFolding(getOperation(), std::move(patterns))))
+    if (failed(applyWithoutFolding(getOperation(), std::move(patterns))) ||
+        hasFailed)
       signalPassFailure();
   }
 };

@@ -46,7 +46,7 @@ public:
 
 private:
   explicit Pullback(mlir::Block &body) : builder(body.getTerminator()) {}
-  void findActive(mlir::Block &body);
+  llvm::LogicalResult findActive(mlir::Block &body);
   llvm::LogicalResult pullBack(mlir::Operation *op);
 
   ExprBuilder builder;

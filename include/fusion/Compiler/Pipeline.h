@@ -8,9 +8,6 @@
 
 namespace fusion {
 
-/// Registers all passes, and the pipeline `--fusion-compile`, for an opt tool.
-void registerPasses();
-
 /// A module that holds only a copy of `program`'s entry, which must be
 /// specialized, fused into kernels.
 Result<mlir::OwningOpRef<mlir::ModuleOp>> fuse(const Program &program,

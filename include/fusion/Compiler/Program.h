@@ -1,14 +1,12 @@
 #ifndef FUSION_COMPILER_PROGRAM_H
 #define FUSION_COMPILER_PROGRAM_H
 
+#include "fusion/Compiler/Registration.h"
 #include "fusion/Dialect/RuntimeTypes.h"
 #include "fusion/Support/Result.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
 namespace fusion {
-
-/// Adds the dialects that programs, and what they compile to, are written in.
-void registerDialects(mlir::DialectRegistry &registry);
 
 /// A source file, parsed and verified, and its entry function. Errors hold the
 /// text of located diagnostics.
@@ -21,6 +19,10 @@ public:
   /// The same from memory. Diagnostics call the source `name`.
   static Result<Program> parse(llvm::StringRef source, llvm::StringRef name,
                                const std::string &entry);
+  /// A copy of a host's module, in the host's context. Diagnostics go to the
+  /// handlers there, and leave the error's message empty.
+  static Result<Program> copyFrom(mlir::ModuleOp module,
+                                  const std::string &entry);
   Program(Program &&) noexcept;
   Program &operator=(Program &&) noexcept;
   ~Program();
@@ -41,6 +43,7 @@ public:
 private:
   struct State;
   Program();
+  llvm::LogicalResult selectEntry(const std::string &name);
   std::unique_ptr<State> state;
 };
 

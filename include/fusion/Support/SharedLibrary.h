@@ -44,7 +44,8 @@ private:
   std::string path;
 };
 
-/// The `lib` folder beside the one that holds the running executable.
+/// The folder of the shared library that this code is in; or, in an executable,
+/// the `lib` folder beside the one that holds it.
 std::string getBundledLibraryFolder();
 
 } // namespace fusion

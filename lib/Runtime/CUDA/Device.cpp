@@ -25,19 +25,32 @@ Result<Device> Device::open(std::shared_ptr<Context> context) {
     FUSION_TRY(driver.cuDeviceGetAttribute(value, attribute, context->device));
   device.architecture = major * 10 + minor;
 
-  FUSION_TRY(
-      driver.cuDevicePrimaryCtxRetain(&context->handle, context->device));
+  if (!context->handle) {
+    FUSION_TRY(
+        driver.cuDevicePrimaryCtxRetain(&context->handle, context->device));
+    context->isRetained = true;
+  }
   device.context = std::move(context);
   return device;
 }
 
-Result<Device> Device::openGpu(const std::string &driver, int ordinal) {
+Result<Device> Device::openGpu(const std::string &driver, int ordinal,
+                               CUcontext callers) {
   Result<std::unique_ptr<Driver>> opened = Driver::open(driver);
   if (!opened)
     return makeError("no CUDA GPU is available: {}", opened.error().message);
   auto context = std::make_shared<Context>();
   context->driver = std::move(*opened);
   FUSION_TRY(context->driver->cuDeviceGet(&context->device, ordinal));
+  context->handle = callers;
+  if (callers)
+    FUSION_TRY(context->enter([&](const Driver &entered) -> Status {
+      CUdevice owner = 0;
+      FUSION_TRY(entered.cuCtxGetDevice(&owner));
+      if (owner != context->device)
+        return makeError("the context is not on GPU {}", ordinal);
+      return {};
+    }));
   return open(std::move(context));
 }
 
@@ -83,14 +96,20 @@ Result<DeviceMemory> Device::allocate(uint64_t bytes) const {
 
 Result<DeviceMemory> Device::upload(std::span<const std::byte> bytes) const {
   Result<DeviceMemory> memory = allocate(bytes.size());
-  if (!memory || bytes.empty())
-    return memory;
+  FUSION_TRY(memory);
+  FUSION_TRY(upload(memory->address, bytes));
+  return memory;
+}
+
+Status Device::upload(CUdeviceptr destination,
+                      std::span<const std::byte> bytes) const {
+  if (bytes.empty())
+    return {};
   FUSION_TRY(context->enter([&](const Driver &driver) {
-    return driver.cuMemcpyHtoD(memory->address, bytes.data(), bytes.size());
+    return driver.cuMemcpyHtoD(destination, bytes.data(), bytes.size());
   }));
   // A copy from pageable memory may return before it has reached the device.
-  FUSION_TRY(synchronize(nullptr));
-  return memory;
+  return synchronize(nullptr);
 }
 
 Status Device::download(CUdeviceptr source, std::span<std::byte> bytes) const {

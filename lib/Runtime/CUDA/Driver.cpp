@@ -31,6 +31,6 @@ Error Driver::describeFailure(std::string_view call, CUresult code) const {
 }
 
 Context::~Context() {
-  if (handle)
+  if (isRetained)
     driver->cuDevicePrimaryCtxRelease.tryCall(device);
 }

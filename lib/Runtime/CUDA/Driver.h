@@ -43,6 +43,7 @@ public:
   FUSION_ENTRY_POINT(cuDevicePrimaryCtxRelease);
   FUSION_ENTRY_POINT(cuCtxPushCurrent);
   FUSION_ENTRY_POINT(cuCtxPopCurrent);
+  FUSION_ENTRY_POINT(cuCtxGetDevice);
   FUSION_ENTRY_POINT(cuMemAlloc);
   FUSION_ENTRY_POINT(cuMemFree);
   FUSION_ENTRY_POINT(cuMemcpyHtoD);
@@ -71,7 +72,8 @@ public:
   FUSION_ENTRY_POINT(fusionSimMarkUnwritten);
 };
 
-/// A device's primary context, which we share with the rest of the process.
+/// A device's primary context or a caller's own, which we share with the rest
+/// of the process.
 struct Context {
   Context() = default;
   Context(const Context &) = delete;
@@ -91,6 +93,7 @@ struct Context {
   std::unique_ptr<Driver> driver;
   CUdevice device = 0;
   CUcontext handle = nullptr;
+  bool isRetained = false;
   /// Kept here because the simulator holds its address.
   std::function<void(uint64_t, uint64_t)> onProgress;
 };

@@ -7,8 +7,10 @@ using namespace fusion;
 namespace fs = std::filesystem;
 
 Result<SharedLibrary> cuda::openToolkitLibrary(const std::string &name) {
-  std::vector<std::string> candidates = {
-      name, fs::path(FUSION_NVRTC_LIBRARY).replace_filename(name)};
+  std::vector<std::string> candidates = {name};
+#ifdef FUSION_CUDA_LIBRARY_DIR
+  candidates.push_back(fs::path(FUSION_CUDA_LIBRARY_DIR) / name);
+#endif
   for (const char *root :
        {static_cast<const char *>(std::getenv("CUDA_HOME")), "/usr/local/cuda"})
     if (root && *root)

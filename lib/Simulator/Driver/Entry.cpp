@@ -281,3 +281,14 @@ CUresult cuCtxPopCurrent(CUcontext *context) {
     return std::nullopt;
   });
 }
+
+CUresult cuCtxGetDevice(CUdevice *device) {
+  return enter([&]() -> MaybeError {
+    if (MaybeError error = checkCurrent())
+      return error;
+    Registry &registry = getRegistry();
+    std::lock_guard lock(registry.mutex);
+    return setOutput(device, findHandle(registry.devices, contextStack.back()) -
+                                 registry.devices.begin());
+  });
+}

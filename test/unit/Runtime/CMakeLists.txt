@@ -8,9 +8,13 @@ fusion_unit_test(RuntimeTests
   ExecutableTest.cpp
   GpuHostCodeTest.cpp
   LaunchCostTest.cpp
+  PackageTest.cpp
   PlanTest.cpp
+  StridedViewTest.cpp
   LINK FusionJit)
 add_dependencies(RuntimeTests FakeDriver FusionSimulator)
 target_compile_definitions(RuntimeTests PRIVATE
   FAKE_DRIVER="$<TARGET_FILE:FakeDriver>"
   SIMULATOR="$<TARGET_FILE:FusionSimulator>")
+set_source_files_properties(PackageTest.cpp PROPERTIES
+  COMPILE_DEFINITIONS VERSION_1_PACKAGE="${PROJECT_SOURCE_DIR}/test/Package/Inputs/v1.pkg")

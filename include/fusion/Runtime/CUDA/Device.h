@@ -44,13 +44,17 @@ private:
 /// A handle: copies are the same device, and any thread may use them.
 class Device {
 public:
+  static constexpr const char *systemDriver = "libcuda.so.1";
+
   /// One of the GPUs that `CUDA_VISIBLE_DEVICES` leaves.
   static Result<Device> openGpu(int ordinal = 0) {
-    return openGpu("libcuda.so.1", ordinal);
+    return openGpu(systemDriver, ordinal);
   }
-  static Result<Device> openGpu(const std::string &driver, int ordinal = 0);
-  /// A new simulated GPU. An empty `library` means the one that came with the
-  /// running executable.
+  /// A `context` is the caller's, and takes the primary one's place.
+  static Result<Device> openGpu(const std::string &driver, int ordinal = 0,
+                                CUcontext context = nullptr);
+  /// A new simulated GPU. An empty `library` means the one that came with
+  /// this code.
   static Result<Device> openSimulator(SimulatorOptions options,
                                       const std::string &library = {});
 
@@ -64,6 +68,8 @@ public:
   Result<DeviceMemory> allocate(uint64_t bytes) const;
   /// A copy of `bytes`, which is ready for any stream when this returns.
   Result<DeviceMemory> upload(std::span<const std::byte> bytes) const;
+  Status upload(CUdeviceptr destination,
+                std::span<const std::byte> bytes) const;
   Status download(CUdeviceptr source, std::span<std::byte> bytes) const;
   /// Waits for `stream`, and reports a failure of the work on it.
   Status synchronize(CUstream stream) const;

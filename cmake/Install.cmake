@@ -1,0 +1,48 @@
+# What `cmake --install` puts in a prefix, which may then be moved.
+
+include(CMakePackageConfigHelpers)
+
+set(programs fusion-lsp-server fusion-opt fusion-run fusion-translate)
+set(c_libraries FusionPublicC FusionPublicRuntime)
+set_target_properties(${programs} ${c_libraries} FusionPublicMLIR FusionPlugin PROPERTIES
+  INSTALL_RPATH "$ORIGIN/../lib;${LLVM_LIBRARY_DIR}")
+set_target_properties(${c_libraries} PROPERTIES INSTALL_RPATH "$ORIGIN")
+
+install(TARGETS ${programs} FusionPlugin FusionSimulator
+  RUNTIME DESTINATION bin LIBRARY DESTINATION lib)
+install(TARGETS ${c_libraries} EXPORT FusionTargets
+  LIBRARY DESTINATION lib INCLUDES DESTINATION include)
+install(TARGETS FusionPublicMLIR EXPORT FusionMLIRTargets
+  LIBRARY DESTINATION lib INCLUDES DESTINATION include include/fusion/internal)
+
+# A toolkit that ./dev fetched goes when the checkout does.
+if(FUSION_CUDA_IS_IN_CHECKOUT)
+  file(GLOB nvrtc ${FUSION_CUDA_LIBRARY_DIR}/libnvrtc.so.* ${FUSION_CUDA_LIBRARY_DIR}/libnvrtc-builtins.so.*)
+  install(FILES ${nvrtc} DESTINATION lib)
+endif()
+
+install(DIRECTORY include/fusion-c DESTINATION include)
+install(FILES include/fusion/Fusion.h DESTINATION include/fusion)
+install(FILES dialects/Interfaces.td DESTINATION include/fusion/Dialect)
+install(FILES include/fusion/Autodiff/Interfaces.td DESTINATION include/fusion/Autodiff)
+
+# What Fusion.h includes.
+foreach(header
+    Autodiff/Interfaces.h.inc Autodiff/Pullback.h Compiler/Registration.h
+    Dialect/Dialect.h.inc Dialect/DotAxes.h Dialect/Enums.h.inc Dialect/ExprBuilder.h
+    Dialect/Interfaces.h.inc Dialect/Ops.h Dialect/Ops.h.inc Dialect/Shapes.h)
+  set(root ${PROJECT_SOURCE_DIR})
+  if(header MATCHES "inc$")
+    set(root ${PROJECT_BINARY_DIR})
+  endif()
+  cmake_path(GET header PARENT_PATH folder)
+  install(FILES ${root}/include/fusion/${header} DESTINATION include/fusion/internal/fusion/${folder})
+endforeach()
+
+install(EXPORT FusionTargets NAMESPACE Fusion:: DESTINATION lib/cmake/Fusion)
+install(EXPORT FusionMLIRTargets NAMESPACE Fusion:: DESTINATION lib/cmake/Fusion)
+configure_file(cmake/FusionConfig.cmake.in package/FusionConfig.cmake @ONLY)
+write_basic_package_version_file(package/FusionConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
+install(DIRECTORY ${PROJECT_BINARY_DIR}/package/ DESTINATION lib/cmake/Fusion)
+
+install(FILES LICENSE DESTINATION share/doc/fusion)

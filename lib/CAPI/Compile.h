@@ -1,0 +1,21 @@
+// From a specialized program to a handle, for both the C and the C++ API.
+
+#ifndef FUSION_LIB_CAPI_COMPILE_H
+#define FUSION_LIB_CAPI_COMPILE_H
+
+#include "Handles.h"
+
+#include "fusion/Compiler/Compiler.h"
+
+namespace fusion::capi {
+
+Target getTarget(const FusionDevice &device);
+
+/// Without a `cacheFolder`, kernels are kept where the tools keep them.
+Result<std::unique_ptr<FusionProgram>>
+compileToHandle(const Program &program, const Target &target,
+                const std::optional<std::string> &cacheFolder);
+
+} // namespace fusion::capi
+
+#endif // FUSION_LIB_CAPI_COMPILE_H

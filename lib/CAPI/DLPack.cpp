@@ -1,0 +1,106 @@
+#include "DLPack.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+
+using namespace fusion;
+
+static uint8_t getTypeCode(ElementType type) {
+  switch (type) {
+  case ElementType::BF16:
+    return kDLBfloat;
+  case ElementType::F8E4M3FN:
+    return FUSION_DL_FLOAT8_E4M3FN;
+  case ElementType::F8E5M2:
+    return FUSION_DL_FLOAT8_E5M2;
+  case ElementType::I1:
+    return FUSION_DL_BOOL;
+  default:
+    return isComplex(type) ? kDLComplex : isInteger(type) ? kDLInt : kDLFloat;
+  }
+}
+
+static DLDataType getDataType(ElementType type) {
+  return {getTypeCode(type), static_cast<uint8_t>(8 * getByteWidth(type)), 1};
+}
+
+static std::optional<ElementType> getElementType(DLDataType type) {
+  for (int index = 0; index <= int(ElementType::ComplexF64); ++index) {
+    auto element = static_cast<ElementType>(index);
+    DLDataType known = getDataType(element);
+    if (known.code == type.code && known.bits == type.bits && type.lanes == 1)
+      return element;
+  }
+  return std::nullopt;
+}
+
+DLTensor capi::describe(const TensorType &type) {
+  return {.ndim = static_cast<int>(type.shape.size()),
+          .dtype = getDataType(type.element),
+          .shape = const_cast<int64_t *>(type.shape.data())};
+}
+
+std::string capi::nameTensor(const std::vector<std::string> &names,
+                             size_t index) {
+  if (index >= names.size())
+    return fmt::format("result {}", index - names.size());
+  return names[index].empty()
+             ? fmt::format("argument {}", index)
+             : fmt::format("argument {} (%{})", index, names[index]);
+}
+
+Status capi::checkType(const DLTensor &tensor, const TensorType &needed) {
+  auto refuse = [&](std::string_view found) {
+    return makeError("{}, but the program needs {}", found, toString(needed));
+  };
+  std::optional<ElementType> element = getElementType(tensor.dtype);
+  if (!element)
+    return refuse(fmt::format("has the type code {} with {} bits and {} lanes",
+                              tensor.dtype.code, tensor.dtype.bits,
+                              tensor.dtype.lanes));
+  if (std::cmp_not_equal(tensor.ndim, needed.shape.size()))
+    return refuse(fmt::format("has rank {}", tensor.ndim));
+  if (tensor.ndim > 0 && !tensor.shape)
+    return refuse("has a null shape");
+  std::span shape(tensor.shape, tensor.ndim);
+  if (std::ranges::any_of(shape, [](int64_t size) { return size < 0; }))
+    return refuse("has a negative size");
+  auto fits = [](int64_t size, int64_t wanted) {
+    return wanted < 0 || size == wanted;
+  };
+  if (*element != needed.element ||
+      !std::ranges::equal(shape, needed.shape, fits))
+    return refuse("is " +
+                  toString(TensorType{*element, {shape.begin(), shape.end()}}));
+  return {};
+}
+
+/// A newer DLPack has values that our header's enum may not hold.
+static int32_t getDeviceType(const DLDevice &device) {
+  return std::bit_cast<std::array<int32_t, 2>>(device)[0];
+}
+
+static std::string spell(const DLDevice &device) {
+  switch (getDeviceType(device)) {
+  case kDLCPU:
+    return "the CPU";
+  case kDLCUDA:
+    return fmt::format("CUDA device {}", device.device_id);
+  default:
+    return fmt::format("a device of DLPack's type {}", getDeviceType(device));
+  }
+}
+
+Status capi::checkLocation(const DLTensor &tensor, DLDevice needed) {
+  int32_t type = getDeviceType(tensor.device);
+  bool isReachable = needed.device_type == kDLCPU
+                         ? type == kDLCPU || type == kDLCUDAHost
+                         : type == kDLCUDAManaged ||
+                               (type == kDLCUDA &&
+                                tensor.device.device_id == needed.device_id);
+  if (isReachable)
+    return {};
+  return makeError("is on {}, but the executable is on {}",
+                   spell(tensor.device), spell(needed));
+}

@@ -1,0 +1,98 @@
+// The C++ API.
+
+#include "fusion/Fusion.h"
+#include "Compile.h"
+
+using namespace mlir;
+using namespace fusion;
+
+static Result<std::vector<std::vector<int64_t>>>
+getShapes(const Program &program, const CompileOptions &options) {
+  std::vector<fusion::TensorType> types = program.getArgumentTypes();
+  if (!options.shapes.empty() && options.shapes.size() != types.size())
+    return makeError("the options have {} shapes, but the program has {} "
+                     "arguments",
+                     options.shapes.size(), types.size());
+  std::vector<std::vector<int64_t>> shapes = options.shapes;
+  if (shapes.empty())
+    for (const fusion::TensorType &type : types)
+      shapes.push_back(type.shape);
+  for (auto [index, shape] : llvm::enumerate(shapes))
+    if (llvm::any_of(shape, [](int64_t size) { return size < 0; }))
+      return makeError("argument {} is {}, and the options must give all of "
+                       "its sizes",
+                       index, toString(types[index]));
+  return shapes;
+}
+
+static Result<std::unique_ptr<FusionProgram>>
+compileModule(ModuleOp module, const CompileOptions &options) {
+  Result<Target> target =
+      options.device ? capi::getTarget(*options.device)
+                     : parseTarget(options.architecture, options.smCount);
+  FUSION_TRY(target);
+  Result<Program> program = Program::copyFrom(module, options.entry);
+  FUSION_TRY(program);
+  auto shapes = getShapes(*program, options);
+  FUSION_TRY(shapes);
+  FUSION_TRY(program->specialize(*shapes));
+  return capi::compileToHandle(*program, *target, options.cacheFolder);
+}
+
+FailureOr<CompiledProgram> fusion::compile(ModuleOp module,
+                                           const CompileOptions &options) {
+  auto compiled = compileModule(module, options);
+  if (compiled)
+    return CompiledProgram(std::move(*compiled));
+  if (!compiled.error().message.empty())
+    emitError(module.getLoc(), compiled.error().message);
+  return failure();
+}
+
+static LaunchBuffer describe(const Buffer &buffer) {
+  using Kind = LaunchBuffer::Kind;
+  switch (buffer.kind) {
+  case Buffer::Kind::Argument:
+    return {Kind::Argument, buffer.index, buffer.bytes};
+  case Buffer::Kind::Result:
+    return {Kind::Result, buffer.index, buffer.bytes};
+  case Buffer::Kind::Constant:
+    return {Kind::Constant, buffer.index, buffer.bytes};
+  case Buffer::Kind::Temporary:
+    break;
+  }
+  return {Kind::Workspace, buffer.offset, buffer.bytes};
+}
+
+llvm::Expected<LaunchList> CompiledProgram::getLaunches() const {
+  const Plan &plan = handle->package.plans.front();
+  if (plan.architecture == 0)
+    return llvm::createStringError(
+        "the program is compiled for a CPU, which has no launches");
+  LaunchList list{.constants = {plan.constants.begin(), plan.constants.end()},
+                  .workspaceBytes = plan.workspaceBytes};
+  for (const Step &step : plan.steps) {
+    const auto *launch = std::get_if<KernelLaunch>(&step.action);
+    if (!launch)
+      return llvm::createStringError("the program calls " + step.name +
+                                     ", so only an executable can run it");
+    // The driver refuses an empty grid.
+    if (launch->blocks == 0)
+      continue;
+    const KernelImage &image = plan.kernels[launch->kernel];
+    list.launches.push_back({image.entry, image.ptx, image.cubin,
+                             launch->blocks, launch->threads,
+                             static_cast<uint32_t>(image.dynamicSharedBytes),
+                             /*buffers=*/{}, launch->scalars});
+    for (BufferId id : llvm::concat<const BufferId>(step.reads, step.writes))
+      list.launches.back().buffers.push_back(describe(plan.buffers[id]));
+  }
+  return list;
+}
+
+llvm::Expected<std::string> CompiledProgram::writePackage() const {
+  Result<std::string> bytes = fusion::writePackage(handle->package);
+  if (!bytes)
+    return llvm::createStringError(bytes.error().message);
+  return std::move(*bytes);
+}

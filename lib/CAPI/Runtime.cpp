@@ -1,0 +1,217 @@
+// The entry points for errors, devices and programs.
+
+#include "DLPack.h"
+#include "Entry.h"
+#include "Handles.h"
+
+using namespace fusion;
+using namespace fusion::capi;
+
+static thread_local std::string lastError;
+
+FusionStatus capi::fail(FusionStatus code, std::string_view message) noexcept {
+  try {
+    lastError = message;
+  } catch (const std::bad_alloc &) {
+    lastError.clear();
+  }
+  return code;
+}
+
+const char *fusionGetLastError() { return lastError.c_str(); }
+uint32_t fusionGetApiVersion() { return FUSION_API_VERSION; }
+const char *fusionGetVersion() { return FUSION_VERSION; }
+
+//===----------------------------------------------------------------------===//
+// Devices
+//===----------------------------------------------------------------------===//
+
+static Status checkOptions(const FusionDeviceOptions &options) {
+  if (options.kind < FusionDeviceCpu || options.kind > FusionDeviceSimulator)
+    return makeError("there is no kind of device {}", options.kind);
+  if (options.kind != FusionDeviceCuda && (options.ordinal || options.context))
+    return Error{"only a CUDA device takes an ordinal or a context"};
+  if (options.kind != FusionDeviceSimulator && options.architecture)
+    return Error{"only the simulator takes an architecture"};
+  if (options.threads < 0 || options.threads > cpu::Executable::maxThreads)
+    return makeError("threads is {}, but must be from 0 to {}", options.threads,
+                     cpu::Executable::maxThreads);
+  return {};
+}
+
+FusionStatus fusionDeviceOpen(const FusionDeviceOptions *given,
+                              FusionDevice **device) {
+  return enter([&](FusionStatus &code) -> Status {
+    FUSION_TRY(clearOutput(device, "device"));
+    Result<FusionDeviceOptions> options =
+        readStruct(given, "options",
+                   FUSION_SIZE_THROUGH(FusionDeviceOptions, architecture));
+    FUSION_TRY(options);
+    FUSION_TRY(checkOptions(*options));
+    code = FusionStatusDeviceError;
+    auto opened = options->kind == FusionDeviceCpu ? openCpu(*options)
+                                                   : openCuda(*options);
+    FUSION_TRY(opened);
+    *device = opened->release();
+    return {};
+  });
+}
+
+void fusionDeviceDestroy(FusionDevice *device) { delete device; }
+
+FusionStatus fusionDeviceGetLocation(const FusionDevice *device,
+                                     DLDevice *location) {
+  return enter([&](FusionStatus &) -> Status {
+    FUSION_TRY(checkPresent(location, "location"));
+    FUSION_TRY(checkPresent(device, "device"));
+    *location = device->location;
+    return {};
+  });
+}
+
+FusionStatus fusionDeviceAllocate(FusionDevice *device, size_t bytes,
+                                  void **memory) {
+  return enter([&](FusionStatus &code) -> Status {
+    FUSION_TRY(clearOutput(memory, "memory"));
+    FUSION_TRY(checkPresent(device, "device"));
+    if (bytes == 0)
+      return {};
+    code = FusionStatusOutOfMemory;
+    Result<FusionDevice::Allocation> allocation = device->allocate(bytes);
+    FUSION_TRY(allocation);
+    std::scoped_lock lock(device->mutex);
+    device->allocations.emplace(allocation->get(), *allocation);
+    *memory = allocation->get();
+    return {};
+  });
+}
+
+FusionStatus fusionDeviceFree(FusionDevice *device, void *memory) {
+  return enter([&](FusionStatus &) -> Status {
+    FUSION_TRY(checkPresent(device, "device"));
+    std::scoped_lock lock(device->mutex);
+    if (memory && device->allocations.erase(memory) == 0)
+      return makeError("this device has no allocation at {}", memory);
+    return {};
+  });
+}
+
+static Status checkCopy(const FusionDevice *device, const void *destination,
+                        const void *source, size_t bytes) {
+  FUSION_TRY(checkPresent(device, "device"));
+  if (bytes == 0)
+    return {};
+  FUSION_TRY(checkPresent(destination, "destination"));
+  return checkPresent(source, "source");
+}
+
+FusionStatus fusionDeviceUpload(const FusionDevice *device, void *destination,
+                                const void *source, size_t bytes) {
+  return enter([&](FusionStatus &code) -> Status {
+    FUSION_TRY(checkCopy(device, destination, source, bytes));
+    code = FusionStatusDeviceError;
+    return device->upload(destination,
+                          {static_cast<const std::byte *>(source), bytes});
+  });
+}
+
+FusionStatus fusionDeviceDownload(const FusionDevice *device, void *destination,
+                                  const void *source, size_t bytes) {
+  return enter([&](FusionStatus &code) -> Status {
+    FUSION_TRY(checkCopy(device, destination, source, bytes));
+    code = FusionStatusDeviceError;
+    return device->download(source,
+                            {static_cast<std::byte *>(destination), bytes});
+  });
+}
+
+FusionStatus fusionDeviceSynchronize(const FusionDevice *device, void *stream) {
+  return enter([&](FusionStatus &code) -> Status {
+    FUSION_TRY(checkPresent(device, "device"));
+    code = FusionStatusDeviceError;
+    return device->synchronize(stream);
+  });
+}
+
+//===----------------------------------------------------------------------===//
+// Programs
+//===----------------------------------------------------------------------===//
+
+FusionStatus fusionProgramLoad(const void *package, size_t bytes,
+                               FusionProgram **program) {
+  return enter([&](FusionStatus &code) -> Status {
+    FUSION_TRY(clearOutput(program, "program"));
+    FUSION_TRY(checkPresent(package, "package"));
+    code = FusionStatusInvalidPackage;
+    Result<Package> read =
+        readPackage({static_cast<const char *>(package), bytes});
+    FUSION_TRY(read);
+    *program = new FusionProgram{std::move(*read)};
+    return {};
+  });
+}
+
+void fusionProgramDestroy(FusionProgram *program) { delete program; }
+
+size_t fusionProgramGetArgumentCount(const FusionProgram *program) {
+  return program ? program->getSignature().arguments.size() : 0;
+}
+
+size_t fusionProgramGetResultCount(const FusionProgram *program) {
+  return program ? program->getSignature().results.size() : 0;
+}
+
+static FusionStatus describeTensor(const FusionProgram *program,
+                                   std::vector<TensorType> Plan::*list,
+                                   std::string_view kind, size_t index,
+                                   DLTensor *tensor) {
+  return enter([&](FusionStatus &) -> Status {
+    FUSION_TRY(clearOutput(tensor, "tensor"));
+    FUSION_TRY(checkPresent(program, "program"));
+    const std::vector<TensorType> &types = program->getSignature().*list;
+    if (index >= types.size())
+      return makeError("there is no {} {}; the program has {}", kind, index,
+                       types.size());
+    *tensor = describe(types[index]);
+    return {};
+  });
+}
+
+FusionStatus fusionProgramDescribeArgument(const FusionProgram *program,
+                                           size_t index, DLTensor *tensor) {
+  return describeTensor(program, &Plan::arguments, "argument", index, tensor);
+}
+
+FusionStatus fusionProgramDescribeResult(const FusionProgram *program,
+                                         size_t index, DLTensor *tensor) {
+  return describeTensor(program, &Plan::results, "result", index, tensor);
+}
+
+int64_t fusionProgramGetDonor(const FusionProgram *program, size_t result) {
+  if (result >= fusionProgramGetResultCount(program))
+    return -1;
+  const auto &donors = program->getSignature().donors;
+  auto donor = donors.find(result);
+  return donor == donors.end() ? int64_t{-1} : donor->second;
+}
+
+FusionStatus fusionPrepare(const FusionProgram *program,
+                           const FusionDevice *device,
+                           FusionExecutable **executable) {
+  return enter([&](FusionStatus &code) -> Status {
+    FUSION_TRY(clearOutput(executable, "executable"));
+    FUSION_TRY(checkPresent(program, "program"));
+    FUSION_TRY(checkPresent(device, "device"));
+    code = FusionStatusDeviceError;
+    auto prepared = device->prepare(*program);
+    FUSION_TRY(prepared);
+    (*prepared)->location = device->location;
+    (*prepared)->argumentNames = program->package.argumentNames;
+    *executable = prepared->release();
+    return {};
+  });
+}
+
+void fusionExecutableDestroy(FusionExecutable *executable) {
+  delete executable;
+}

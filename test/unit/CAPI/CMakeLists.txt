@@ -1,0 +1,14 @@
+fusion_unit_test(CAPITests CallTest.cpp LINK FusionPublicC Threads::Threads ${CMAKE_DL_LIBS})
+target_compile_definitions(CAPITests PRIVATE LLVM_LIBRARY="$<TARGET_FILE:LLVM>")
+
+fusion_unit_test(EmbeddingTests EmbeddingTest.cpp
+  LINK FusionPublicMLIR FusionSimulator fmt::fmt-header-only)
+fusion_use_mlir(EmbeddingTests)
+
+# It finds the simulator as the system's driver, so that a test can bring a
+# context and a stream of its own.
+set(driver_folder ${CMAKE_CURRENT_BINARY_DIR}/driver)
+file(MAKE_DIRECTORY ${driver_folder})
+file(CREATE_LINK ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libFusionSimulator.so
+  ${driver_folder}/libcuda.so.1 SYMBOLIC)
+set_property(TARGET EmbeddingTests APPEND PROPERTY BUILD_RPATH ${driver_folder})

@@ -1,0 +1,255 @@
+// The C++ API, for a host with its own MLIRContext and its own use of CUDA.
+
+#include "fusion/Fusion.h"
+#include "fusion/Simulator/Simulator.h"
+#include "mlir/Parser/Parser.h"
+
+#include <gmock/gmock.h>
+
+#include <dlfcn.h>
+
+using namespace mlir;
+using namespace fusion;
+using testing::Each;
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+/// Fusion's allocations, and not the simulator's. Negative unless counting.
+static thread_local int allocations = -1;
+
+[[gnu::noinline]] void *operator new(size_t size) {
+  Dl_info caller{};
+  if (allocations >= 0 && dladdr(__builtin_return_address(0), &caller))
+    allocations += StringRef(caller.dli_fname).contains("libFusionMLIR");
+  if (void *memory = std::malloc(size))
+    return memory;
+  throw std::bad_alloc();
+}
+[[gnu::noinline]] void operator delete(void *memory) noexcept {
+  std::free(memory);
+}
+[[gnu::noinline]] void operator delete(void *memory, size_t) noexcept {
+  std::free(memory);
+}
+
+#define ASSERT_CUDA(call)                                                      \
+  ASSERT_EQ(call, CUDA_SUCCESS) << fusionSimGetLastError()
+#define ASSERT_OK(call) ASSERT_EQ(call, FusionStatusOk) << fusionGetLastError()
+
+namespace {
+/// It has a constant, and leaves partial sums in the workspace.
+constexpr const char *weightedSum = R"(
+  func.func @main(%x: tensor<?x4xf32>) -> tensor<4xf32> {
+    %w = arith.constant dense<[1.0, 2.0, 3.0, 4.0]> : tensor<4xf32>
+    %sums = fusion.reduce sum %x axes [0] : (tensor<?x4xf32>) -> tensor<4xf32>
+    %y = arith.mulf %sums, %w : tensor<4xf32>
+    return %y : tensor<4xf32>
+  })";
+constexpr int64_t rows = 100000;
+
+class EmbeddingTest : public testing::Test {
+protected:
+  void SetUp() override {
+    DialectRegistry registry;
+    registerDialects(registry);
+    context.appendDialectRegistry(registry);
+    context.getDiagEngine().registerHandler([&](Diagnostic &diagnostic) {
+      llvm::raw_string_ostream(errors)
+          << diagnostic.getLocation() << ": " << diagnostic << "\n";
+    });
+
+    FusionSimOptions options{.architecture = 90};
+    ASSERT_CUDA(cuInit(0));
+    ASSERT_CUDA(fusionSimCreateDevice(&options, &gpu));
+    ASSERT_CUDA(cuDevicePrimaryCtxRetain(&cudaContext, gpu));
+    ASSERT_CUDA(cuCtxPushCurrent(cudaContext));
+    std::vector<float> ones(rows * 4, 1);
+    x = upload(ones.data(), ones.size() * sizeof(float));
+    y = upload(ones.data(), 4 * sizeof(float));
+  }
+
+  OwningOpRef<ModuleOp> parse(StringRef source) {
+    return parseSourceString<ModuleOp>(source, &context, "host.mlir");
+  }
+  static CUdeviceptr upload(const void *data, size_t bytes) {
+    CUdeviceptr address = 0;
+    EXPECT_EQ(cuMemAlloc(&address, bytes + 1), CUDA_SUCCESS);
+    if (data)
+      cuMemcpyHtoD(address, data, bytes);
+    return address;
+  }
+  std::array<float, 4> readResult() const {
+    std::array<float, 4> values{};
+    cuMemcpyDtoH(values.data(), y, sizeof(values));
+    return values;
+  }
+
+  MLIRContext context;
+  std::string errors;
+  CUdevice gpu = 0;
+  CUcontext cudaContext = nullptr;
+  CUdeviceptr x = 0, y = 0;
+};
+
+TEST_F(EmbeddingTest, GivesLaunchesForAHostsOwnRuntime) {
+  auto program = compile(*parse(weightedSum), {.shapes = {{rows, 4}}});
+  ASSERT_TRUE(succeeded(program)) << errors;
+  LaunchList list = llvm::cantFail(program->getLaunches());
+  ASSERT_GT(list.workspaceBytes, 0U);
+  CUdeviceptr workspace = upload(nullptr, list.workspaceBytes);
+  for (const Launch &launch : list.launches) {
+    std::vector<uint64_t> values;
+    for (auto [kind, position, bytes] : launch.buffers) {
+      using enum LaunchBuffer::Kind;
+      values.push_back(kind == Argument ? x
+                       : kind == Result ? y
+                       : kind == Workspace
+                           ? workspace + position
+                           : upload(list.constants[position].data(), bytes));
+    }
+    llvm::append_range(values, launch.scalars);
+    auto parameters =
+        llvm::to_vector_of<void *>(llvm::make_pointer_range(values));
+    CUmodule module = nullptr;
+    CUfunction function = nullptr;
+    ASSERT_CUDA(cuModuleLoadData(&module, launch.ptx.str().c_str()));
+    ASSERT_CUDA(
+        cuModuleGetFunction(&function, module, launch.entry.str().c_str()));
+    ASSERT_CUDA(cuLaunchKernel(function, launch.blocks, 1, 1, launch.threads, 1,
+                               1, launch.dynamicSharedBytes, nullptr,
+                               parameters.data(), nullptr));
+  }
+  EXPECT_THAT(readResult(), ElementsAre(rows, 2 * rows, 3 * rows, 4 * rows));
+}
+
+TEST_F(EmbeddingTest, RunsInTheCallersContextWithoutAllocatingOrWaiting) {
+  FusionDeviceOptions options{sizeof(options), FusionDeviceCuda, gpu,
+                              cudaContext};
+  FusionDevice *device = nullptr;
+  ASSERT_OK(fusionDeviceOpen(&options, &device));
+  auto compiled =
+      compile(*parse(weightedSum), {.shapes = {{rows, 4}}, .device = device});
+  ASSERT_TRUE(succeeded(compiled)) << errors;
+  std::string package = llvm::cantFail(compiled->writePackage());
+  FusionProgram *program = nullptr;
+  FusionExecutable *executable = nullptr;
+  ASSERT_OK(fusionProgramLoad(package.data(), package.size(), &program));
+  ASSERT_OK(fusionPrepare(program, device, &executable));
+
+  DLTensor argument, result;
+  ASSERT_OK(fusionProgramDescribeArgument(program, 0, &argument));
+  ASSERT_OK(fusionProgramDescribeResult(program, 0, &result));
+  argument.device = result.device = {kDLCUDA, gpu};
+  argument.data = std::bit_cast<void *>(x);
+  result.data = std::bit_cast<void *>(y);
+  int64_t backward = -1;
+  result.strides = &backward;
+  result.byte_offset = 3 * sizeof(float);
+  CUstream stream = nullptr;
+  ASSERT_CUDA(cuStreamCreate(&stream, 0));
+  FusionCall call{sizeof(call), &argument, 1, &result, 1};
+  ASSERT_OK(fusionGetWorkspaceSize(executable, &call, &call.workspaceBytes));
+  call.workspace = std::bit_cast<void *>(upload(nullptr, call.workspaceBytes));
+  call.stream = stream;
+
+  // During a capture, the driver refuses to allocate or to wait.
+  CUgraph graph = nullptr;
+  CUgraphExec instance = nullptr;
+  ASSERT_CUDA(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+  allocations = 0;
+  FusionStatus status = fusionRun(executable, &call);
+  EXPECT_EQ(std::exchange(allocations, -1), 0);
+  ASSERT_OK(status);
+  ASSERT_CUDA(cuStreamEndCapture(stream, &graph));
+  EXPECT_THAT(readResult(), Each(1));
+  ASSERT_CUDA(cuGraphInstantiate(&instance, graph, 0));
+  ASSERT_CUDA(cuGraphLaunch(instance, stream));
+
+  fusionExecutableDestroy(executable);
+  fusionProgramDestroy(program);
+  fusionDeviceDestroy(device);
+  // The context has outlived them.
+  EXPECT_THAT(readResult(), ElementsAre(4 * rows, 3 * rows, 2 * rows, rows));
+
+  FusionSimOptions another{.architecture = 90};
+  ASSERT_CUDA(fusionSimCreateDevice(&another, &options.ordinal));
+  EXPECT_EQ(fusionDeviceOpen(&options, &device), FusionStatusDeviceError);
+  EXPECT_THAT(fusionGetLastError(), HasSubstr("the context is not on GPU"));
+}
+
+TEST_F(EmbeddingTest, ReportsErrorsToTheHostsHandler) {
+  auto refuse = [&](StringRef source, const CompileOptions &options) {
+    EXPECT_TRUE(failed(compile(*parse(source), options)));
+    return std::exchange(errors, "");
+  };
+  EXPECT_THAT(
+      refuse(R"(func.func @main(%x: tensor<f32>) {
+                          %y = math.atan %x : tensor<f32>
+                          return
+                        })",
+             {}),
+      HasSubstr("\"host.mlir\":2:32): 'math.atan' op is not supported"));
+  EXPECT_THAT(refuse(weightedSum, {}), HasSubstr("must give all of its sizes"));
+  EXPECT_THAT(refuse(weightedSum, {.shapes = {{4}, {4}}}),
+              HasSubstr("the options have 2 shapes"));
+  EXPECT_THAT(refuse(weightedSum, {.shapes = {{4}}}),
+              HasSubstr("was given the shape [4]"));
+  EXPECT_THAT(refuse(weightedSum, {.architecture = "sm_1"}),
+              HasSubstr("unknown architecture"));
+}
+
+/// A host's mistake: it forgets to round what it has widened.
+struct UnroundedSinh
+    : CompositeOpInterface::ExternalModel<UnroundedSinh, math::SinhOp> {
+  SmallVector<Value> decompose(Operation *op, ExprBuilder &b) const {
+    Expr grown = b.make<math::ExpOp>(b.widen(op->getOperand(0)));
+    return {0.5 * (grown - 1.0 / grown)};
+  }
+};
+
+TEST_F(EmbeddingTest, ChecksAHostsDecomposition) {
+  context.loadDialect<math::MathDialect>();
+  math::SinhOp::attachInterface<UnroundedSinh>(context);
+  std::string functions = R"(
+    func.func @f(%x: !t) -> !t {
+      %y = math.sinh %x : !t
+      return %y : !t
+    }
+    func.func @slope(%x: !t) -> !t {
+      %y, %dx = fusion.vjp @f(%x) wrt [0] : (!t) -> (!t, !t)
+      return %dx : !t
+    })";
+  for (const char *entry : {"f", "slope"}) {
+    CompileOptions options{.entry = entry, .architecture = "native"};
+    EXPECT_TRUE(
+        succeeded(compile(*parse("!t = tensor<f32>" + functions), options)))
+        << errors;
+    EXPECT_TRUE(
+        failed(compile(*parse("!t = tensor<bf16>" + functions), options)));
+    EXPECT_THAT(std::exchange(errors, ""),
+                HasSubstr("'math.sinh' op decomposes into ('tensor<f32>'), but "
+                          "has the results ('tensor<bf16>')"));
+  }
+}
+
+TEST_F(EmbeddingTest, LeavesTheModuleAloneUnlessItRunsThePipeline) {
+  OwningOpRef<ModuleOp> module = parse(weightedSum);
+  auto print = [&] {
+    std::string text;
+    llvm::raw_string_ostream(text) << *module;
+    return text;
+  };
+  std::string before = print();
+  auto program =
+      compile(*module, {.shapes = {{8, 4}}, .architecture = "native"});
+  ASSERT_TRUE(succeeded(program)) << errors;
+  EXPECT_EQ(print(), before);
+  EXPECT_THAT(llvm::toString(program->writePackage().takeError()),
+              HasSubstr("not for a CPU"));
+
+  PassManager passes(&context);
+  buildPipeline(passes, {.shapes = {"8x4"}});
+  ASSERT_TRUE(succeeded(passes.run(*module))) << errors;
+  EXPECT_THAT(print(), HasSubstr("fusion.kernel"));
+}
+} // namespace
