@@ -11,6 +11,8 @@ static constexpr int64_t maxThreadsPerRow = 512;
 static constexpr int64_t registerBytes = 4;
 /// What a thread should have in flight to keep memory busy.
 static constexpr int64_t wantedLoadBytes = 64;
+/// The same for a multiprocessor.
+static constexpr int64_t wantedBytesInFlight = 32 * 1024;
 /// Up to here, one block is as fast as several and a launch to finish them.
 static constexpr int64_t singleBlockElements = 32768;
 
@@ -75,6 +77,7 @@ private:
   StagedAccess stageRun(const Access &access) const;
   void chooseGrid();
   void choosePrefetch();
+  void chooseOccupancy();
   bool isRun(const Access &access) const;
   bool wastesSectors(const Access &access) const;
   int64_t getLiveBytes() const;
@@ -219,13 +222,13 @@ void Scheduler::coverReducedRows() {
 /// What does not fit in registers leaves them: the column sums, then the row.
 void Scheduler::chooseResidence() {
   // Half of the registers are left for arithmetic. Sums are only added to, and
-  // so need less room around them.
+  // so need less room around them, unless short vectors take more addresses.
   auto fits = [&](int64_t bytes, int64_t eighths) {
     return s.chunks <= 32 &&
            s.chunks * s.lanes * bytes <= getRegisterBytes() * eighths / 8;
   };
   int64_t liveBytes = getLiveBytes(), sumBytes = getColumnPartialBytes();
-  if (sumBytes > 0 && fits(liveBytes + sumBytes, 5))
+  if (sumBytes > 0 && fits(liveBytes + sumBytes, s.lanes >= 4 ? 5 : 4))
     return;
   s.keepsSumsInShared = sumBytes > 0;
   if (fits(liveBytes, s.keepsSumsInShared ? 3 : 4))
@@ -304,8 +307,9 @@ void Scheduler::chooseUnrolling() {
   for (const Node &node : form.nodes)
     if (node.kind == Node::Kind::Elementwise && node.level == Level::Element)
       instructions += getInstructionCost(node.value.getDefiningOp());
-  int64_t wanted = std::min({wantedLoadBytes / std::max<int64_t>(loaded, 1),
-                             1024 / (instructions * elements), int64_t(4)});
+  int64_t wanted =
+      std::min({ceilDiv(wantedLoadBytes, std::max<int64_t>(loaded, 1)),
+                1024 / (instructions * elements), int64_t(4)});
   s.rowsPerThread = powerBelow(wanted);
   int64_t blocks =
       ceilDiv(s.rowSlots, s.rowThreads * s.rowsPerThread) * s.columnBlocks;
@@ -406,6 +410,18 @@ void Scheduler::choosePrefetch() {
                  bytes <= getRegisterBytes() * 3 / 4;
 }
 
+void Scheduler::chooseOccupancy() {
+  int64_t inFlight = s.getThreads() * s.rowsPerThread * getLoadedBytes();
+  if (getColumnPartialBytes() > 0 || inFlight == 0)
+    s.residentBlocks = 1;
+  else
+    s.residentBlocks =
+        std::min(ceilDiv(wantedBytesInFlight, inFlight), 768 / s.getThreads());
+  // While a block reduces a row that it holds, only others can load.
+  if (reducesRows && s.isResident() && getColumnPartialBytes() == 0)
+    s.residentBlocks = 0;
+}
+
 int64_t Scheduler::getSharedBytes() const {
   int64_t total = 0;
   auto add = [&](int64_t elements, Type element) {
@@ -459,8 +475,7 @@ Result<GpuSchedule> Scheduler::run() {
             : s.sharedBytes <= target.getSharedBytes()) {
       chooseGrid();
       choosePrefetch();
-      s.needsOccupancy =
-          reducesRows && s.isResident() && getColumnPartialBytes() == 0;
+      chooseOccupancy();
       return s;
     }
   }

@@ -37,12 +37,13 @@ Result<Kernels> fusion::compileKernels(const Program &program,
   auto images = compileAll(program, functions, target, compiler);
   FUSION_TRY(images);
 
-  // ptxas may spill to make room for one more block. It is then told not to.
+  // Fewer blocks on a multiprocessor are better than spills.
+  IntegerAttr one = Builder(module).getI64IntegerAttr(1);
   bool hasChanged = false;
   for (auto [kernel, image] : llvm::zip_equal(functions, *images))
-    if (image.spillBytes > 0 && !kernel->hasAttr(ampleRegistersAttrName)) {
-      kernel->setAttr(ampleRegistersAttrName,
-                      UnitAttr::get(module.getContext()));
+    if (image.spillBytes > 0 &&
+        kernel->getAttr(residentBlocksAttrName) != one) {
+      kernel->setAttr(residentBlocksAttrName, one);
       hasChanged = true;
     }
   if (hasChanged)

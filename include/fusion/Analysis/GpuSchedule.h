@@ -117,10 +117,9 @@ struct GpuSchedule {
   bool prefetches = false;
   /// Whether column sums leave the registers to the row.
   bool keepsSumsInShared = false;
-  /// Whether only other blocks can load while this one reduces its rows. If
-  /// not, ptxas is told that one block is enough: left to save registers, it
-  /// moves loads down to their uses, and even spills.
-  bool needsOccupancy = false;
+  /// The blocks that ptxas is to fit on a multiprocessor, or 0 for as many as
+  /// it likes. It then saves registers by moving loads down to their uses.
+  int64_t residentBlocks = 0;
   std::optional<RunningSum> runningSum;
   llvm::SmallVector<StagedAccess, 1> staged;
   int64_t sharedBytes = 0;

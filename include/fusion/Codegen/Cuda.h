@@ -16,8 +16,8 @@ constexpr llvm::StringLiteral wideIndicesAttrName = "fusion.wide_indices";
 /// On a `gpu.func`: the bytes of dynamic shared memory that a launch must give.
 constexpr llvm::StringLiteral dynamicSharedAttrName = "fusion.dynamic_shared";
 
-/// On a `gpu.func` that may take all the registers that one block can have.
-constexpr llvm::StringLiteral ampleRegistersAttrName = "fusion.ample_registers";
+/// On a `gpu.func`: how many blocks its registers must leave room for.
+constexpr llvm::StringLiteral residentBlocksAttrName = "fusion.resident_blocks";
 
 /// All of `module`'s kernels, for people to read. Needs no headers.
 llvm::FailureOr<std::string> translateToCuda(mlir::gpu::GPUModuleOp module);

@@ -71,10 +71,12 @@ gpu::GPUFuncOp KernelLowering::declareFunction() {
           llvm::map_range(parts, std::mem_fn(&GpuKernel::describe)), "; ")));
   if (llvm::any_of(parts, std::mem_fn(&GpuKernel::needsWideIndices)))
     function->setAttr(wideIndicesAttrName, e.getUnitAttr());
-  if (llvm::none_of(parts, [](const GpuKernel &part) {
-        return part.schedule.needsOccupancy;
-      }))
-    function->setAttr(ampleRegistersAttrName, e.getUnitAttr());
+  int64_t residentBlocks = parts.front().schedule.residentBlocks;
+  for (const GpuKernel &part : parts)
+    residentBlocks = std::min(residentBlocks, part.schedule.residentBlocks);
+  if (residentBlocks > 0)
+    function->setAttr(residentBlocksAttrName,
+                      e.getI64IntegerAttr(residentBlocks));
   return function;
 }
 

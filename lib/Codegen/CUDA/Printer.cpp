@@ -492,10 +492,12 @@ FailureOr<std::string> Printer::print() {
   StringRef name = forPeople
                        ? function.getName()
                        : function->getAttrOfType<StringAttr>(entryAttrName);
-  out += fmt::format("extern \"C\" __global__ void __launch_bounds__({}{}) {}(",
-                     function.getKnownBlockSize()->front(),
-                     function->hasAttr(ampleRegistersAttrName) ? ", 1" : "",
-                     name.str());
+  std::string bounds = std::to_string(function.getKnownBlockSize()->front());
+  if (auto blocks =
+          function->getAttrOfType<IntegerAttr>(residentBlocksAttrName))
+    bounds += fmt::format(", {}", blocks.getInt());
+  out += fmt::format("extern \"C\" __global__ void __launch_bounds__({}) {}(",
+                     bounds, name.str());
 
   llvm::ListSeparator comma(",");
   for (Value argument : function.getArguments().take_front(
