@@ -25,8 +25,13 @@ INSTRUCTION_TARGETS = {
 SHRINK = 32
 
 
-def get_shapes(types: str) -> list[list[int]]:
-    return [[int(n) for n in sizes.split("x")[:-1]] for sizes in re.findall(r"<([\dx]+x)", types)]
+# A shape and an element type.
+TensorType = tuple[list[int], str]
+
+
+def parse_types(text: str) -> list[TensorType]:
+    parts = (each.split("x") for each in re.findall(r"tensor<(\w+)>", text))
+    return [(list(map(int, sizes)), element) for *sizes, element in parts]
 
 
 @dataclass
@@ -34,17 +39,30 @@ class Workload:
     name: str
     text: str
 
-    def get_signature(self) -> list[str]:
-        """The entry's arguments, and its results."""
+    def _get_signature(self) -> list[str]:
         return self.text.split("@main(")[1].split("\n")[0].split("->")
 
-    def shrink(self, factor: int) -> str:
-        rows = get_shapes(self.get_signature()[0])[0][0]
-        return re.sub(rf"(?<=[<x]){rows}(?=x)", str(rows // factor), self.text)
+    def get_arguments(self) -> list[TensorType]:
+        return parse_types(self._get_signature()[0])
+
+    def get_results(self) -> list[TensorType]:
+        return parse_types(self._get_signature()[1])
+
+    def count_bytes(self) -> int:
+        """The size of the arguments and results."""
+        return sum(
+            math.prod(shape) * max(int(re.findall(r"\d+", element)[0]) // 8, 1)
+            for shape, element in self.get_arguments() + self.get_results()
+        )
+
+    def shrink(self, factor: int) -> "Workload":
+        rows = self.get_arguments()[0][0][0]
+        return Workload(self.name, re.sub(rf"(?<=[<x]){rows}(?=x)", str(rows // factor), self.text))
 
 
-def load_all() -> list[Workload]:
-    return [Workload(p.stem, p.read_text()) for p in sorted(tools.WORKLOADS.glob("*.mlir"))]
+def load_all(shrink: int = 1) -> list[Workload]:
+    paths = sorted(tools.WORKLOADS.glob("*.mlir"))
+    return [Workload(path.stem, path.read_text()).shrink(shrink) for path in paths]
 
 
 def disassemble(program: str) -> dict[str, str]:
@@ -71,7 +89,7 @@ def read_machine_code(workload: Workload, full: tools.Json) -> tuple[float, int]
         instructions += kernel.count_executed(step["blocks"] * step["threads"], streamed)
         threads = tools.count_resident_threads(step)
         in_flight.append(threads * kernel.count_bytes_before_use(streamed))
-    elements = max(map(math.prod, get_shapes(workload.get_signature()[1])))
+    elements = max(math.prod(shape) for shape, _ in workload.get_results())
     return instructions / elements, min(in_flight)
 
 
@@ -81,7 +99,7 @@ def measure_row(table: tools.Table, workload: Workload) -> list[object]:
     full = tools.plan(workload.text)
     steps, mebibytes = len(full["steps"]), sum(step["bytes"] for step in full["steps"]) / 2**20
 
-    shrunk = workload.shrink(SHRINK)
+    shrunk = workload.shrink(SHRINK).text
     sms = f"--sim-sms={tools.H100_SMS // SHRINK}"
     small = tools.run(shrunk, sms)
     traffic = tools.measure_traffic(small)
