@@ -72,17 +72,22 @@ need_packages() {
 }
 
 # need_python_packages <name==version>...
-# They go into $build/venv.
+# They go into $venv, by default $build/venv.
 need_python_packages() {
-  local pip=("$build/venv/bin/python" -m pip --disable-pip-version-check --quiet)
+  local folder=${venv:-$build/venv}
+  local pip=("$folder/bin/python" -m pip --disable-pip-version-check --quiet)
   "${pip[@]}" install --no-index "$@" 2>/dev/null && return
   if ! "${pip[@]}" --version >/dev/null 2>&1; then
     python3 -c 'import ensurepip' 2>/dev/null || need_packages python3-venv
-    python3 -m venv --clear "$build/venv"
+    python3 -m venv --clear "$folder"
   fi
-  say "installing $* into $build/venv"
-  "${pip[@]}" install "$@"
+  say "installing $* into $folder"
+  "${pip[@]}" install --no-compile "$@"
 }
+
+# need_peers <name==version>...
+# PyTorch brings NVIDIA's packages in other versions than ours, so it has a folder apart.
+need_peers() { venv=$build/peers need_python_packages "$@" || die "cannot install $*"; }
 
 is_cuda_13() {
   [[ -f $1/include/cuda.h && -f $1/include/nvrtc.h && -f $1/include/cublasLt.h ]] &&

@@ -1,0 +1,10 @@
+"""Compiles programs in Fusion's dialect, and runs them on NumPy, PyTorch and JAX arrays.
+
+`fusion.torch` has the back end for `torch.compile`, and is the only part that needs PyTorch.
+"""
+
+from ._function import Function, compile
+from ._native import Error
+from ._native import version as __version__
+
+__all__ = ["Error", "Function", "__version__", "compile"]

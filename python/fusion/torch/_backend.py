@@ -1,0 +1,122 @@
+"""The back end of `torch.compile`."""
+
+import functools
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch._decomp import get_decompositions
+from torch._dynamo.backends.common import aot_autograd
+from torch._functorch.partitioners import min_cut_rematerialization_partition
+from torch.fx import GraphModule
+
+from .. import _devices
+from ._partition import Findings, Partitioner
+from ._shapes import Symbols
+
+# PyTorch spells these in ops that have rules, with the roundings of its own kernels.
+DECOMPOSED = """
+    addcdiv addcmul celu elu elu_backward glu glu_backward hardsigmoid hardsigmoid_backward
+    hardswish hardswish_backward hardtanh_backward lerp log_sigmoid_backward log_sigmoid_forward
+    mish mish_backward mse_loss mse_loss_backward native_group_norm_backward
+    _thnn_fused_lstm_cell
+"""
+# How many sets of sizes a graph with dynamic shapes keeps ready.
+MOST_SPECIALIZATIONS = 128
+Observer = Callable[[Findings], None]
+
+
+def compile_graph(
+    module: GraphModule, _: Sequence[Any], device: str | None, observe: Observer | None
+) -> Callable[[list[Any]], Any]:
+    symbols = Symbols(module.graph)
+
+    @functools.lru_cache(maxsize=MOST_SPECIALIZATIONS)
+    def specialize(values: tuple[Any, ...]) -> Any:
+        partitioner = Partitioner(module, symbols.bind(values), device)
+        partitioned = partitioner.run()
+        if observe:
+            observe(partitioner.findings)
+        # Taking a list and emptying it lets each saved tensor go after its last use.
+        partitioned.graph.set_codegen(torch.fx.graph._BoxedCodeGen())
+        partitioned.recompile()
+        return partitioned.forward
+
+    forward = None if symbols else specialize(())
+
+    def run(inputs: list[Any]) -> Any:
+        return (forward or specialize(symbols.read(inputs)))(inputs)
+
+    run._boxed_call = True  # type: ignore[attr-defined]
+    return run
+
+
+def trace(
+    module: GraphModule, inputs: Sequence[Any], options: Any, observe: Observer | None = None
+) -> Any:
+    options = dict(options or {})
+    device = options.pop("device", None)
+    if options:
+        raise ValueError(f"unknown options {sorted(options)}; the only one is 'device'")
+    _devices.check_choice(device)
+    decomposed = [getattr(torch.ops.aten, name) for name in DECOMPOSED.split()]
+    return aot_autograd(
+        fw_compiler=functools.partial(compile_graph, device=device, observe=observe),
+        partition_fn=min_cut_rematerialization_partition,
+        decompositions=get_decompositions(decomposed),
+        # Only then may a backward pass update a buffer, as Fp8Linear's does.
+        keep_inference_input_mutations=True,
+    )(module, inputs)
+
+
+def backend(
+    module: GraphModule, inputs: Sequence[Any], options: dict[str, Any] | None = None, **_: Any
+) -> Any:
+    """What `torch.compile` calls for `backend="fusion"`. Inductor's `mode` is ignored."""
+    return trace(module, inputs, options)
+
+
+@dataclass
+class Explanation:
+    """What became of a model's ops, forward and backward."""
+
+    # The ops of each partition that Fusion compiled.
+    partitions: list[list[str]] = field(default_factory=list)
+    # Each partition's program, which `fusion.compile` and the tools take.
+    programs: list[str] = field(default_factory=list)
+    # The kernels and library calls of all partitions.
+    steps: int = 0
+    # Each op that runs in PyTorch, with the reason.
+    fallbacks: list[tuple[str, str]] = field(default_factory=list)
+
+    def __str__(self) -> str:
+        lines = [
+            f"Fusion runs {sum(map(len, self.partitions))} ops as {self.steps} steps in "
+            f"{len(self.partitions)} partitions. PyTorch runs {len(self.fallbacks)} ops."
+        ]
+        for (op, reason), count in Counter(self.fallbacks).most_common():
+            lines.append(f"  {count:4} x {op}: {reason}")
+        return "\n".join(lines)
+
+
+def explain(
+    model: Callable[..., Any], *args: Any, options: dict[str, Any] | None = None, **kwargs: Any
+) -> Explanation:
+    """Compiles `model` and calls it once. Its backward pass is compiled too, but is not run."""
+    explanation = Explanation()
+
+    def observe(findings: Findings) -> None:
+        explanation.fallbacks += findings.fallbacks
+        for region, ops in findings.regions:
+            explanation.partitions.append(ops)
+            explanation.programs.append(region.text)
+            explanation.steps += len(region.executable.get_report()["steps"])
+
+    def observed_backend(module: GraphModule, inputs: Sequence[Any]) -> Any:
+        return trace(module, inputs, options, observe)
+
+    with torch._functorch.config.patch(force_non_lazy_backward_lowering=True):
+        torch.compile(model, backend=observed_backend, dynamic=False)(*args, **kwargs)
+    return explanation

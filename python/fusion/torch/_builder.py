@@ -1,0 +1,214 @@
+"""Writes a program's text, an op at a time."""
+
+import math
+import struct
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import torch
+
+from .._arrays import DTYPE_NAMES
+
+ELEMENTS = {getattr(torch, name): element for element, name in DTYPE_NAMES.items()}
+Number = bool | int | float
+
+
+class Unsupported(Exception):
+    """Why an op is left to PyTorch."""
+
+
+@dataclass(frozen=True)
+class Type:
+    shape: tuple[int, ...]
+    dtype: torch.dtype
+
+    def __str__(self) -> str:
+        return f"tensor<{''.join(f'{size}x' for size in self.shape)}{ELEMENTS[self.dtype]}>"
+
+
+@dataclass(frozen=True)
+class Value:
+    name: str
+    shape: tuple[int, ...]
+    dtype: torch.dtype
+
+    @property
+    def type(self) -> Type:
+        return Type(self.shape, self.dtype)
+
+    def axis(self, dim: int) -> int:
+        return dim % max(len(self.shape), 1)
+
+
+# For each aten op, `rule(builder, result types, *args, **kwargs)`, with a Value for each tensor.
+RULES: dict[Any, Callable[..., Any]] = {}
+Rule = TypeVar("Rule", bound=Callable[..., Any])
+
+
+def lowers(*names: str) -> Callable[[Rule], Rule]:
+    """Registers a rule for aten's overloads, as in "add.Tensor". Some versions lack some."""
+
+    def register(rule: Rule) -> Rule:
+        for name in names:
+            packet, _, overload = name.partition(".")
+            if op := getattr(getattr(torch.ops.aten, packet, None), overload or "default", None):
+                RULES[op] = rule
+        return rule
+
+    return register
+
+
+def get_compute_type(dtype: torch.dtype) -> torch.dtype:
+    """PyTorch computes narrow floats in f32, and rounds once."""
+    return torch.float32 if dtype.is_floating_point and dtype.itemsize < 4 else dtype
+
+
+def spell_real(number: float) -> str:
+    if not math.isfinite(number):
+        raise Unsupported(f"its parameter {number} is not finite")
+    return f"{number:.17e}"
+
+
+def spell_element(number: Number, dtype: torch.dtype) -> str:
+    if dtype == torch.bool:
+        return "true" if number else "false"
+    if not dtype.is_floating_point:
+        half = 1 << (8 * dtype.itemsize - 1)
+        return str((int(number) + half) % (2 * half) - half)
+    try:
+        return "0x" + struct.pack(">d" if dtype == torch.float64 else ">f", number).hex()
+    except OverflowError:
+        return spell_element(math.copysign(math.inf, number), dtype)
+
+
+class Builder:
+    """Values are numbered in order, so that equal graphs have equal text, and compile once."""
+
+    def __init__(self, allows_tf32: bool = False) -> None:
+        self.allows_tf32 = allows_tf32
+        self.arguments: list[Value] = []
+        # Which arguments are to be fresh random seeds, in each call.
+        self.seeds: list[int] = []
+        self._lines: list[str] = []
+
+    def add_argument(self, type: Type) -> Value:
+        self.arguments.append(Value(f"%arg{len(self.arguments)}", type.shape, type.dtype))
+        return self.arguments[-1]
+
+    def add_seed(self) -> Value:
+        self.seeds.append(len(self.arguments))
+        return self.add_argument(Type((2,), torch.int64))
+
+    def finish(self, results: Sequence[Value]) -> str:
+        arguments = ", ".join(f"{each.name}: {each.type}" for each in self.arguments)
+        names = ", ".join(each.name for each in results)
+        types = ", ".join(str(each.type) for each in results)
+        body = "".join(f"  {line}\n" for line in [*self._lines, f"return {names} : {types}"])
+        return f"func.func @main({arguments}) -> ({types}) {{\n{body}}}\n"
+
+    def emit(self, head: str, operands: Sequence[Value], tail: str, *types: Type) -> list[Value]:
+        line = len(self._lines)
+        results = [Value(f"%v{line}_{i}", each.shape, each.dtype) for i, each in enumerate(types)]
+        names = [", ".join(each.name for each in values) for values in (results, operands)]
+        self._lines.append(f"{names[0]} = {head} {names[1]} {tail}")
+        return results
+
+    def call(self, name: str, operands: Sequence[Value], details: str, *types: Type) -> list[Value]:
+        """A `fusion` op that is written with its operands' and results' types."""
+        given = ", ".join(str(each.type) for each in operands)
+        tail = f"{details} : ({given}) -> ({', '.join(map(str, types))})"
+        return self.emit(f"fusion.{name}", operands, tail, *types)
+
+    def apply(self, head: str, x: Value, *others: Value | Number, details: str = "") -> Value:
+        """An op that is written with one type. Other operands are converted to that of `x`."""
+        operands = [x, *(self.convert(each, x.type) for each in others)]
+        dtype = torch.bool if head.startswith("arith.cmp") else x.dtype
+        return self.emit(head, operands, f"{details} : {x.type}", Type(x.shape, dtype))[0]
+
+    def select(self, condition: Value, a: Value, b: Value | Number) -> Value:
+        condition = self.convert(condition, Type(a.shape, torch.bool))
+        operands = [condition, a, self.convert(b, a.type)]
+        return self.emit("arith.select", operands, f": {condition.type}, {a.type}", a.type)[0]
+
+    def convert(self, x: Value | Number, type: Type) -> Value:
+        """Casts and broadcasts as PyTorch does."""
+        if isinstance(x, Value):
+            return self.broadcast(self.cast(x, type.dtype), type.shape)
+        if not isinstance(x, Number):
+            raise Unsupported(f"it has the operand {x!r}, which is not a real number")
+        wide = Type(type.shape, get_compute_type(type.dtype))
+        head = f"arith.constant dense<{spell_element(x, wide.dtype)}>"
+        return self.cast(self.emit(head, [], f": {wide}", wide)[0], type.dtype)
+
+    def cast(self, x: Value, dtype: torch.dtype) -> Value:
+        if x.dtype == dtype:
+            return x
+        if dtype.is_floating_point and dtype.itemsize == 1:
+            raise Unsupported("PyTorch's casts to FP8 overflow differently on each device")
+        if dtype == torch.bool:
+            test = "arith.cmpf une," if x.dtype.is_floating_point else "arith.cmpi ne,"
+            return self.apply(test, self.widen(x), 0)
+        is_wider = dtype.itemsize > x.dtype.itemsize
+        if x.dtype.is_floating_point and dtype.is_floating_point:
+            if dtype.itemsize < 4 and x.dtype != torch.float32:
+                return self.cast(self.cast(x, torch.float32), dtype)
+            name = "extf" if is_wider else "truncf"
+        elif x.dtype.is_floating_point:
+            x, name = self.widen(x), "fptosi"
+        elif dtype.is_floating_point:
+            name = "uitofp" if x.dtype == torch.bool else "sitofp"
+        else:
+            name = "extui" if x.dtype == torch.bool else "extsi" if is_wider else "trunci"
+        type = Type(x.shape, dtype)
+        return self.emit(f"arith.{name}", [x], f": {x.type} to {type}", type)[0]
+
+    def widen(self, x: Value) -> Value:
+        return self.cast(x, get_compute_type(x.dtype))
+
+    def restructure(self, name: str, x: Value, details: str, shape: Sequence[int]) -> Value:
+        return self.call(name, [x], details, Type(tuple(shape), x.dtype))[0]
+
+    def broadcast(self, x: Value, shape: tuple[int, ...]) -> Value:
+        dims = list(range(len(shape) - len(x.shape), len(shape)))
+        return x if x.shape == shape else self.restructure("broadcast", x, f"dims {dims}", shape)
+
+    def reshape(self, x: Value, shape: Sequence[int]) -> Value:
+        return x if x.shape == tuple(shape) else self.restructure("reshape", x, "", shape)
+
+    def transpose(self, x: Value, order: Sequence[int]) -> Value:
+        if list(order) == sorted(order):
+            return x
+        return self.restructure("transpose", x, f"perm {list(order)}", [x.shape[i] for i in order])
+
+    def slice(self, x: Value, axis: int, kept: range) -> Value:
+        if len(kept) == x.shape[axis]:
+            return x
+        kept = kept or range(0)
+        shape = (*x.shape[:axis], len(kept), *x.shape[axis + 1 :])
+        details = f"axis {axis} from {kept.start} to {kept.stop} step {kept.step}"
+        return self.restructure("slice", x, details, shape)
+
+    def pad(self, x: Value, axis: int, size: int, places: range) -> Value:
+        """Spreads `x` over `places` of an axis of `size`, with zeros in between."""
+        shape = (*x.shape[:axis], size, *x.shape[axis + 1 :])
+        if not places or len(places) == size:
+            return x if places else self.convert(0, Type(shape, x.dtype))
+        details = f"low {places[0]} high {size - 1 - places[-1]} interior {places.step - 1}"
+        return self.restructure("pad", x, f"axis {axis} {details}", shape)
+
+    def concat(self, parts: Sequence[Value], axis: int) -> Value:
+        shape = list(parts[0].shape)
+        shape[axis] = sum(part.shape[axis] for part in parts)
+        return self.call("concat", parts, f"axis {axis}", Type(tuple(shape), parts[0].dtype))[0]
+
+    def iota(self, shape: tuple[int, ...], axis: int) -> Value:
+        return self.call("iota", [], f"axis {axis}", Type(shape, torch.int64))[0]
+
+    def reduce(self, kind: str, x: Value, axes: Sequence[int]) -> Value:
+        """The reduced axes stay, with size 1."""
+        if not x.shape:
+            return x
+        dropped = [size for axis, size in enumerate(x.shape) if axis not in axes]
+        reduced = self.restructure(f"reduce {kind}", x, f"axes {sorted(axes)}", dropped)
+        return self.reshape(reduced, [1 if i in axes else size for i, size in enumerate(x.shape)])

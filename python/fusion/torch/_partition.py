@@ -1,0 +1,183 @@
+"""Replaces each stretch of a graph's supported ops with a call of a Region.
+
+Ops keep their order, so a model's equal layers become equal regions, which compile once. A view
+belongs to neither side: a region that needs it indexes its base, and PyTorch makes it again for
+its own ops and for the graph's outputs, which so alias what they should.
+"""
+
+import operator
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch.fx import Graph, GraphModule, Node
+from torch.fx.node import map_aggregate, map_arg
+
+from . import _composites, _structure  # noqa: F401  They register their rules.
+from ._builder import RULES, Builder, Unsupported, Value
+from ._region import Layout, Region
+from ._shapes import SYMBOLIC, Shapes
+
+
+@dataclass
+class Findings:
+    """Each region with its ops, and each op that is left to PyTorch with the reason."""
+
+    regions: list[tuple[Region, list[str]]] = field(default_factory=list)
+    fallbacks: list[tuple[str, str]] = field(default_factory=list)
+
+
+def apply_rule(builder: Builder, op: Any, layouts: Any, args: Any, kwargs: Any) -> Any:
+    types = map_aggregate(layouts, lambda each: each and each.type)
+    return RULES[op](builder, types, *args, **kwargs)
+
+
+def is_mutating(node: Node) -> bool:
+    schema = getattr(node.target, "_schema", None)
+    return schema.is_mutable if schema else node.target is not operator.getitem
+
+
+def write_back(destination: torch.Tensor, source: torch.Tensor, *_: bool) -> torch.Tensor:
+    """Updates a graph's input. AOTAutograd itself tells autograd, where that must know."""
+    destination.data.copy_(source)
+    return destination
+
+
+class Partitioner:
+    def __init__(self, module: GraphModule, shapes: Shapes, choice: str | None) -> None:
+        self.module, self.shapes, self.choice = module, shapes, choice
+        self.findings = Findings()
+        # Symbolic numbers, which these shapes make constants.
+        self.numbers: dict[Node, Any] = {}
+        # For each view, the tensor that owns its memory.
+        self.bases: dict[Node, Node] = {}
+        # What runs, in order: a region's nodes, or one node in PyTorch.
+        self.schedule: list[list[Node] | Node] = []
+        self.graph = Graph()
+        self.copies: dict[Node, Any] = {}
+
+    def describe(self, node: Node) -> Any:
+        if "val" not in node.meta:
+            raise Unsupported("the type of one of its values is unknown")
+        return self.shapes.describe(node.meta["val"])
+
+    def get_base(self, node: Node) -> Node:
+        return self.bases.get(node, node)
+
+    def check(self, node: Node) -> torch.device:
+        """Tries the node's rule, and returns its device."""
+        if node.target not in RULES:
+            raise Unsupported("Fusion has no such op")
+        scratch, devices = Builder(), set()
+
+        def imitate(each: Any) -> Any:
+            if not isinstance(each, Layout):
+                return each
+            devices.add(each.device)
+            return scratch.add_argument(each.type)
+
+        operands = map_arg(
+            (node.args, node.kwargs), lambda each: map_aggregate(self.describe(each), imitate)
+        )
+        map_aggregate(self.describe(node), imitate)
+        if len(devices) != 1 or node.kwargs.get("pin_memory"):
+            raise Unsupported("its tensors are not in one kind of memory")
+        apply_rule(scratch, node.target, self.describe(node), *operands)
+        return devices.pop()
+
+    def plan(self) -> None:
+        region: dict[Node, None] = {}
+        region_device = None
+
+        def close_region() -> None:
+            if region:
+                self.schedule.append(list(region))
+                region.clear()
+
+        for node in self.module.graph.nodes:
+            source = node.args[0] if node.target is operator.getitem else None
+            if source in self.bases or source in region:
+                (self.bases if source in self.bases else region)[node] = self.bases.get(source)
+                continue
+            try:
+                if isinstance(node.meta.get("val"), SYMBOLIC) and node.op == "call_function":
+                    self.numbers[node] = self.describe(node)
+                    continue
+                device = self.check(node)
+            except Unsupported as reason:
+                if node.op == "call_function" and not source:
+                    self.findings.fallbacks.append((str(node.target), str(reason)))
+                # What does not need the open region runs before it, and does not end it.
+                needs_region = any(self.get_base(each) in region for each in node.all_input_nodes)
+                if needs_region or (node.op != "get_attr" and is_mutating(node)):
+                    close_region()
+                self.schedule.append(node)
+                continue
+            if node.target.is_view or node.target is torch.ops.aten._unsafe_view.default:
+                self.bases[node] = self.get_base(node.args[0])
+                continue
+            if device != region_device:
+                close_region()
+            region[node], region_device = None, device
+
+    def get_copy(self, node: Node) -> Any:
+        """The node's value in the new graph."""
+        if node in self.numbers:
+            return self.numbers[node]
+        if node not in self.copies:
+            self.copies[node] = self.graph.node_copy(node, self.get_copy)
+            if node.target is torch.ops.aten.copy_.default:
+                self.copies[node].target = write_back
+        return self.copies[node]
+
+    def is_needed_outside(self, node: Node, region: set[Node]) -> bool:
+        return any(
+            self.is_needed_outside(user, region) if user in self.bases else user not in region
+            for user in node.users
+            if user not in self.numbers
+        )
+
+    def emit_region(self, nodes: list[Node]) -> None:
+        members = set(nodes)
+        tensors = [node for node in nodes if isinstance(self.describe(node), Layout)]
+        outputs = [node for node in tensors if self.is_needed_outside(node, members)]
+        if not outputs:
+            return
+        region = Region(self.describe(outputs[0]).device, self.choice)
+        values: dict[Node, Any] = {}
+        inputs = []
+
+        def lower(node: Node) -> Any:
+            if node in values:
+                return values[node]
+            if node not in members and node not in self.bases:
+                value = self.describe(node)
+                if isinstance(value, Layout):
+                    inputs.append(self.get_copy(node))
+                    value = region.read(value)
+            elif node.target is operator.getitem:
+                value = lower(node.args[0])[node.args[1]]
+            else:
+                operands = map_arg((node.args, node.kwargs), lower)
+                value = apply_rule(region.builder, node.target, self.describe(node), *operands)
+            values[node] = value
+            return value
+
+        for node in nodes:
+            lower(node)
+        results: list[tuple[Value, Layout]] = [(values[n], self.describe(n)) for n in outputs]
+        region.compile(results)
+        ops = [str(node.target) for node in nodes if node.target is not operator.getitem]
+        self.findings.regions.append((region, ops))
+        call = self.graph.call_function(region, tuple(inputs))
+        for index, node in enumerate(outputs):
+            self.copies[node] = self.graph.call_function(operator.getitem, (call, index))
+
+    def run(self) -> GraphModule:
+        self.plan()
+        for entry in self.schedule:
+            if isinstance(entry, Node):
+                self.get_copy(entry)
+            else:
+                self.emit_region(entry)
+        return GraphModule(self.module, self.graph)

@@ -1,0 +1,115 @@
+"""A stretch of a PyTorch graph that runs as one program."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+
+from .. import _devices, _function
+from .._arrays import GPU_ALIGNMENT
+from ._builder import Builder, Type, Value
+
+
+@dataclass(frozen=True)
+class Layout:
+    """All that is known of a tensor before it exists."""
+
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    dtype: torch.dtype
+    device: torch.device
+
+    @staticmethod
+    def of(tensor: torch.Tensor) -> "Layout":
+        return Layout(tuple(tensor.shape), tensor.stride(), tensor.dtype, tensor.device)
+
+    @property
+    def type(self) -> Type:
+        return Type(self.shape, self.dtype)
+
+    def get_order(self) -> list[int]:
+        """The axes as they lie in memory, the outermost first. Those of size 1 stay in place."""
+        moving = [axis for axis, size in enumerate(self.shape) if size > 1]
+        ordered = iter(sorted(moving, key=lambda axis: -self.strides[axis]))
+        return [next(ordered) if axis in moving else axis for axis in range(len(self.shape))]
+
+    def make_dense(self) -> "Layout":
+        """With the same order of axes, but no gaps or overlaps."""
+        strides, stride = list(self.strides), 1
+        for axis in reversed(self.get_order()):
+            if self.shape[axis] > 1:
+                strides[axis] = stride
+                stride *= self.shape[axis]
+        return Layout(self.shape, tuple(strides), self.dtype, self.device)
+
+    def allocate(self) -> torch.Tensor:
+        return torch.empty_strided(self.shape, self.strides, dtype=self.dtype, device=self.device)
+
+
+class Region:
+    """Built with `read` and a rule for each op, closed with `compile`, and then called."""
+
+    def __init__(self, device: torch.device, choice: str | None) -> None:
+        self.__name__ = "fusion_region"
+        self.device = device
+        self.runs_on = _devices.choose(choice, str(device))
+        is_gpu = device.type == "cuda"
+        self.builder = Builder(is_gpu and torch.backends.cuda.matmul.fp32_precision == "tf32")
+        self._inputs: list[Layout] = []
+
+    def read(self, layout: Layout) -> Value:
+        """The next input. It is read where it lies, whatever the order of its axes."""
+        if 0 in layout.strides:
+            strides = torch._prims_common.make_contiguous_strides_for(layout.shape)
+            layout = Layout(layout.shape, tuple(strides), layout.dtype, layout.device)
+        self._inputs.append(layout.make_dense())
+        order = layout.get_order()
+        stored = Type(tuple(layout.shape[axis] for axis in order), layout.dtype)
+        inverse = sorted(range(len(order)), key=order.__getitem__)
+        return self.builder.transpose(self.builder.add_argument(stored), inverse)
+
+    def compile(self, results: Sequence[tuple[Value, Layout]]) -> None:
+        """Each result gets the strides that PyTorch's op would give it, so views of it hold."""
+        stored = [self.builder.transpose(value, layout.get_order()) for value, layout in results]
+        self.text = self.builder.finish(stored)
+        shapes = tuple(argument.shape for argument in self.builder.arguments)
+        self.executable = _function.load(self.text, "", shapes, self.runs_on)
+        self._outputs = [layout.make_dense() for _, layout in results]
+        self._workspace_bytes = self.executable.workspace_bytes
+        self._seeds = self.builder.seeds
+        self._is_gpu = self.device.type == "cuda"
+        del self.builder
+
+    def _conform(self, tensor: torch.Tensor, layout: Layout) -> torch.Tensor:
+        if (tensor.shape, tensor.dtype, tensor.device) != (layout.shape, layout.dtype, self.device):
+            raise RuntimeError(f"an op gave {Layout.of(tensor)}, but was traced to give {layout}")
+        pairs = zip(tensor.stride(), layout.strides, layout.shape, strict=True)
+        is_aligned = (
+            tensor.data_ptr() % (GPU_ALIGNMENT if self._is_gpu else layout.dtype.itemsize) == 0
+        )
+        if is_aligned and not tensor.is_neg() and all(a == b or n < 2 for a, b, n in pairs):
+            return tensor
+        return layout.allocate().copy_(tensor)
+
+    def __call__(self, *inputs: torch.Tensor) -> list[torch.Tensor]:
+        # This list keeps any copy alive until its last use has been queued.
+        tensors = [
+            tensor
+            if tensor.stride() == layout.strides
+            and tensor.shape == layout.shape
+            and tensor.dtype is layout.dtype
+            and not (tensor.data_ptr() % GPU_ALIGNMENT or tensor.is_neg())
+            else self._conform(tensor, layout)
+            for tensor, layout in zip(inputs, self._inputs, strict=True)
+        ]
+        for index in self._seeds:
+            tensors.insert(index, torch.randint(2**62, (2,), device=self.device))
+        outputs = [layout.allocate() for layout in self._outputs]
+        workspace = stream = 0
+        if self._workspace_bytes:
+            scratch = torch.empty(self._workspace_bytes, dtype=torch.uint8, device=self.device)
+            workspace = scratch.data_ptr()
+        if self._is_gpu:
+            stream = torch.cuda.current_stream(self.device).cuda_stream
+        self.executable.execute([each.data_ptr() for each in tensors + outputs], workspace, stream)
+        return outputs

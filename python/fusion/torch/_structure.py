@@ -1,0 +1,178 @@
+"""Rules for the ops that view, move, make and reduce tensors."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from ._builder import Builder, Number, Type, Unsupported, Value, get_compute_type, lowers
+from ._pointwise import add, divide, multiply, subtract
+
+Dims = Sequence[int] | None
+
+
+@lowers("view", "_unsafe_view", "reshape", "alias", "detach", "clone", "lift_fresh_copy")
+@lowers("unsqueeze", "squeeze", "squeeze.dim", "squeeze.dims")
+def reshape(b: Builder, out: Type, x: Value, *_: Any, **__: Any) -> Value:
+    return b.reshape(x, out.shape)
+
+
+@lowers("expand", "_to_copy")
+def convert(b: Builder, out: Type, x: Value, *_: Any, **__: Any) -> Value:
+    return b.convert(x, out)
+
+
+@lowers("permute")
+def permute(b: Builder, out: Type, x: Value, dims: Sequence[int]) -> Value:
+    return b.transpose(x, [x.axis(dim) for dim in dims])
+
+
+@lowers("transpose.int", "t")
+def transpose(b: Builder, out: Type, x: Value, first: int = 0, second: int = -1) -> Value:
+    swapped = {x.axis(first): x.axis(second), x.axis(second): x.axis(first)}
+    return b.transpose(x, [swapped.get(axis, axis) for axis in range(len(x.shape))])
+
+
+@lowers("slice.Tensor")
+def slice_(
+    b: Builder, out: Type, x: Value, dim: int = 0, start: Any = None, end: Any = None, step: int = 1
+) -> Value:
+    return b.slice(x, x.axis(dim), range(x.shape[dim])[start:end:step])
+
+
+@lowers("slice_backward")
+def unslice(
+    b: Builder, out: Type, x: Value, _: Any, dim: int, start: int, end: int, step: int
+) -> Value:
+    return b.pad(x, x.axis(dim), out.shape[dim], range(out.shape[dim])[start:end:step])
+
+
+@lowers("select.int")
+def select(b: Builder, out: Type, x: Value, dim: int, index: int) -> Value:
+    index %= x.shape[dim]
+    return b.reshape(b.slice(x, x.axis(dim), range(index, index + 1)), out.shape)
+
+
+def unsqueeze(b: Builder, x: Value, axis: int) -> Value:
+    return b.reshape(x, (*x.shape[:axis], 1, *x.shape[axis:]))
+
+
+@lowers("select_backward")
+def unselect(b: Builder, out: Type, x: Value, _: Any, dim: int, index: int) -> Value:
+    axis, index = dim % len(out.shape), index % out.shape[dim]
+    return b.pad(unsqueeze(b, x, axis), axis, out.shape[axis], range(index, index + 1))
+
+
+@lowers("split.Tensor", "split_with_sizes", "unsafe_split.Tensor")
+def split(b: Builder, out: list[Type], x: Value, _: Any, dim: int = 0) -> list[Value]:
+    bounds = itertools.accumulate((each.shape[dim] for each in out), initial=0)
+    return [b.slice(x, x.axis(dim), range(*pair)) for pair in itertools.pairwise(bounds)]
+
+
+@lowers("unbind.int")
+def unbind(b: Builder, out: list[Type], x: Value, dim: int = 0) -> list[Value]:
+    return [select(b, each, x, dim, index) for index, each in enumerate(out)]
+
+
+@lowers("cat")
+def concatenate(b: Builder, out: Type, parts: Sequence[Value], dim: int = 0) -> Value:
+    # An empty vector may stand in for any rank.
+    parts = [b.cast(part, out.dtype) for part in parts if math.prod(part.shape)]
+    return b.concat(parts, dim % len(out.shape)) if parts else b.convert(0, out)
+
+
+@lowers("stack")
+def stack(b: Builder, out: Type, parts: Sequence[Value], dim: int = 0) -> Value:
+    return concatenate(b, out, [unsqueeze(b, part, dim % len(out.shape)) for part in parts], dim)
+
+
+@lowers("constant_pad_nd")
+def pad(b: Builder, out: Type, x: Value, amounts: Sequence[int], value: Number = 0) -> Value:
+    def spread(x: Value) -> Value:
+        for axis, low in zip(reversed(range(len(x.shape))), amounts[::2], strict=False):
+            # A negative amount cuts.
+            x = b.slice(x, axis, range(max(-low, 0), min(x.shape[axis], out.shape[axis] - low)))
+            x = b.pad(x, axis, out.shape[axis], range(max(low, 0), max(low, 0) + x.shape[axis]))
+        return x
+
+    if value == 0:
+        return spread(x)
+    return b.select(spread(b.convert(True, Type(x.shape, torch.bool))), spread(x), value)
+
+
+@lowers("zeros", "zeros_like", "new_zeros")
+def zeros(b: Builder, out: Type, *_: Any, **__: Any) -> Value:
+    return b.convert(0, out)
+
+
+@lowers("ones", "ones_like", "new_ones")
+def ones(b: Builder, out: Type, *_: Any, **__: Any) -> Value:
+    return b.convert(1, out)
+
+
+@lowers("full", "full_like", "new_full", "scalar_tensor", "fill.Scalar", "fill.Tensor")
+def full(b: Builder, out: Type, *arguments: Any, **_: Any) -> Value:
+    return b.convert(arguments[-1], out)
+
+
+@lowers("copy")
+def copy(b: Builder, out: Type, _: Value, source: Value, non_blocking: bool = False) -> Value:
+    return b.convert(source, out)
+
+
+@lowers("arange", "arange.start", "arange.start_step")
+def arange(b: Builder, out: Type, *bounds: Number, **_: Any) -> Value:
+    if not all(isinstance(bound, int) for bound in bounds):
+        raise Unsupported("its bounds are not integers")
+    start, step = bounds[0] if len(bounds) > 1 else 0, bounds[2] if len(bounds) > 2 else 1
+    return b.cast(add(b, multiply(b, b.iota(out.shape, 0), step), start), out.dtype)
+
+
+def register_triangle(name: str, test: str) -> None:
+    @lowers(name)
+    def rule(b: Builder, out: Type, x: Value, diagonal: int = 0) -> Value:
+        rows, columns = (b.iota(x.shape[-2:], axis) for axis in (0, 1))
+        return b.select(b.apply(f"arith.cmpi {test},", subtract(b, columns, rows), diagonal), x, 0)
+
+
+register_triangle("tril", "sle")
+register_triangle("triu", "sge")
+
+
+def get_axes(x: Value, dims: Dims) -> list[int]:
+    return [x.axis(dim) for dim in dims] if dims else list(range(len(x.shape)))
+
+
+def register_reduction(kind: str, *names: str) -> None:
+    @lowers(*names)
+    def rule(b: Builder, out: Type, x: Value, dim: Dims = None, *_: Any, **__: Any) -> Value:
+        if out.dtype == torch.bool:
+            raise Unsupported("it reduces to a bool")
+        reduced = b.reduce(kind, b.widen(b.cast(x, out.dtype)), get_axes(x, dim))
+        return b.reshape(b.cast(reduced, out.dtype), out.shape)
+
+
+register_reduction("sum", "sum", "sum.dim_IntList")
+register_reduction("mean", "mean", "mean.dim")
+register_reduction("max", "amax", "max")
+register_reduction("min", "amin", "min")
+
+
+@lowers("var_mean.correction")
+def variance_and_mean(
+    b: Builder, out: list[Type], x: Value, dim: Dims = None, correction: Any = None, **_: Any
+) -> list[Value]:
+    axes, x = get_axes(x, dim), b.cast(x, get_compute_type(x.dtype))
+    mean = b.reduce("mean", x, axes)
+    centered = subtract(b, x, mean)
+    count = math.prod(x.shape[axis] for axis in axes if x.shape)
+    count = max(count - (1 if correction is None else correction), 0)
+    variance = divide(b, b.reduce("sum", multiply(b, centered, centered), axes), count)
+    return [b.reshape(b.cast(each, out[0].dtype), out[0].shape) for each in (variance, mean)]
+
+
+@lowers("var.correction")
+def variance(b: Builder, out: Type, *args: Any, **kwargs: Any) -> Value:
+    return variance_and_mean(b, [out], *args, **kwargs)[0]

@@ -1,0 +1,115 @@
+# RUN: %pytest %s
+"""`fusion.compile`, on each library's arrays."""
+
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import fusion
+import jax.numpy as jnp
+import numpy as np
+import pytest
+import torch
+
+ADD = """
+!x = tensor<?x4xf32>
+func.func @main(%x: !x, %y: !x) -> !x {
+  %sum = arith.addf %x, %y : !x
+  return %sum : !x
+}"""
+ACCUMULATE = ADD.replace("%x: !x", "%x: !x {fusion.donate = 0}")
+REQUANTIZE = """
+!q = tensor<?xf8E4M3FN>
+!s = tensor<f32>
+func.func @main(%q: !q, %s: !s) -> (tensor<?xbf16>, !q, !s) {
+  %x = fusion.dequantize %q, %s : (!q, !s) -> tensor<?xbf16>
+  %r, %amax = fusion.quantize %x, %s : (tensor<?xbf16>, !s) -> (!q, !s)
+  return %x, %r, %amax : tensor<?xbf16>, !q, !s
+}"""
+X = np.arange(24, dtype=np.float32).reshape(6, 4)
+
+
+@pytest.mark.parametrize("device", [None, "sim"])
+@pytest.mark.parametrize("convert", [np.asarray, torch.from_numpy, jnp.asarray])
+def test_returns_the_arguments_kind(convert, device):
+    found = fusion.compile(ADD, device=device)(convert(X), convert(X * 2))
+    assert type(found) is type(convert(X))
+    np.testing.assert_array_equal(found, X * 3)
+
+
+@pytest.mark.parametrize(
+    "create",
+    [
+        lambda values: torch.tensor(values).to(torch.float8_e4m3fn),
+        lambda values: jnp.asarray(values, jnp.float8_e4m3fn),
+        lambda values: np.asarray(values, jnp.float8_e4m3fn),
+    ],
+)
+def test_fp8_and_bf16(create):
+    x, q, amax = fusion.compile(REQUANTIZE)(create([1.5, -200.0]), 2.0)
+    assert "bfloat16" in str(x.dtype) and "float8_e4m3fn" in str(q.dtype)
+    assert [float(each) for each in (*x, *q, amax)] == [3, -384, 6, -448, 384]
+
+
+def test_strided_misaligned_and_big_endian_arrays():
+    add = fusion.compile(ADD)
+    misaligned = np.frombuffer(b"\0" + X.tobytes(), np.float32, offset=1).reshape(X.shape)
+    for x in (X[::-1], np.asfortranarray(X), np.broadcast_to(X[1], X.shape), misaligned):
+        np.testing.assert_array_equal(add(x, X.astype(">f4")), x + X)
+    assert add(X[:0], X[:0]).shape == (0, 4)
+
+
+def test_donation_updates_in_place_unless_arrays_are_immutable():
+    accumulate = fusion.compile(ACCUMULATE)
+    for x in (X.copy(), np.asfortranarray(X), torch.tensor(X)):
+        assert accumulate(x, X) is x
+        np.testing.assert_array_equal(x, X * 2)
+    x = jnp.array(X)
+    np.testing.assert_array_equal(accumulate(x, X), X * 2)
+    np.testing.assert_array_equal(x, X)
+
+
+def test_shows_its_cuda_and_report():
+    add = fusion.compile(ADD, device="sim")
+    with pytest.raises(ValueError, match="needs an array or a shape"):
+        add.cuda()
+    assert "addf(" in add.cuda((8, 4), (8, 4))
+    add(X, X)
+    (step,) = add.report()["steps"]
+    assert add.report()["device"] == "sim" and step["bytes"] == 3 * X.nbytes and step["registers"]
+
+
+def test_runs_from_many_threads():
+    add = fusion.compile(ADD)
+    with ThreadPoolExecutor(8) as pool:
+        for factor, found in enumerate(pool.map(lambda n: add(X, X * n), range(32))):
+            np.testing.assert_array_equal(found, X * (factor + 1))
+
+
+@pytest.mark.parametrize(
+    ("text", "arguments", "error", "message"),
+    [
+        (ADD.replace("%y :", "%z :"), (), fusion.Error, "<program>:4:.*undeclared"),
+        (ADD, (X,), TypeError, "has 1 arguments, but the program has 2"),
+        (ADD, (X, X.astype(np.float64)), TypeError, "argument 1 is float64, but .* float32"),
+        (ADD, (X, "x"), TypeError, "argument 1: it is a str"),
+        (ADD, (X, X[:3]), fusion.Error, "3.*6|6.*3"),
+        (ADD, (X, X[0]), fusion.Error, "argument 1"),
+        (ACCUMULATE, (X[1:], X[:-1]), ValueError, "overlaps argument 1"),
+        (ACCUMULATE, (np.broadcast_to(X, X.shape), X), ValueError, "read-only"),
+    ],
+)
+def test_refusals(text, arguments, error, message):
+    with pytest.raises(error, match=message):
+        fusion.compile(text)(*arguments)
+
+
+def test_needs_neither_torch_nor_jax():
+    code = f"""
+import sys
+sys.modules["torch"] = sys.modules["jax"] = None
+import fusion, numpy
+x = numpy.ones((1, 4), "float32")
+print(fusion.compile({ADD!r})(x, x))
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[[2. 2. 2. 2.]]\n"

@@ -1,0 +1,83 @@
+# RUN: %pytest %s
+"""Small models with random weights give eager's outputs and gradients."""
+
+import copy
+
+import fusion.torch
+import pytest
+import torch
+import transformers
+
+# What reads or writes by index, and fused attention.
+LEFT_TO_PYTORCH = (
+    "embedding",
+    "_scaled_dot_product",
+    "nll_loss_forward",
+    "index",
+    "cumsum",
+    "_assert",
+)
+
+
+def compare(model, call, options=None):
+    """`call(model)` returns the loss, then other outputs."""
+    outcomes = []
+    for is_compiled in (False, True):
+        twin = copy.deepcopy(model)
+        runner = torch.compile(twin, backend="fusion", options=options) if is_compiled else twin
+        outputs = call(runner)
+        outputs[0].backward()
+        outcomes.append((outputs, {name: p.grad for name, p in twin.named_parameters()}))
+    torch.testing.assert_close(outcomes[1], outcomes[0], rtol=1e-4, atol=1e-5)
+
+
+def create_gpt2(attention):
+    sizes = {"n_embd": 48, "n_head": 3, "n_layer": 2, "vocab_size": 131, "n_positions": 32}
+    config = transformers.GPT2Config(**sizes, attn_implementation=attention, use_cache=False)
+    return transformers.GPT2LMHeadModel(config).eval()
+
+
+def create_llama(attention):
+    config = transformers.LlamaConfig(
+        hidden_size=64,
+        intermediate_size=88,
+        num_attention_heads=4,
+        num_key_value_heads=2,
+        num_hidden_layers=1,
+        vocab_size=131,
+        attn_implementation=attention,
+        use_cache=False,
+    )
+    return transformers.LlamaForCausalLM(config)
+
+
+@pytest.mark.parametrize(("create", "attention"), [(create_gpt2, "sdpa"), (create_llama, "eager")])
+def test_language_model(create, attention):
+    model, tokens = create(attention), torch.randint(131, (2, 11))
+
+    def call(runner):
+        output = runner(tokens, labels=tokens)
+        return output.loss, output.logits
+
+    compare(model, call)
+    explanation = fusion.torch.explain(model, tokens, labels=tokens)
+    left = {op for op, _ in explanation.fallbacks if not any(x in op for x in LEFT_TO_PYTORCH)}
+    assert not left, explanation
+    assert any("aten.mm.default" in ops for ops in explanation.partitions)
+
+
+@pytest.mark.parametrize("device", ["cpu", "sim"])
+def test_lstm_cell(device):
+    x, state = torch.randn(5, 12), (torch.randn(5, 20), torch.randn(5, 20))
+
+    class Step(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.cell = torch.nn.LSTMCell(12, 20)
+
+        def forward(self, x, state):
+            hidden, cell = self.cell(x, state)
+            return (hidden * cell).sum(), hidden, cell
+
+    compare(Step(), lambda runner: runner(x, state), {"device": device})
+    assert fusion.torch.explain(Step(), x, state).fallbacks == []

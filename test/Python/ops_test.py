@@ -1,0 +1,157 @@
+# RUN: %pytest %s
+"""Each rule gives eager's values, strides and gradients, and leaves nothing to PyTorch."""
+
+import fusion.torch
+import pytest
+import torch
+import torch.nn.functional as F
+from fusion.torch._partition import Layout, Region, apply_rule
+
+aten = torch.ops.aten
+
+
+def arithmetic(x, w):
+    y = x.abs() + 0.5
+    return [
+        torch.add(x, w, alpha=3),
+        torch.sub(2 - x, w, alpha=0.5),
+        x * w / y,
+        -y.reciprocal(),
+        *(y**exponent for exponent in (2, 3, -1, -2, 0.5, -0.5, 1.7)),
+        y ** w.detach(),
+        y.log() + y.log1p() + y.sqrt() + y.rsqrt(),
+        x.exp() + x.expm1() + x.tanh() + x.erf() + x.sin() + x.cos(),
+        x.floor() + x.ceil() + x.round() + x.sign(),
+        torch.maximum(x, w) + torch.minimum(x, w) + x.clamp(-0.5, 0.25) + x.clamp(max=w),
+        torch.where((x > 0) & ~(w <= 0.1) | (x == w), x, 2.0).masked_fill(x < -1, float("-inf")),
+        torch.addcmul(x, x, w, value=2) + torch.lerp(x, w, 0.3),
+    ]
+
+
+def activations(x, w):
+    functions = [F.relu, F.gelu, F.silu, torch.sigmoid, F.softplus, F.elu, F.mish, F.hardswish]
+    functions += [F.leaky_relu, F.relu6, F.glu, lambda x: F.gelu(x, approximate="tanh")]
+    return [function(x * w) for function in functions]
+
+
+def norms(x, w):
+    return [
+        F.layer_norm(x, (8,), w, w * 2),
+        F.layer_norm(x, (8,), None, w),
+        F.layer_norm(x, (6, 8)),
+        F.rms_norm(x, (8,), w, 1e-5),
+        F.group_norm(x, 2, w[:6], w[2:]),
+        x.softmax(1),
+        x.log_softmax(-1),
+        aten._safe_softmax(x.masked_fill(x[..., :1] > 0, float("-inf")), -1),
+    ]
+
+
+def reductions(x, w):
+    scaled = x * w
+    return [
+        scaled.sum(),
+        scaled.mean((0, 2), keepdim=True),
+        scaled.amax(1) + scaled.amin(-2),
+        *torch.var_mean(scaled, 1),
+        scaled.sum(0, dtype=torch.float64),
+        F.mse_loss(x, scaled),
+    ]
+
+
+def structure(x, w):
+    first, second = x.split([3, 5], -1)
+    return [
+        x.permute(2, 0, 1) * 2,
+        x.transpose(0, 1).reshape(6, 32) + 1,
+        x[1:, ::2, -3:] * w[:3] + x[-1, 0, 2],
+        torch.cat([second, first, x[..., :0]], 2),
+        torch.stack(x.unbind(1)[::2], -1),
+        F.pad(x, (1, 2, -1, 3), value=1.5),
+        x.tril(1) + w.expand(4, 1, 8).squeeze(1).unsqueeze(1) + torch.full_like(x, 3).triu(),
+        x * torch.arange(2, 26, 3),
+    ]
+
+
+def dots(x, w):
+    return [
+        F.linear(x, x[0], w[:6]),
+        x @ x.transpose(1, 2),
+        x @ w,
+        w @ w,
+        torch.baddbmm(x[..., :6], x, x.mT, beta=0.5, alpha=2),
+    ]
+
+
+def integers(x, w):
+    n = (x * 10).long()
+    return [n + 3 * n - 1, -n.abs(), n.int() >= 2, (n & 6) ^ n, n.bool().sum(1), n * w, n / 4, ~n]
+
+
+def run_with_gradients(function, *arguments):
+    leaves = [each.detach().requires_grad_() for each in arguments]
+    outputs = function(*leaves)
+    generator = torch.Generator().manual_seed(1)
+    floats = [each for each in outputs if each.requires_grad]
+    cotangents = [torch.randn(y.shape, generator=generator).to(y.dtype) for y in floats]
+    return outputs, torch.autograd.grad(floats, leaves, cotangents, allow_unused=True)
+
+
+@pytest.mark.parametrize(
+    "function", [arithmetic, activations, norms, reductions, structure, dots, integers]
+)
+def test_matches_eager(function):
+    x, w = torch.randn(4, 6, 8), torch.randn(8)
+    found = run_with_gradients(torch.compile(function, backend="fusion", fullgraph=True), x, w)
+    expected = run_with_gradients(function, x, w)
+    torch.testing.assert_close(found, expected, rtol=1e-4, atol=1e-4)
+    assert [y.stride() for y in found[0]] == [y.stride() for y in expected[0]]
+    assert fusion.torch.explain(function, x.requires_grad_(), w.requires_grad_()).fallbacks == []
+
+
+@pytest.mark.parametrize("device", ["cpu", "sim"])
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+def test_keeps_every_rounding(dtype, device):
+    def function(x, y):
+        return (x * y + x) * 0.3 - y / 3, (x.float() * y).to(dtype) * y + (x > 0.1)
+
+    x, y = torch.randn(2, 33, 70, dtype=dtype)
+    found = torch.compile(function, backend="fusion", options={"device": device})(x, y)
+    torch.testing.assert_close(found, function(x, y), rtol=0, atol=0)
+
+
+def test_cross_entropy_skips_ignored_labels():
+    labels = torch.tensor([2, -100, 0, 6, 6])
+
+    def function(x):
+        return [F.cross_entropy(x, labels, reduction=each) for each in ("mean", "sum", "none")]
+
+    x = torch.randn(5, 7)
+    found = run_with_gradients(torch.compile(function, backend="fusion"), x)
+    torch.testing.assert_close(found, run_with_gradients(function, x))
+
+
+def test_dropout_follows_the_seed_and_its_gradient_the_mask():
+    compiled = torch.compile(lambda x: F.dropout(x, 0.25), backend="fusion")
+    x = torch.ones(100, 100, requires_grad=True)
+    torch.manual_seed(3)
+    first, second = compiled(x), compiled(x)
+    torch.manual_seed(3)
+    assert torch.equal(compiled(x), first) and not torch.equal(first, second)
+    assert abs((first == 0).float().mean() - 0.25) < 0.02
+    torch.testing.assert_close(torch.autograd.grad(first.sum(), x)[0], first)
+
+
+def test_the_rms_norm_that_only_a_gpu_traces():
+    x, w, dy = torch.randn(3, 8), torch.randn(8), torch.randn(3, 8)
+    y, pull_back = torch.func.vjp(lambda x, w: F.rms_norm(x, [8], w, 1e-3), x, w)
+    expected = [y, *pull_back(dy)]
+    layouts, rstd_layout = list(map(Layout.of, expected)), Layout.of(torch.empty(3, 1))
+
+    region = Region(x.device, None)
+    b, (vx, vw, vdy) = region.builder, (region.read(Layout.of(each)) for each in (x, w, dy))
+    forward, backward = aten._fused_rms_norm.default, aten._fused_rms_norm_backward.default
+    vy, rstd = apply_rule(b, forward, [layouts[0], rstd_layout], (vx, [8], vw, 1e-3), {})
+    gradients = apply_rule(b, backward, layouts[1:], (vdy, vx, [8], rstd, vw, [True] * 2), {})
+    region.compile(list(zip([vy, *gradients], layouts, strict=True)))
+    torch.testing.assert_close(region(x, w, dy), expected)
