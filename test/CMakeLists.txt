@@ -11,7 +11,6 @@ add_test(NAME fusion COMMAND ${run_tests})
 add_custom_target(check-fusion COMMAND ${run_tests} USES_TERMINAL)
 add_dependencies(check-fusion FusionTools FusionUnitTests
   FusionPlugin FusionPublicRuntime fusion-lsp-server)
-add_dependencies(check-fusion FusionTools FusionUnitTests)
 if(FUSION_BUILD_PYTHON)
   add_dependencies(check-fusion FusionPython)
 endif()

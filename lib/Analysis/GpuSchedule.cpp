@@ -309,7 +309,7 @@ void Scheduler::chooseUnrolling() {
       instructions += getInstructionCost(node.value.getDefiningOp());
   int64_t wanted =
       std::min({ceilDiv(wantedLoadBytes, std::max<int64_t>(loaded, 1)),
-                1024 / (instructions * elements), int64_t(4)});
+                2048 / (instructions * elements), int64_t(4)});
   s.rowsPerThread = powerBelow(wanted);
   int64_t blocks =
       ceilDiv(s.rowSlots, s.rowThreads * s.rowsPerThread) * s.columnBlocks;
@@ -399,15 +399,16 @@ void Scheduler::chooseGrid() {
   s.rowBlocks = ceilDiv(s.tiles, tilesPerBlock);
 }
 
-/// Column sums leave room for too few warps to hide a load.
+/// Column sums and transposed tiles leave room for too few warps to hide a
+/// load.
 void Scheduler::choosePrefetch() {
   int64_t sumBytes = getColumnPartialBytes();
   int64_t held = getLiveBytes() + (s.keepsSumsInShared ? 0 : sumBytes);
   int64_t bytes =
       s.chunks * s.lanes * held + s.rowsPerThread * getLoadedBytes();
-  s.prefetches = sumBytes > 0 && s.rowBlocks < s.tiles && s.isResident() &&
-                 s.loadsFirst && getLoadedBytes() > 0 &&
-                 bytes <= getRegisterBytes() * 3 / 4;
+  s.prefetches = (sumBytes > 0 || s.stages(StagedAccess::Kind::Transposed)) &&
+                 s.rowBlocks < s.tiles && s.isResident() && s.loadsFirst &&
+                 getLoadedBytes() > 0 && bytes <= getRegisterBytes() * 3 / 4;
 }
 
 void Scheduler::chooseOccupancy() {
