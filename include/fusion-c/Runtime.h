@@ -122,8 +122,8 @@ void fusionProgramDestroy(FusionProgram *program);
 size_t fusionProgramGetArgumentCount(const FusionProgram *program);
 size_t fusionProgramGetResultCount(const FusionProgram *program);
 
-/// These set `dtype`, `ndim` and `shape`, and zero the other fields. The shape
-/// belongs to `program`, and must not be changed.
+/// These describe a dense tensor on the CPU, with null data. The shape belongs
+/// to `program`, and must not be changed.
 FusionStatus fusionProgramDescribeArgument(const FusionProgram *program,
                                            size_t index, DLTensor *tensor);
 FusionStatus fusionProgramDescribeResult(const FusionProgram *program,

@@ -73,7 +73,6 @@ struct CpuDevice : FusionDevice {
 Result<std::unique_ptr<FusionDevice>>
 capi::openCpu(const FusionDeviceOptions &options) {
   auto device = std::make_unique<CpuDevice>();
-  device->location = {kDLCPU, 0};
   device->threads = options.threads;
   return device;
 }

@@ -36,7 +36,8 @@ static std::optional<ElementType> getElementType(DLDataType type) {
 }
 
 DLTensor capi::describe(const TensorType &type) {
-  return {.ndim = static_cast<int>(type.shape.size()),
+  return {.device = {kDLCPU, 0},
+          .ndim = static_cast<int>(type.shape.size()),
           .dtype = getDataType(type.element),
           .shape = const_cast<int64_t *>(type.shape.data())};
 }

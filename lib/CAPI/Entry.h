@@ -35,7 +35,7 @@ inline Status checkPresent(const void *pointer, std::string_view name) {
 /// Clears `output`, so that a failure leaves no stale value in it.
 template <typename T>
 Status clearOutput(T *output, std::string_view name) {
-  FUSION_TRY(checkPresent(output, name));
+  FUSION_TRY(checkPresent(static_cast<const void *>(output), name));
   *output = {};
   return {};
 }

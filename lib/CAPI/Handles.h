@@ -34,7 +34,7 @@ struct FusionExecutable {
   virtual fusion::Status run(std::span<const uint64_t> tensors,
                              uint64_t workspace, void *stream) const = 0;
 
-  DLDevice location{};
+  DLDevice location{kDLCPU, 0};
   std::vector<std::string> argumentNames;
 };
 
@@ -53,7 +53,7 @@ struct FusionDevice {
   virtual fusion::Result<std::unique_ptr<FusionExecutable>>
   prepare(const FusionProgram &program) const = 0;
 
-  DLDevice location{};
+  DLDevice location{kDLCPU, 0};
   /// Both are 0 for the CPU.
   int architecture = 0, smCount = 0;
 

@@ -166,7 +166,7 @@ static FusionStatus describeTensor(const FusionProgram *program,
                                    std::string_view kind, size_t index,
                                    DLTensor *tensor) {
   return enter([&](FusionStatus &) -> Status {
-    FUSION_TRY(clearOutput(tensor, "tensor"));
+    FUSION_TRY(checkPresent(tensor, "tensor"));
     FUSION_TRY(checkPresent(program, "program"));
     const std::vector<TensorType> &types = program->getSignature().*list;
     if (index >= types.size())

@@ -282,7 +282,11 @@ Result<std::string> fusion::writePackage(const Package &package) {
 }
 
 bool fusion::isPackage(std::string_view bytes) {
-  return bytes.starts_with(magic.substr(0, 4));
+  // Either half will do, so that damage to the other is reported as such.
+  constexpr size_t half = magic.size() / 2;
+  return bytes.starts_with(magic.substr(0, half)) ||
+         (bytes.size() >= magic.size() &&
+          bytes.substr(half, half) == magic.substr(half));
 }
 
 static Error describeDamage(std::string_view reason) {

@@ -2,6 +2,7 @@
 #include "fusion/Compiler/Pipeline.h"
 #include "fusion/Jit/KernelCompiler.h"
 #include "fusion/Support/Files.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/InitLLVM.h"
@@ -25,7 +26,7 @@ struct Options {
                  clEnumValN(Format::Package, "package",
                             "The whole program, ready to run"))};
   cl::list<std::string> architectures{
-      "arch", cl::CommaSeparated, cl::cat(category),
+      "arch", cl::cat(category),
       cl::desc("The GPU architecture (default: sm_90); a package may have "
                "several")};
   cl::opt<int> smCount{
@@ -43,14 +44,19 @@ struct Options {
 };
 } // namespace
 
+/// Only a package takes several. Otherwise, as with other flags, the last
+/// holds.
 static Result<std::vector<Target>> parseTargets(const Options &options) {
   llvm::SetVector<llvm::StringRef> names;
-  for (const std::string &name : llvm::reverse(options.architectures))
-    names.insert(name);
-  if (names.empty())
+  if (options.architectures.empty())
     names.insert("sm_90");
+  else if (options.format != Format::Package)
+    names.insert(*std::prev(options.architectures.end()));
+  else
+    for (const std::string &list : options.architectures)
+      names.insert_range(llvm::split(list, ','));
   std::vector<Target> targets;
-  for (llvm::StringRef name : llvm::reverse(names)) {
+  for (llvm::StringRef name : names) {
     Result<GpuTarget> target = parseGpuTarget(name, options.smCount);
     FUSION_TRY(target);
     targets.emplace_back(*target);
@@ -74,8 +80,7 @@ static Result<std::string> translate(const Options &options) {
     FUSION_TRY(package);
     return writePackage(*package);
   }
-  // As with other flags, the last one holds.
-  auto target = std::get<GpuTarget>(targets->back());
+  auto target = std::get<GpuTarget>(targets->front());
   if (options.format == Format::Dot) {
     auto fused = fuse(*program, target);
     FUSION_TRY(fused);

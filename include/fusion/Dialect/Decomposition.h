@@ -15,9 +15,9 @@ buildDecomposition(CompositeOpInterface op,
   if (llvm::is_contained(values, mlir::Value()))
     return op->emitOpError() << "decomposes into a null value";
   if (mlir::TypeRange types(values); types != op->getResultTypes())
-    return op->emitOpError() << "decomposes into (" << types
-                             << "), but has the results ("
-                             << op->getResultTypes() << ")";
+    return op->emitOpError()
+           << "decomposes into (" << types << "), but has the results ("
+           << op->getResultTypes() << ")";
   return values;
 }
 

@@ -67,7 +67,8 @@ protected:
   /// A view of a new block, whose bytes are random and make only small floats.
   DLTensor makeTensor(Sizes shape, Sizes strides, uint64_t offset = 0,
                       DLDataType type = f32) {
-    DLTensor tensor{.ndim = static_cast<int>(shape.size()),
+    DLTensor tensor{.device = {kDLCPU, 0},
+                    .ndim = static_cast<int>(shape.size()),
                     .dtype = type,
                     .shape = sizes.emplace_back(std::move(shape)).data(),
                     .strides = sizes.emplace_back(std::move(strides)).data(),

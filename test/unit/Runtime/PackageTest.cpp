@@ -34,7 +34,8 @@ TEST(PackageTest, NamesWhatIsWrong) {
     ++bytes[offset];
     return getMessage(readPackage(bytes));
   };
-  EXPECT_THAT(changeByte(0), HasSubstr("not a package"));
+  EXPECT_THAT(getMessage(readPackage("func.func")), HasSubstr("not a package"));
+  EXPECT_THAT(changeByte(0), HasSubstr("its first bytes have changed"));
   EXPECT_THAT(changeByte(versionOffset), HasSubstr("has format version 2"));
   EXPECT_THAT(changeByte(sound.size() / 2), HasSubstr("checksum is wrong"));
   EXPECT_THAT(getMessage(readPackage(sound + " ")), HasSubstr("should have"));
