@@ -30,7 +30,7 @@ def arithmetic(x, w):
 
 def activations(x, w):
     functions = [F.relu, F.gelu, F.silu, torch.sigmoid, F.softplus, F.elu, F.mish, F.hardswish]
-    functions += [F.leaky_relu, F.relu6, F.glu, lambda x: F.gelu(x, approximate="tanh")]
+    functions += [F.leaky_relu, F.relu6, F.hardtanh, F.glu, lambda x: F.gelu(x, approximate="tanh")]
     return [function(x * w) for function in functions]
 
 

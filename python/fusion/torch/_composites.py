@@ -42,6 +42,8 @@ def restore(b: Builder, out: Results, values: Sequence[Value]) -> list[Value | N
 
 
 def normalize(b: Builder, name: str, out: Results, x: Value, eps: float, *weights: Any) -> Any:
+    if eps < 0:
+        raise Unsupported("its epsilon is negative")
     statistics = [Type(x.shape[:-1], x.dtype)] * (len(out) - 1)
     operands, details = [x, *get_weights(b, x, *weights)], f"{{epsilon = {spell_real(eps)}}}"
     return restore(b, out, b.call(name, operands, details, x.type, *statistics))

@@ -139,7 +139,7 @@ class Partitioner:
 
     def emit_region(self, nodes: list[Node]) -> None:
         members = set(nodes)
-        tensors = [node for node in nodes if isinstance(self.describe(node), Layout)]
+        tensors = [node for node in nodes if isinstance(node.meta.get("val"), torch.Tensor)]
         outputs = [node for node in tensors if self.is_needed_outside(node, members)]
         if not outputs:
             return

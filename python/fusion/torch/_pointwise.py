@@ -126,10 +126,15 @@ def power(b: Builder, x: Value, exponent: Number) -> Value:
     return arithmetic("math.powf")(b, x, exponent)
 
 
-@pointwise(1, "clamp", "clamp.Tensor", "hardtanh")
+@pointwise(1, "clamp", "clamp.Tensor")
 def clamp(b: Builder, x: Value, min: Operand | None = None, max: Operand | None = None) -> Value:
     x = x if min is None else maximum(b, x, min)
     return x if max is None else minimum(b, x, max)
+
+
+@pointwise(1, "hardtanh")
+def hardtanh(b: Builder, x: Value, min_val: Number = -1, max_val: Number = 1) -> Value:
+    return clamp(b, x, min_val, max_val)
 
 
 def register_comparison(name: str, on_floats: str, on_integers: str) -> None:
