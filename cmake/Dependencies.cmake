@@ -31,7 +31,7 @@ if(NOT FUSION_NVRTC_LIBRARY OR NOT EXISTS ${FUSION_CUDA_INCLUDE_DIR}/cuda.h
 endif()
 
 # Installed files must not name the checkout, so a toolkit within it is found by
-# the search path that installing removes.
+# a search path instead; see also Install.cmake.
 cmake_path(GET FUSION_NVRTC_LIBRARY PARENT_PATH FUSION_CUDA_LIBRARY_DIR)
 foreach(root ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})
   cmake_path(IS_PREFIX root ${FUSION_CUDA_LIBRARY_DIR} NORMALIZE is_inside)

@@ -4,7 +4,10 @@ include(CMakePackageConfigHelpers)
 
 set(programs fusion-lsp-server fusion-opt fusion-run fusion-translate)
 set(c_libraries FusionPublicC FusionPublicRuntime)
+# A search path that installing must rewrite is padded with empty entries, which
+# stand for the current folder. So the build has the prefix's layout and path.
 set_target_properties(${programs} ${c_libraries} FusionPublicMLIR FusionPlugin PROPERTIES
+  BUILD_WITH_INSTALL_RPATH ON
   INSTALL_RPATH "$ORIGIN/../lib;${LLVM_LIBRARY_DIR}")
 set_target_properties(${c_libraries} PROPERTIES INSTALL_RPATH "$ORIGIN")
 
@@ -19,6 +22,12 @@ install(TARGETS FusionPublicMLIR EXPORT FusionMLIRTargets
 if(FUSION_CUDA_IS_IN_CHECKOUT)
   file(GLOB nvrtc ${FUSION_CUDA_LIBRARY_DIR}/libnvrtc.so.* ${FUSION_CUDA_LIBRARY_DIR}/libnvrtc-builtins.so.*)
   install(FILES ${nvrtc} DESTINATION lib)
+  file(MAKE_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
+  file(GLOB libraries RELATIVE ${FUSION_CUDA_LIBRARY_DIR} ${FUSION_CUDA_LIBRARY_DIR}/*.so.*)
+  foreach(library IN LISTS libraries)
+    file(CREATE_LINK ${FUSION_CUDA_LIBRARY_DIR}/${library}
+      ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/${library} SYMBOLIC)
+  endforeach()
 endif()
 
 install(DIRECTORY include/fusion-c DESTINATION include)

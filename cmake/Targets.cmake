@@ -2,6 +2,8 @@ include_directories(${PROJECT_SOURCE_DIR}/include)
 add_compile_options(-Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers
   # Host arithmetic must round where the source says, as the kernels do.
   -ffp-contract=off
+  # Assertions name their files, and installed binaries must not name the checkout.
+  -fmacro-prefix-map=${PROJECT_BINARY_DIR}/= -fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=
   $<$<BOOL:${FUSION_WERROR}>:-Werror>
   # Lets ccache reuse objects that were built with the precompiled header.
   "$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>")

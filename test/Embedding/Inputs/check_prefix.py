@@ -1,11 +1,7 @@
 """Fails if a file of an install prefix has a path into one of the given folders."""
 
-import re
 import sys
 from pathlib import Path
-
-# An assertion's message names its source file, which nothing opens.
-SOURCES = (b".cpp", b".h", b".inc")
 
 prefix, *folders = (Path(argument).resolve() for argument in sys.argv[1:])
 files = [path for path in prefix.rglob("*") if path.is_file()]
@@ -14,5 +10,4 @@ for path in files:
     assert path.resolve().is_relative_to(prefix), f"{path} is a link out of the prefix"
     contents = path.read_bytes()
     for folder in folders:
-        for found in re.findall(re.escape(bytes(folder)) + rb"/[\w./+-]*", contents):
-            assert found.endswith(SOURCES), f"{path} names {found!r}"
+        assert bytes(folder) + b"/" not in contents, f"{path} names {folder}"
