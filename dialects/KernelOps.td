@@ -67,7 +67,7 @@ def Fusion_PartialReduceOp : Fusion_ShapedOp<"partial_reduce"> {
 
 def Fusion_LaunchOp : Fusion_Op<"launch",
     [Pure, DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
-  let summary = "Internal: runs a `gpu.func`";
+  let summary = "Internal: runs a `gpu.func`, or for a CPU a `func.func`";
   let description = [{
     What a `kernel` becomes once it has loops. The function's parameters are the
     operands, then the results, then `scalars`.

@@ -55,8 +55,8 @@ def Fusion_PhiloxOp : Fusion_Op<"philox", [Pure]> {
   let summary = "Internal: consecutive lanes of a Philox stream";
   let description = [{
     What `random` becomes inside a loop: the lanes from position `first` on.
-    `first` is a multiple of their number, which is 1, 2, 4 or 8. A vector of
-    positions gives the lane at each.
+    `first` is a multiple of their number, which is a power of two up to 32. A
+    vector of positions gives the lane at each.
   }];
   let arguments = (ins I64:$key, I64:$offset,
                        Fusion_ElementsOf<[Index], "indices">:$first);
