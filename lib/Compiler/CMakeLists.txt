@@ -6,4 +6,5 @@ fusion_mlir_library(FusionCompiler
   Pipeline.cpp
   PlanBuilder.cpp
   Program.cpp
+  Source.cpp
   LINK FusionCodegen FusionJit FusionRuntime FusionTransforms)

@@ -1,5 +1,6 @@
 #include "fusion/Compiler/Program.h"
 #include "fusion/Autodiff/Pullback.h"
+#include "fusion/Compiler/Source.h"
 #include "fusion/Dialect/Provenance.h"
 #include "fusion/Transforms/Passes.h"
 #include "mlir/AsmParser/AsmParser.h"
@@ -103,13 +104,13 @@ Result<Program> Program::load(const std::string &path,
 
 Result<Program> Program::parse(StringRef source, StringRef name,
                                const std::string &entry) {
-  source.consume_front("\xEF\xBB\xBF");
+  auto buffer = prepareSource(source, name);
+  FUSION_TRY(buffer);
   Program program;
   State &state = *program.state;
   addDialects(state.context.emplace(MLIRContext::Threading::DISABLED));
   state.context->printOpOnDiagnostic(false);
-  state.sources.AddNewSourceBuffer(
-      llvm::MemoryBuffer::getMemBufferCopy(source, name), llvm::SMLoc());
+  state.sources.AddNewSourceBuffer(std::move(*buffer), llvm::SMLoc());
   FUSION_TRY(program.diagnose([&]() -> LogicalResult {
     state.module = parseModule(state.sources, &*state.context);
     return state.module ? program.selectEntry(entry) : failure();

@@ -1,14 +1,55 @@
+// mlir-opt with our dialect and passes. It reads and writes files as our other
+// tools do, so a run that fails leaves an existing output as it was.
+
 #include "fusion/Compiler/Pipeline.h"
+#include "fusion/Compiler/Source.h"
+#include "fusion/Support/Files.h"
 #include "mlir/Dialect/Func/Extensions/InlinerExtension.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "mlir/Transforms/Passes.h"
+#include "llvm/Support/InitLLVM.h"
 
+using namespace mlir;
+
+static LogicalResult report(const fusion::Error &error) {
+  llvm::errs() << error.message << "\n";
+  return failure();
+}
+
+static LogicalResult run(const std::string &input, const std::string &output,
+                         DialectRegistry &registry,
+                         const MlirOptMainConfig &config) {
+  auto file = llvm::MemoryBuffer::getFileOrSTDIN(input);
+  if (!file)
+    return report(fusion::makeError("cannot read {}: {}", input,
+                                    file.getError().message()));
+  auto source = fusion::prepareSource((*file)->getBuffer(),
+                                      (*file)->getBufferIdentifier());
+  if (!source)
+    return report(source.error());
+  if (output == "-")
+    return MlirOptMain(llvm::outs(), std::move(*source), registry, config);
+
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  if (failed(MlirOptMain(stream, std::move(*source), registry, config)))
+    return failure();
+  fusion::Status written = fusion::writeFileAtomically(output, text);
+  return written ? success() : report(written.error());
+}
+
+// NOLINTNEXTLINE(bugprone-exception-escape): fmt throws only on a bad format.
 int main(int argc, char **argv) {
-  mlir::DialectRegistry registry;
+  DialectRegistry registry;
   fusion::registerDialects(registry);
-  mlir::func::registerInlinerExtension(registry);
+  func::registerInlinerExtension(registry);
   fusion::registerPasses();
-  mlir::registerTransformsPasses();
-  return mlir::asMainReturnCode(
-      mlir::MlirOptMain(argc, argv, "Runs Fusion's passes\n", registry));
+  registerTransformsPasses();
+  auto [input, output] = registerAndParseCLIOptions(
+      argc, argv, "Runs Fusion's passes\n", registry);
+  auto config = MlirOptMainConfig::createFromCLOptions();
+  if (config.shouldShowDialects() || config.shouldListPasses())
+    return asMainReturnCode(MlirOptMain(argc, argv, input, output, registry));
+  llvm::InitLLVM init(argc, argv);
+  return asMainReturnCode(run(input, output, registry, config));
 }

@@ -1,0 +1,54 @@
+"""Prints a program of some kind, with some number of repeats."""
+
+import sys
+
+HEAD = "!t = tensor<64x64xf32>\nfunc.func @main(%x0: !t{}) -> !t {{"
+
+
+def repeat(count, arguments, body):
+    lines = [body.format(i=i, next=i + 1) for i in range(count)]
+    return "\n".join([HEAD.format(arguments), *lines, f"return %x{count} : !t", "}"])
+
+
+def chain(count):
+    body = """%a{i} = fusion.activation relu %x{i} : !t
+%d{i} = fusion.dot %a{i}, %w contract [1] x [0] : (!t, !t) -> !t
+%x{next} = arith.addf %a{i}, %d{i} : !t"""
+    return repeat(count, ", %w: !t", body)
+
+
+def total(count):
+    arguments = "".join(f", %y{i}: !t" for i in range(count))
+    return repeat(count, arguments, "%x{next} = arith.addf %x{i}, %y{i} : !t")
+
+
+def diamonds(count):
+    body = """%a{i} = math.absf %x{i} : !t
+%b{i} = fusion.transpose %x{i} perm [1, 0] : (!t) -> !t
+%x{next} = arith.minimumf %a{i}, %b{i} : !t"""
+    return repeat(count, "", body)
+
+
+def brackets(count):
+    return f"func.func @main() attributes {{a = {'[' * count}{']' * count}}} {{ return }}"
+
+
+def aliases(count):
+    lines = ["#a0 = 1", *(f"#a{i + 1} = [#a{i}]" for i in range(count))]
+    return "\n".join([*lines, f"func.func @main() attributes {{a = #a{count}}} {{ return }}"])
+
+
+def negations(count):
+    return f"#map = affine_map<(d0) -> ({'-' * count}d0)>"
+
+
+def derivatives(count):
+    lines = ["!t = tensor<f32>", "func.func private @f0(%x: !t) -> !t { return %x : !t }"]
+    for i in range(count):
+        name = "@main" if i == count - 1 else f"private @f{i + 1}"
+        vjp = f"%y:2 = fusion.vjp @f{i}(%x) wrt [0] : (!t) -> (!t, !t)"
+        lines.append(f"func.func {name}(%x: !t) -> !t {{\n{vjp}\nreturn %y#1 : !t\n}}")
+    return "\n".join(lines)
+
+
+print(globals()[sys.argv[1]](int(sys.argv[2])))
