@@ -9,6 +9,7 @@
 #include <cstring>
 #include <deque>
 #include <latch>
+#include <numeric>
 #include <random>
 #include <span>
 #include <thread>
@@ -316,6 +317,34 @@ TEST_P(CallTest, SharesAProcessWithAnotherLlvm) {
   ASSERT_EQ(getMessage(compile(accumulate, {x, x})), "");
   EXPECT_OK(run({x, x}, {makeTensor({3, 8}, {8, 1}), y}));
   EXPECT_EQ(readFloats(y).front(), -readFloats(x).front());
+}
+
+// Only the pages that are read are ever touched.
+TEST_P(CallTest, ReadsPastTwoToThe31And32) {
+  constexpr int64_t rows = 5, pitch = (int64_t{1} << 30) + 64, width = 32;
+  constexpr DLDataType i8 = {kDLInt, 8, 1};
+  ASSERT_EQ(getMessage(compile(R"(
+    func.func @main(%x: tensor<5x1073741888xi8>) -> tensor<5x32xi8> {
+      %y = fusion.slice %x axis 1 from 16 to 48
+          : (tensor<5x1073741888xi8>) -> tensor<5x32xi8>
+      return %y : tensor<5x32xi8>
+    })",
+                               {})),
+            "");
+  DLTensor x = makeTensor({rows, pitch}, {pitch, 1}, 0, i8);
+  DLTensor y = makeTensor({rows, width}, {width, 1}, 0, i8);
+  ASSERT_EQ(getMessage(fusionDeviceAllocate(device, rows * pitch, &x.data)),
+            "");
+  Bytes expected(rows * width);
+  std::iota(expected.begin(), expected.end(), 0);
+  for (int64_t row = 0; row < rows; ++row)
+    EXPECT_OK(fusionDeviceUpload(device,
+                                 static_cast<char *>(x.data) + row * pitch + 16,
+                                 &expected[row * width], width));
+  EXPECT_OK(run({x}, {y}));
+  Bytes found = readBlock(y);
+  found.resize(expected.size());
+  EXPECT_EQ(found, expected);
 }
 
 TEST(StructTest, MayComeFromANewerHeader) {

@@ -1,36 +1,18 @@
 // The C++ API, for a host with its own MLIRContext and its own use of CUDA.
 
+#include "../Support/CountAllocations.h"
+
 #include "fusion/Fusion.h"
 #include "fusion/Simulator/Simulator.h"
 #include "mlir/Parser/Parser.h"
 
 #include <gmock/gmock.h>
 
-#include <dlfcn.h>
-
 using namespace mlir;
 using namespace fusion;
 using testing::Each;
 using testing::ElementsAre;
 using testing::HasSubstr;
-
-/// Fusion's allocations, and not the simulator's. Negative unless counting.
-static thread_local int allocations = -1;
-
-[[gnu::noinline]] void *operator new(size_t size) {
-  Dl_info caller{};
-  if (allocations >= 0 && dladdr(__builtin_return_address(0), &caller))
-    allocations += StringRef(caller.dli_fname).contains("libFusionMLIR");
-  if (void *memory = std::malloc(size))
-    return memory;
-  throw std::bad_alloc();
-}
-[[gnu::noinline]] void operator delete(void *memory) noexcept {
-  std::free(memory);
-}
-[[gnu::noinline]] void operator delete(void *memory, size_t) noexcept {
-  std::free(memory);
-}
 
 #define ASSERT_CUDA(call)                                                      \
   ASSERT_EQ(call, CUDA_SUCCESS) << fusionSimGetLastError()
@@ -156,9 +138,9 @@ TEST_F(EmbeddingTest, RunsInTheCallersContextWithoutAllocatingOrWaiting) {
   CUgraph graph = nullptr;
   CUgraphExec instance = nullptr;
   ASSERT_CUDA(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
-  allocations = 0;
+  AllocationCounter counter(fusionRun);
   FusionStatus status = fusionRun(executable, &call);
-  EXPECT_EQ(std::exchange(allocations, -1), 0);
+  EXPECT_EQ(counter.count, 0);
   ASSERT_OK(status);
   ASSERT_CUDA(cuStreamEndCapture(stream, &graph));
   EXPECT_THAT(readResult(), Each(1));

@@ -1,35 +1,14 @@
 // A prepared call allocates nothing, and replays as a graph.
 
+#include "../Support/CountAllocations.h"
 #include "../Support/Testing.h"
 
 #include "fusion/Jit/KernelCompiler.h"
 #include "fusion/Runtime/CUDA/Executable.h"
 
-#include <dlfcn.h>
-
 using namespace fusion;
 using namespace fusion::cuda;
 using testing::Each;
-
-/// The allocations of this program, which holds the runtime, and not those of
-/// the simulator. Negative while nothing is counted.
-static thread_local int allocations = -1;
-
-[[gnu::noinline]] void *operator new(size_t size) {
-  Dl_info caller{}, program{};
-  if (allocations >= 0 && dladdr(__builtin_return_address(0), &caller) &&
-      dladdr(reinterpret_cast<void *>(&getBytesMoved), &program))
-    allocations += caller.dli_fbase == program.dli_fbase;
-  if (void *memory = std::malloc(size))
-    return memory;
-  throw std::bad_alloc();
-}
-[[gnu::noinline]] void operator delete(void *memory) noexcept {
-  std::free(memory);
-}
-[[gnu::noinline]] void operator delete(void *memory, size_t) noexcept {
-  std::free(memory);
-}
 
 namespace {
 const TensorType matrixType{ElementType::F32, {2, 2}};
@@ -76,11 +55,11 @@ protected:
 };
 
 TEST_F(LaunchCostTest, EnqueueingAllocatesNothing) {
-  allocations = 0;
+  AllocationCounter counter(getBytesMoved);
   Executable executable = loadUpdate(device);
-  EXPECT_GT(std::exchange(allocations, 0), 0);
+  EXPECT_GT(std::exchange(counter.count, 0), 0);
   Status status = executable.enqueue(bindings, nullptr);
-  EXPECT_EQ(std::exchange(allocations, -1), 0);
+  EXPECT_EQ(counter.count, 0);
   EXPECT_EQ(getMessage(status), "");
   EXPECT_THAT(download(), Each(3));
 }
