@@ -40,6 +40,7 @@ DenseSet<Operation *> fusion::findFreeOps(Block &block) {
 }
 
 namespace {
+// NOLINTNEXTLINE(bugprone-exception-escape): moving a variant never throws.
 struct Group {
   /// Empty once the group has merged into another.
   SmallVector<Operation *> owned;

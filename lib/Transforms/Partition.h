@@ -8,6 +8,7 @@
 namespace fusion {
 
 /// A kernel that the search settled on.
+// NOLINTNEXTLINE(bugprone-exception-escape): moving a variant never throws.
 struct FusedKernel {
   /// May share ops with other kernels, each of which recomputes them.
   Subgraph graph;
