@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
-# pip builds several times faster with clang, whose precompiled header is small.
-if(SKBUILD AND NOT DEFINED ENV{CXX})
-  find_program(CMAKE_CXX_COMPILER NAMES clang++-22 c++)
+# clang builds faster, but pip would choose the compiler that built Python.
+if(SKBUILD)
+  find_program(CMAKE_CXX_COMPILER NAMES clang++-22 $ENV{CXX} c++)
 endif()
 project(Fusion VERSION 0.1.0 LANGUAGES C CXX)
 

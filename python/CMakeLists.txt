@@ -6,13 +6,12 @@ find_package(nanobind CONFIG REQUIRED)
 nanobind_add_module(FusionPython NB_SUPPRESS_WARNINGS NOMINSIZE Native.cpp)
 target_link_libraries(FusionPython PRIVATE FusionCompiler FusionMLIR)
 target_compile_definitions(FusionPython PRIVATE FUSION_VERSION="${PROJECT_VERSION}")
-target_link_options(FusionPython PRIVATE LINKER:--exclude-libs,ALL)
 add_dependencies(FusionPython FusionGenerated FusionSimulator)
 set(package ${CMAKE_CURRENT_BINARY_DIR}/fusion)
 set_target_properties(FusionPython PROPERTIES
   OUTPUT_NAME _native
   LIBRARY_OUTPUT_DIRECTORY ${package}
-  # With g++, hidden visibility gives MLIR's traits other identities than its own.
+  # With g++, hiding any symbols gives MLIR's traits other identities than its own.
   CXX_VISIBILITY_PRESET default
   INSTALL_RPATH_USE_LINK_PATH ON)
 
