@@ -68,3 +68,13 @@ func.func @swap(%a: !v {fusion.donate = 1}, %b: !v {fusion.donate = 0}, %c: !v {
 func.func @unequal(%a: !v {fusion.donate = 0}, %b: !v) -> !v {
   return %b : !v
 }
+
+// With one row, the threads of the rows that do not exist must not read the scale either.
+// RUN: %{check} --entry=one_row | FileCheck %s --implicit-check-not=copy
+func.func @one_row(%scale: !s {fusion.donate = 0}, %history: tensor<16xf32>, %x: !s) -> (!s, !s) {
+  %amax = arith.constant dense<0.0> : !s
+  %next:2 = fusion.update_scale %history, %amax, %scale {format = f8E5M2}
+      : (tensor<16xf32>, !s, !s) -> (tensor<16xf32>, !s)
+  %other = arith.negf %x : !s
+  return %next#1, %other : !s, !s
+}

@@ -365,9 +365,12 @@ void LoopNest::buildRowValues(Evaluator &row, int pass) {
   if (stores.empty())
     return;
   // One thread reads all, and then writes all, so a result may take the place
-  // of an input.
-  e.when(e.isZero(e.add(at.firstColumn, columnThread)), [&] {
+  // of an input. Past the last row none may read: where there is only one row,
+  // its loads have no mask.
+  Value isFirst = e.isZero(e.add(at.firstColumn, columnThread));
+  e.when(e.both(isFirst, row.row.inRange), [&] {
     Evaluator first = row;
+    first.row.inRange = {};
     for (const Store &store : stores)
       first.get(store.node);
     for (const Store &store : stores) {
