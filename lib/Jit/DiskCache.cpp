@@ -106,7 +106,7 @@ void DiskCache::store(const std::string &key, const CacheEntry &output) {
 
 void DiskCache::prune() const {
   llvm::CachePruningPolicy policy;
-  policy.Interval = std::chrono::seconds(0);
+  policy.Interval = options.pruneInterval;
   policy.Expiration = std::chrono::seconds(0);
   policy.MaxSizeBytes = options.maxBytes;
   llvm::pruneCache(options.folder, policy);

@@ -6,6 +6,7 @@
 #include "fusion/Runtime/Plan.h"
 #include "fusion/Support/Result.h"
 
+#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -32,6 +33,8 @@ struct KernelCacheOptions {
   std::string folder;
   /// Past this size, the entries that were used longest ago are removed.
   uint64_t maxBytes = uint64_t{512} << 20;
+  /// The size is checked no more often, since that visits every entry.
+  std::chrono::seconds pruneInterval{10};
   /// Told, once, if the folder can't be written. May be empty.
   std::function<void(const std::string &)> warn;
 

@@ -135,7 +135,8 @@ TEST_F(KernelCompilerTest, CapsTheCacheAndSparesOtherFiles) {
   countCompilations();
   uint64_t entryBytes = fs::file_size(listEntries().at(0));
   std::ofstream(getPath("cache/notes")) << "mine";
-  KernelCompiler compiler({getPath("cache"), entryBytes * 3 / 2});
+  KernelCompiler compiler(
+      {getPath("cache"), entryBytes * 3 / 2, std::chrono::seconds(0)});
   ASSERT_TRUE(compiler.compile({multiplyAdd}, 100));
   ASSERT_TRUE(compiler.compile({makeKernel("p[0] = 1;")}, 90));
   EXPECT_EQ(readFile(getPath("cache/notes")), "mine");
