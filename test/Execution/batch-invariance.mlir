@@ -1,13 +1,28 @@
-// A row has the same bits alone as among others.
-// DEFINE: %{same} = %python %S/Inputs/same_first_row.py %s %t %device
-// RUN: %{same} 67 1 255 4096
-// RUN: %{same} 1000 1 2 255
-// RUN: %{same} 40000 1 3
+// A row has the same bits alone as among others, wherever it lies.
+// DEFINE: %{same} = %python %S/Inputs/same_rows.py %t
+// RUN: %{same} 67 1,255,4096 %run %s --entry=norms
+// RUN: %{same} 256 1,255,4096 %run %s --entry=norms
+// RUN: %{same} 1000 1,2,255 %run %s --entry=norms
+// RUN: %{same} 40000 1,4 %run %s --entry=norms
+// RUN: %{same} 67 1,255,4096 %run %s --entry=narrow_softmax
+// RUN: %{same} 40000 1,4 %run %s --entry=narrow_softmax
 
 !x = tensor<?x?xf32>
+!b = tensor<?x?xbf16>
+!v = tensor<?xf32>
 
-func.func @main(%x: !x, %gamma: tensor<?xf32>) -> !x {
-  %0:3 = fusion.layer_norm %x, %gamma : (!x, tensor<?xf32>) -> (!x, tensor<?xf32>, tensor<?xf32>)
-  %1 = fusion.softmax %0#0 : !x
-  return %1 : !x
+func.func @norms(%x: !x, %gamma: !v) -> (!x, !v, !v, !x, !v, !x, !v) {
+  %y, %mean, %rstd = fusion.layer_norm %x, %gamma : (!x, !v) -> (!x, !v, !v)
+  %p = fusion.softmax %y : !x
+  %z, %r = fusion.rms_norm %x, %gamma : (!x, !v) -> (!x, !v)
+  %sum = fusion.reduce sum %z axes [1] : (!x) -> !v
+  return %y, %mean, %rstd, %z, %r, %p, %sum : !x, !v, !v, !x, !v, !x, !v
+}
+
+func.func @narrow_softmax(%x: !x, %unused: !v) -> (!b, !x) {
+  %narrow = arith.truncf %x : !x to !b
+  %p = fusion.softmax %narrow : !b
+  %wide = arith.extf %narrow : !b to !x
+  %log = fusion.log_softmax %wide : !x
+  return %p, %log : !b, !x
 }
