@@ -2,7 +2,6 @@
 #include "Kernels.h"
 #include "LibraryCalls.h"
 #include "PlanBuilder.h"
-#include "fusion/Compiler/Pipeline.h"
 #include "fusion/Dialect/Ops.h"
 #include "fusion/Dialect/Provenance.h"
 #include "mlir/IR/Matchers.h"
@@ -70,8 +69,9 @@ static StepInfo describe(Operation *step,
 
 Result<Compilation> fusion::compile(const Program &program,
                                     const Target &target,
-                                    KernelCompiler &kernelCompiler) {
-  Result<OwningOpRef<ModuleOp>> fused = fuse(program, target);
+                                    KernelCompiler &kernelCompiler,
+                                    Grouping grouping) {
+  Result<OwningOpRef<ModuleOp>> fused = fuse(program, target, grouping);
   FUSION_TRY(fused);
   func::FuncOp function = *(**fused).getOps<func::FuncOp>().begin();
 

@@ -64,15 +64,15 @@ void fusion::registerPasses() {
   });
 }
 
-Result<OwningOpRef<ModuleOp>> fusion::fuse(const Program &program,
-                                           const Target &target) {
+Result<OwningOpRef<ModuleOp>>
+fusion::fuse(const Program &program, const Target &target, Grouping grouping) {
   const auto *gpu = std::get_if<GpuTarget>(&target);
   func::FuncOp entry = program.getEntry();
   OwningOpRef<ModuleOp> module = ModuleOp::create(entry.getLoc());
   module->push_back(entry.clone());
   PassManager passes(entry.getContext());
-  addFusionPasses(passes,
-                  {getArchitectureName(target), gpu ? gpu->smCount : 0});
+  addFusionPasses(passes, {getArchitectureName(target), gpu ? gpu->smCount : 0,
+                           grouping == Grouping::Unfused});
   FUSION_TRY(program.diagnose([&] { return passes.run(*module); }));
   return module;
 }

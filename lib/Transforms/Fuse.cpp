@@ -233,7 +233,7 @@ struct FusePass : fusion::impl::FusePassBase<FusePass> {
     for (bool isLastRound = false; !isLastRound;) {
       eraseDeadOps(block);
       insertCopies(block, findFreeOps(block));
-      auto kernels = partition(block, findFreeOps(block), *target);
+      auto kernels = partition(block, findFreeOps(block), *target, !unfused);
       if (failed(kernels))
         return signalPassFailure();
       isLastRound = llvm::none_of(*kernels, leavesPartials);
@@ -242,7 +242,7 @@ struct FusePass : fusion::impl::FusePassBase<FusePass> {
       outlineAll(block, *kernels);
     }
     // On a CPU, a step costs no more than a call.
-    if (const auto *gpu = std::get_if<GpuTarget>(&*target))
+    if (const auto *gpu = std::get_if<GpuTarget>(&*target); gpu && !unfused)
       packKernels(block, *gpu);
     placeDonations(function, *target);
   }

@@ -57,11 +57,11 @@ class Partitioner {
 public:
   Partitioner(Block &block, DenseSet<Operation *> free, const Target &target)
       : block(block), free(std::move(free)), target(target) {}
-  LogicalResult run();
+  LogicalResult makeInitialGroups();
+  void search();
   std::vector<FusedKernel> takeKernels();
 
 private:
-  LogicalResult makeInitialGroups();
   Group gather(SmallVector<Operation *> owned) const;
   Status price(Group &group, const GroupSet &members) const;
   void install(GroupId id, Group group);
@@ -356,12 +356,9 @@ bool Partitioner::freeAll() {
   return changed;
 }
 
-LogicalResult Partitioner::run() {
-  if (failed(makeInitialGroups()))
-    return failure();
+void Partitioner::search() {
   while (mergeAll() || freeAll()) {
   }
-  return success();
 }
 
 std::vector<FusedKernel> Partitioner::takeKernels() {
@@ -390,9 +387,11 @@ std::vector<FusedKernel> Partitioner::takeKernels() {
 
 FailureOr<std::vector<FusedKernel>>
 fusion::partition(Block &block, DenseSet<Operation *> free,
-                  const Target &target) {
+                  const Target &target, bool search) {
   Partitioner partitioner(block, std::move(free), target);
-  if (failed(partitioner.run()))
+  if (failed(partitioner.makeInitialGroups()))
     return failure();
+  if (search)
+    partitioner.search();
   return partitioner.takeKernels();
 }

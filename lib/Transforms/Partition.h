@@ -22,10 +22,11 @@ struct FusedKernel {
 llvm::DenseSet<mlir::Operation *> findFreeOps(mlir::Block &block);
 
 /// Divides the primitives of `block` into kernels. Whatever other ops read must
-/// not be stored by one of the `free` ops.
+/// not be stored by one of the `free` ops. Without `search`, each of the others
+/// gets a kernel.
 llvm::FailureOr<std::vector<FusedKernel>>
 partition(mlir::Block &block, llvm::DenseSet<mlir::Operation *> free,
-          const Target &target);
+          const Target &target, bool search);
 
 } // namespace fusion
 

@@ -27,7 +27,7 @@ Status Options::checkSuitsPackage() const {
                      toString(device));
   for (auto [isGiven, flag] :
        {std::pair(check, "--check"), std::pair(explain, "--explain"),
-        std::pair(!entry.empty(), "--entry"),
+        std::pair(unfused, "--unfused"), std::pair(!entry.empty(), "--entry"),
         std::pair(!shapes.empty(), "--shape")})
     if (isGiven)
       return makeError("{} needs a program's source, but {} is a package, "
@@ -103,6 +103,8 @@ struct Flags {
   cl::opt<std::string> report{
       "report", cl::value_desc("file"), ours,
       cl::desc("Write the steps and their costs as JSON")};
+  cl::opt<bool> unfused{"unfused", ours,
+                        cl::desc("Give each primitive op a kernel of its own")};
   cl::opt<bool> check{"check", ours,
                       cl::desc("Compare with the reference interpreter")};
   cl::opt<bool> bench{"bench", ours,
@@ -205,6 +207,7 @@ Result<Options> run::parseOptions(int argc, char **argv) {
   options.seed = flags.seed;
   options.output = getDestination(flags.output);
   options.report = getDestination(flags.report);
+  options.unfused = flags.unfused;
   options.check = flags.check;
   options.bench = flags.bench;
   options.graph = flags.graph;

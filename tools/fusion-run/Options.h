@@ -38,6 +38,7 @@ struct Options {
 
   std::optional<std::string> output;
   std::optional<std::string> report;
+  bool unfused = false;
   bool check = false;
   bool bench = false;
   bool graph = false;

@@ -179,7 +179,8 @@ Status Run::compileProgram() {
   console.setActivity("compiling");
   auto start = std::chrono::steady_clock::now();
   Result<Compilation> compilation =
-      compile(*program, report.target, kernelCompiler);
+      compile(*program, report.target, kernelCompiler,
+              options.unfused ? Grouping::Unfused : Grouping::Fused);
   FUSION_TRY(compilation);
   std::chrono::duration<double, std::milli> elapsed =
       std::chrono::steady_clock::now() - start;

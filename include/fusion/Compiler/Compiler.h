@@ -3,8 +3,7 @@
 #ifndef FUSION_COMPILER_COMPILER_H
 #define FUSION_COMPILER_COMPILER_H
 
-#include "fusion/Analysis/Target.h"
-#include "fusion/Compiler/Program.h"
+#include "fusion/Compiler/Pipeline.h"
 #include "fusion/Runtime/Package.h"
 
 namespace fusion {
@@ -31,7 +30,8 @@ struct Compilation {
 
 /// Compiles a copy of `program`, which must be specialized.
 Result<Compilation> compile(const Program &program, const Target &target,
-                            KernelCompiler &kernelCompiler);
+                            KernelCompiler &kernelCompiler,
+                            Grouping grouping = Grouping::Fused);
 
 /// The same, for each of `targets`.
 Result<Package> compilePackage(const Program &program,

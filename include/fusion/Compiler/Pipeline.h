@@ -8,10 +8,14 @@
 
 namespace fusion {
 
+/// Unfused, each primitive that is not a view has a kernel of its own.
+enum class Grouping { Fused, Unfused };
+
 /// A module that holds only a copy of `program`'s entry, which must be
 /// specialized, fused into kernels.
-Result<mlir::OwningOpRef<mlir::ModuleOp>> fuse(const Program &program,
-                                               const Target &target);
+Result<mlir::OwningOpRef<mlir::ModuleOp>>
+fuse(const Program &program, const Target &target,
+     Grouping grouping = Grouping::Fused);
 
 /// Adds, beside the fused `function`, the kernels that its library calls need
 /// if the library turns them down.

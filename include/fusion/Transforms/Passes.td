@@ -89,7 +89,10 @@ def FusePass : Pass<"fusion-fuse", "::mlir::func::FuncOp"> {
   let description = [{
     Minimizes the bytes that pass through device memory, then the launches.
   }];
-  let options = Fusion_GpuTargetOptions;
+  let options = Fusion_GpuTargetOptions # [
+    Option<"unfused", "unfused", "bool", "false",
+           "Give each primitive that is not a view a kernel of its own">
+  ];
   let dependentDialects = ["::fusion::FusionDialect"];
 }
 
