@@ -71,10 +71,11 @@ func.func @unequal(%a: !v {fusion.donate = 0}, %b: !v) -> !v {
 
 // With one row, the threads of the rows that do not exist must not read the scale either.
 // RUN: %{check} --entry=one_row | FileCheck %s --implicit-check-not=copy
-func.func @one_row(%scale: !s {fusion.donate = 0}, %history: tensor<16xf32>, %x: !s) -> (!s, !s) {
+func.func @one_row(%empty: tensor<1x0xf32>, %scale: !s {fusion.donate = 1}, %history: tensor<16xf32>)
+    -> (tensor<1xf32>, !s) {
+  %mean = fusion.reduce mean %empty axes [1] : (tensor<1x0xf32>) -> tensor<1xf32>
   %amax = arith.constant dense<0.0> : !s
   %next:2 = fusion.update_scale %history, %amax, %scale {format = f8E5M2}
       : (tensor<16xf32>, !s, !s) -> (tensor<16xf32>, !s)
-  %other = arith.negf %x : !s
-  return %next#1, %other : !s, !s
+  return %mean, %next#1 : tensor<1xf32>, !s
 }
