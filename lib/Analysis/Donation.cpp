@@ -37,6 +37,15 @@ Value fusion::getYielded(OpResult result) {
   llvm_unreachable("the verifier matches results with yields");
 }
 
+/// Whether computing `user` takes the value of `node`.
+static bool feeds(const KernelForm &form, NodeId node, NodeId user) {
+  SetVector<NodeId> needed;
+  needed.insert(user);
+  for (size_t i = 0; i < needed.size(); ++i)
+    needed.insert_range(form.nodes[needed[i]].operands);
+  return needed.contains(node);
+}
+
 bool fusion::canOverwrite(const ScheduledKernel &kernel, Value result,
                           Value donor) {
   // A CPU reads all of an element's operands before it stores, in each pass.
@@ -51,6 +60,10 @@ bool fusion::canOverwrite(const ScheduledKernel &kernel, Value result,
         load.neededIn >> (kernel.form.nodes[store.node].pass + 1) == 0;
     if (store.level == Level::Row)
       return !load.feedsElements && isDoneInTime;
+    // However late an element is loaded, a store that needs it comes later.
+    if (load.isStreamed && kernel.form.passes == 1 &&
+        feeds(kernel.form, loadId, store.node))
+      return true;
     // A tile's barrier orders its accesses against the other side's too.
     return load.isStreamed && (kernel.isStaged(/*isStore=*/false, loadId) ||
                                kernel.isStaged(/*isStore=*/true, storeId) ||

@@ -29,6 +29,14 @@ def diamonds(count):
     return repeat(count, "", body)
 
 
+def updates(count):
+    arguments = "".join(f"%x{i}: !t {{fusion.donate = {i}}}, " for i in range(count))
+    types = ", ".join(["!t"] * count)
+    lines = [f"!t = tensor<64xf32>\nfunc.func @main({arguments}%step: !t) -> ({types}) {{"]
+    lines += [f"%y{i} = arith.addf %x{i}, %step : !t" for i in range(count)]
+    return "\n".join([*lines, f"return {', '.join(f'%y{i}' for i in range(count))} : {types}", "}"])
+
+
 def brackets(count):
     return f"func.func @main() attributes {{a = {'[' * count}{']' * count}}} {{ return }}"
 
