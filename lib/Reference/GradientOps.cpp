@@ -86,8 +86,9 @@ static double getSlope(ActivationKind kind, double x) {
   using namespace std::numbers;
   // The slope of x * sigmoid(z), where z has the slope dz.
   auto gated = [&](double z, double dz) {
-    double bell = sigmoid(z) * sigmoid(-z);
-    return sigmoid(z) + (bell == 0 ? 0 : x * bell * dz);
+    // Where this vanishes, dz may have overflowed although x has not.
+    double damped = x * sigmoid(z) * sigmoid(-z);
+    return sigmoid(z) + (damped == 0 ? 0 : damped * dz);
   };
   switch (kind) {
   case ActivationKind::Gelu:
