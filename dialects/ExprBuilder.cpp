@@ -38,6 +38,9 @@ Expr Expr::castTo(Type element) const {
   Type current = elementTypeOf(value);
   if (current == element)
     return *this;
+  // Upstream has no cast between f16 and bf16, and f32 holds both exactly.
+  if (current.getIntOrFloatBitWidth() == element.getIntOrFloatBitWidth())
+    return castTo(builder->getF32Type()).castTo(element);
   RankedTensorType type = typeOf(value).clone(element);
   if (current.getIntOrFloatBitWidth() < element.getIntOrFloatBitWidth())
     return builder->make<arith::ExtFOp>(type, value);
