@@ -14,7 +14,7 @@ using Routine = LapackProblem::Routine;
 using Vectors = LapackProblem::Vectors;
 
 namespace {
-/// Device memory, as whatever pointer a function takes.
+/// Memory, as whatever pointer a function takes.
 struct Address {
   template <typename T>
   operator T *() const {
@@ -148,9 +148,9 @@ Status PreparedCublas::call(const Chunk &chunk) const {
   // A complex one begins with the real one.
   static constexpr cuComplex singleOne = {1, 0};
   static constexpr cuDoubleComplex doubleOne = {1, 0};
-  const float *alpha = getPartType(problem.type) == ElementType::F32
-                           ? &singleOne.x
-                           : reinterpret_cast<const float *>(&doubleOne);
+  Address alpha{getPartType(problem.type) == ElementType::F32
+                    ? std::bit_cast<uintptr_t>(&singleOne)
+                    : std::bit_cast<uintptr_t>(&doubleOne)};
   constexpr std::array operations = {CUBLAS_OP_N, CUBLAS_OP_T, CUBLAS_OP_C};
   auto trsm = [&](const auto &function, auto... operands) {
     return function(

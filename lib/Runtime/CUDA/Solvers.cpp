@@ -1,6 +1,5 @@
 #include "Solvers.h"
 
-#include "fusion/Runtime/CUDA/LapackChoice.h"
 #include "fusion/Simulator/Simulator.h"
 
 using namespace fusion;
@@ -12,9 +11,4 @@ Error TypedLibrary::describeFailure(std::string_view call, int code) const {
   if (file.bind("fusionSimGetLastError", getDetail))
     error.message += fmt::format(": {}", getDetail());
   return error;
-}
-
-const char *TypedLibrary::spell(std::string_view library,
-                                std::string_view routine) {
-  return names.emplace_back(spellFunction(library, type, routine)).c_str();
 }

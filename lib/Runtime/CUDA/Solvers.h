@@ -5,17 +5,15 @@
 
 #include "EntryPoint.h"
 
-#include "fusion/Support/Tensor.h"
+#include "fusion/Runtime/CUDA/LapackChoice.h"
 
 #include <cusolverDn.h>
 
-#include <list>
+#include <tuple>
 
 namespace fusion::cuda {
 
-/// A library whose routines come in one version for each element type. Those
-/// differ only in what their pointers point to, so the f32 signature serves
-/// all.
+/// A library whose routines come in one version for each element type.
 class TypedLibrary {
 public:
   TypedLibrary(SharedLibrary file, ElementType type)
@@ -24,26 +22,54 @@ public:
   TypedLibrary &operator=(const TypedLibrary &) = delete;
 
   const SharedLibrary &getFile() const { return file; }
+  ElementType getType() const { return type; }
   Error describeFailure(std::string_view call, int code) const;
-
-protected:
-  const char *spell(std::string_view library, std::string_view routine);
 
 private:
   SharedLibrary file;
   ElementType type;
-  std::list<std::string> names;
 };
 
+/// The version of a routine for the library's type. `Versions` are the S, D, C
+/// and Z signatures, and a call's arguments must convert to those of each.
+template <typename Library, typename... Versions>
+class TypedEntryPoint {
+public:
+  TypedEntryPoint(const Library &library, std::string_view prefix,
+                  std::string_view routine)
+      : type(library.getType()), name(spellFunction(prefix, type, routine)),
+        versions(EntryPoint<Library, Versions>(library, name.c_str())...) {}
+  TypedEntryPoint(const TypedEntryPoint &) = delete;
+
+  Status operator()(auto... arguments) const {
+    const auto &[s, d, c, z] = versions;
+    if (isComplex(type))
+      return type == ElementType::ComplexF32 ? c(arguments...)
+                                             : z(arguments...);
+    return type == ElementType::F32 ? s(arguments...) : d(arguments...);
+  }
+
+private:
+  ElementType type;
+  std::string name;
+  std::tuple<EntryPoint<Library, Versions>...> versions;
+};
+
+// `real` and `complex` are the routine's names for those types.
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument is a declared name.
-#define FUSION_TYPED_ENTRY_POINT_AS(member, library, routine)                  \
-  EntryPoint<Library, decltype(::library##S##routine)> member {                \
-    *this, spell(#library, #routine)                                           \
+#define FUSION_TYPED_ENTRY_POINT_AS(member, library, real, complex)            \
+  TypedEntryPoint<                                                             \
+      Library, decltype(::library##S##real), decltype(::library##D##real),     \
+      decltype(::library##C##complex), decltype(::library##Z##complex)>        \
+      member {                                                                 \
+    *this, #library, #real                                                     \
   }
 #define FUSION_TYPED_ENTRY_POINT(library, routine)                             \
-  FUSION_TYPED_ENTRY_POINT_AS(routine, library, routine)
-#define FUSION_WORKSPACE_QUERY(routine)                                        \
-  FUSION_TYPED_ENTRY_POINT_AS(routine##Size, cusolverDn, routine##_bufferSize)
+  FUSION_TYPED_ENTRY_POINT_AS(routine, library, routine, routine)
+#define FUSION_ROUTINE_WITH_WORKSPACE(real, complex)                           \
+  FUSION_TYPED_ENTRY_POINT_AS(real, cusolverDn, real, complex);                \
+  FUSION_TYPED_ENTRY_POINT_AS(real##Size, cusolverDn, real##_bufferSize,       \
+                              complex##_bufferSize)
 // NOLINTEND(bugprone-macro-parentheses)
 
 class Cublas : public TypedLibrary {
@@ -58,7 +84,7 @@ public:
   FUSION_ENTRY_POINT(cublasDestroy);
   FUSION_ENTRY_POINT(cublasSetStream);
   FUSION_ENTRY_POINT(cublasSetWorkspace);
-  FUSION_TYPED_ENTRY_POINT_AS(trsm, cublas, trsm_v2);
+  FUSION_TYPED_ENTRY_POINT_AS(trsm, cublas, trsm_v2, trsm_v2);
   FUSION_TYPED_ENTRY_POINT(cublas, trsmBatched);
   FUSION_TYPED_ENTRY_POINT(cublas, getrfBatched);
 };
@@ -79,23 +105,15 @@ public:
   FUSION_ENTRY_POINT(cusolverDnDestroySyevjInfo);
   FUSION_ENTRY_POINT(cusolverDnCreateGesvdjInfo);
   FUSION_ENTRY_POINT(cusolverDnDestroyGesvdjInfo);
-  FUSION_TYPED_ENTRY_POINT(cusolverDn, potrf);
-  FUSION_WORKSPACE_QUERY(potrf);
+  FUSION_ROUTINE_WITH_WORKSPACE(potrf, potrf);
   FUSION_TYPED_ENTRY_POINT(cusolverDn, potrfBatched);
-  FUSION_TYPED_ENTRY_POINT(cusolverDn, getrf);
-  FUSION_WORKSPACE_QUERY(getrf);
-  FUSION_TYPED_ENTRY_POINT(cusolverDn, geqrf);
-  FUSION_WORKSPACE_QUERY(geqrf);
-  FUSION_TYPED_ENTRY_POINT(cusolverDn, orgqr);
-  FUSION_WORKSPACE_QUERY(orgqr);
-  FUSION_TYPED_ENTRY_POINT(cusolverDn, syevd);
-  FUSION_WORKSPACE_QUERY(syevd);
-  FUSION_TYPED_ENTRY_POINT(cusolverDn, syevjBatched);
-  FUSION_WORKSPACE_QUERY(syevjBatched);
-  FUSION_TYPED_ENTRY_POINT(cusolverDn, gesvd);
-  FUSION_WORKSPACE_QUERY(gesvd);
-  FUSION_TYPED_ENTRY_POINT(cusolverDn, gesvdjBatched);
-  FUSION_WORKSPACE_QUERY(gesvdjBatched);
+  FUSION_ROUTINE_WITH_WORKSPACE(getrf, getrf);
+  FUSION_ROUTINE_WITH_WORKSPACE(geqrf, geqrf);
+  FUSION_ROUTINE_WITH_WORKSPACE(orgqr, ungqr);
+  FUSION_ROUTINE_WITH_WORKSPACE(syevd, heevd);
+  FUSION_ROUTINE_WITH_WORKSPACE(syevjBatched, heevjBatched);
+  FUSION_ROUTINE_WITH_WORKSPACE(gesvd, gesvd);
+  FUSION_ROUTINE_WITH_WORKSPACE(gesvdjBatched, gesvdjBatched);
 };
 
 } // namespace fusion::cuda
