@@ -91,6 +91,26 @@ static Result<StoredTensor> parseEntry(const json::Value &value,
   return tensor;
 }
 
+/// Bytes that were inserted, as when a file is copied as text, shift the
+/// tensors after them. Only the file's length shows it.
+static Status checkNoSpareBytes(const json::Object &entries, StringRef data) {
+  uint64_t end = 0;
+  for (const auto &[key, value] : entries) {
+    const json::Object *entry = value.getAsObject();
+    Result<std::vector<int64_t>> range =
+        entry ? parseSizes(*entry, "data_offsets") : Error();
+    // A malformed entry may own any bytes.
+    if (!range || range->size() != 2)
+      return {};
+    end = std::max<uint64_t>(end, std::ranges::max(*range));
+  }
+  if (data.size() <= end)
+    return {};
+  return makeError("the file has {} bytes of data, but its last tensor ends at "
+                   "{}; it may have been copied as text",
+                   data.size(), end);
+}
+
 bool fusion::isSafetensors(StringRef file) {
   // No text has a zero where the length's top byte is.
   return file.size() > lengthBytes && file[lengthBytes - 1] == 0 &&
@@ -115,10 +135,13 @@ Result<TensorFile::Entries> fusion::parseSafetensors(StringRef file) {
     return makeError("the header is not JSON: {}",
                      llvm::toString(header.takeError()));
 
+  json::Object &described = *header->getAsObject();
+  described.erase("__metadata__");
+  StringRef data = file.drop_front(length);
+  FUSION_TRY(checkNoSpareBytes(described, data));
   TensorFile::Entries entries;
-  for (const auto &[key, value] : *header->getAsObject())
-    if (key != "__metadata__")
-      entries.emplace(key.str(), parseEntry(value, file.drop_front(length)));
+  for (const auto &[key, value] : described)
+    entries.emplace(key.str(), parseEntry(value, data));
   return entries;
 }
 
