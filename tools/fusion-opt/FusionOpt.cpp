@@ -1,6 +1,8 @@
 // mlir-opt with our dialect and passes. It reads and writes files as our other
 // tools do, so a run that fails leaves an existing output as it was.
 
+#include "../Output.h"
+
 #include "fusion/Compiler/Pipeline.h"
 #include "fusion/Compiler/Source.h"
 #include "fusion/Support/Files.h"
@@ -40,6 +42,7 @@ static LogicalResult run(const std::string &input, const std::string &output,
 
 // NOLINTNEXTLINE(bugprone-exception-escape): fmt throws only on a bad format.
 int main(int argc, char **argv) {
+  fusion::blockWriteSignals();
   DialectRegistry registry;
   fusion::registerDialects(registry);
   func::registerInlinerExtension(registry);
@@ -51,5 +54,7 @@ int main(int argc, char **argv) {
   if (config.shouldShowDialects() || config.shouldListPasses())
     return asMainReturnCode(MlirOptMain(argc, argv, input, output, registry));
   llvm::InitLLVM init(argc, argv);
-  return asMainReturnCode(run(input, output, registry, config));
+  LogicalResult result = run(input, output, registry, config);
+  fusion::Status flushed = fusion::flushStandardOutput();
+  return asMainReturnCode(flushed ? result : report(flushed.error()));
 }

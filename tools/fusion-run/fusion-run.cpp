@@ -1,5 +1,6 @@
 // Compiles a program, runs it, and says what happened.
 
+#include "../Output.h"
 #include "Console.h"
 #include "Inputs.h"
 #include "Options.h"
@@ -14,7 +15,6 @@
 
 #include "llvm/Support/MemoryBuffer.h"
 
-#include <csignal>
 #include <filesystem>
 
 using namespace fusion;
@@ -374,10 +374,8 @@ static Status runTool(int argc, char **argv) {
 
 // NOLINTNEXTLINE(bugprone-exception-escape): fmt checks formats when compiled.
 int main(int argc, char **argv) {
-  // A closed pipe, a limit on file size and a lack of memory are errors like
-  // any other, and must not end the process by a signal.
-  std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
+  blockWriteSignals();
+  // A lack of memory must not end the process by a signal either.
   auto exitForLackOfMemory = [](auto...) {
     std::fputs("fusion-run: error: out of memory\n", stderr);
     std::_Exit(EXIT_FAILURE);

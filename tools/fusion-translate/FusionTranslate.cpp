@@ -1,3 +1,5 @@
+#include "../Output.h"
+
 #include "fusion/Compiler/Compiler.h"
 #include "fusion/Compiler/Pipeline.h"
 #include "fusion/Jit/KernelCompiler.h"
@@ -108,17 +110,14 @@ static Status run(const Options &options) {
   FUSION_TRY(text);
   if (options.output != "-")
     return writeFileAtomically(options.output, *text);
-  (llvm::outs() << *text).flush();
-  std::error_code problem = llvm::outs().error();
-  llvm::outs().clear_error();
-  if (problem)
-    return makeError("cannot write to standard output: {}", problem.message());
-  return {};
+  llvm::outs() << *text;
+  return flushStandardOutput();
 }
 
 // NOLINTNEXTLINE(bugprone-exception-escape): fmt throws only on a bad format.
 int main(int argc, char **argv) {
   llvm::InitLLVM init(argc, argv);
+  blockWriteSignals();
   Options options;
   cl::HideUnrelatedOptions(options.category);
   cl::ParseCommandLineOptions(argc, argv, "Compiles a program to CUDA\n");

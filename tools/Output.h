@@ -1,0 +1,36 @@
+// What makes a tool's failure to write an error like any other.
+
+#ifndef FUSION_TOOLS_OUTPUT_H
+#define FUSION_TOOLS_OUTPUT_H
+
+#include "fusion/Support/Result.h"
+
+#include "llvm/Support/raw_ostream.h"
+
+#include <csignal>
+
+namespace fusion {
+
+/// Has a write fail, and not end the process, at a closed pipe or a limit on
+/// file size. Ignoring the signals would not do: LLVM installs handlers.
+inline void blockWriteSignals() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGPIPE);
+  sigaddset(&signals, SIGXFSZ);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+}
+
+/// Fails if anything that went to `llvm::outs()` was lost.
+inline Status flushStandardOutput() {
+  llvm::outs().flush();
+  std::error_code problem = llvm::outs().error();
+  llvm::outs().clear_error();
+  if (problem)
+    return makeError("cannot write to standard output: {}", problem.message());
+  return {};
+}
+
+} // namespace fusion
+
+#endif // FUSION_TOOLS_OUTPUT_H
