@@ -33,13 +33,14 @@ def create(folder):
     folder.mkdir(parents=True)
     x = ((2, 3), [1, 2, 3, 4, 5, 6])
     y = ((2, 3), [10, 20, 30, 40, 50, 60])
+    tall = ((3, 2), x[1])
     write_npy(folder / "x.npy", *x)
     write_npy(folder / "a b:c.npy", (2, 3), [1, 4, 2, 5, 3, 6], ">f4", True)
     write_npy(folder / "double.npy", *x, descr="<f8")
-    write_npy(folder / "tall.npy", (3, 2), x[1])
+    write_npy(folder / "tall.npy", *tall)
     write_npy(folder / "row.npy", (1, 3), [1, 2, 3])
     write_safetensors(folder / "model:1.safetensors", {"x": x, "dense/y:0": y})
-    write_safetensors(folder / "all.safetensors", {"arg1": y, "other": x, "arg0": x})
+    write_safetensors(folder / "all.safetensors", {"arg1": y, "tall": tall, "arg0": x})
 
 
 def show(path):
