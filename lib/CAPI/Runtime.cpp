@@ -4,12 +4,19 @@
 #include "Entry.h"
 #include "Handles.h"
 
+#include "fusion/Support/PerThread.h"
+
 using namespace fusion;
 using namespace fusion::capi;
 
-static thread_local std::string lastError;
+namespace {
+struct LastError {
+  std::string text;
+};
+} // namespace
 
 FusionStatus capi::fail(FusionStatus code, std::string_view message) noexcept {
+  std::string &lastError = getPerThread<LastError>().text;
   try {
     lastError = message;
   } catch (const std::bad_alloc &) {
@@ -18,7 +25,9 @@ FusionStatus capi::fail(FusionStatus code, std::string_view message) noexcept {
   return code;
 }
 
-const char *fusionGetLastError() { return lastError.c_str(); }
+const char *fusionGetLastError() {
+  return getPerThread<LastError>().text.c_str();
+}
 uint32_t fusionGetApiVersion() { return FUSION_API_VERSION; }
 const char *fusionGetVersion() { return FUSION_VERSION; }
 

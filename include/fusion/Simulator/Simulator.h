@@ -59,6 +59,9 @@ extern "C" {
 CUresult fusionSimCreateDevice(const FusionSimOptions *options,
                                CUdevice *device);
 
+/// Frees a device whose context is released. A later one may get its ordinal.
+CUresult fusionSimDestroyDevice(CUdevice device);
+
 /// Gives the counters of the last launch in the current context.
 CUresult fusionSimGetCounters(FusionSimCounters *counters);
 

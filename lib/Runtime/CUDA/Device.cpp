@@ -73,6 +73,7 @@ Result<Device> Device::openSimulator(SimulatorOptions options,
                        options.blockOrder,   forwardProgress,
                        context.get(),        options.epilogues};
   FUSION_TRY(context->driver->fusionSimCreateDevice(&raw, &context->device));
+  context->ownsDevice = true;
   return open(std::move(context));
 }
 

@@ -33,4 +33,6 @@ Error Driver::describeFailure(std::string_view call, CUresult code) const {
 Context::~Context() {
   if (isRetained)
     driver->cuDevicePrimaryCtxRelease.tryCall(device);
+  if (ownsDevice)
+    driver->fusionSimDestroyDevice.tryCall(device);
 }

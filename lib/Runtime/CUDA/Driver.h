@@ -67,6 +67,7 @@ public:
   FUSION_ENTRY_POINT(cuEventRecord);
   FUSION_ENTRY_POINT(cuEventElapsedTime);
   FUSION_ENTRY_POINT(fusionSimCreateDevice);
+  FUSION_ENTRY_POINT(fusionSimDestroyDevice);
   FUSION_ENTRY_POINT(fusionSimGetCounters);
   FUSION_ENTRY_POINT(fusionSimGetSectors);
   FUSION_ENTRY_POINT(fusionSimMarkUnwritten);
@@ -94,6 +95,8 @@ struct Context {
   CUdevice device = 0;
   CUcontext handle = nullptr;
   bool isRetained = false;
+  /// Whether `device` is a simulated one that was made for this context.
+  bool ownsDevice = false;
   /// Kept here because the simulator holds its address.
   std::function<void(uint64_t, uint64_t)> onProgress;
 };

@@ -2,17 +2,24 @@
 
 #include "Driver/Entry.h"
 
+#include "fusion/Support/PerThread.h"
+
 #include <atomic>
-#include <deque>
+#include <memory>
 
 using namespace fusion::sim;
 
 namespace {
 
-/// Devices only accumulate, so a pointer to one stays valid.
 struct Registry {
+  /// The entry for `device`, or the end. The mutex must be held.
+  auto find(const void *device) {
+    return std::ranges::find(devices, device, &std::shared_ptr<Device>::get);
+  }
+
   std::mutex mutex;
-  std::deque<Device> devices;
+  /// By ordinal. A destroyed device leaves a null, for the next to take.
+  std::vector<std::shared_ptr<Device>> devices;
   std::atomic<bool> isInitialized = false;
 };
 
@@ -22,8 +29,13 @@ Registry &getRegistry() {
   return registry;
 }
 
-thread_local std::vector<Device *> contextStack;
-thread_local std::string lastError;
+struct Thread {
+  /// The current one is last.
+  std::vector<std::shared_ptr<Device>> contexts;
+  std::string lastError;
+};
+
+Thread &getThread() { return fusion::getPerThread<Thread>(); }
 
 MaybeError checkInitialized() {
   if (getRegistry().isInitialized)
@@ -34,7 +46,7 @@ MaybeError checkInitialized() {
 MaybeError checkCurrent() {
   if (MaybeError error = checkInitialized())
     return error;
-  if (contextStack.empty())
+  if (getThread().contexts.empty())
     return makeError(CUDA_ERROR_INVALID_CONTEXT,
                      "this thread has no current context");
   return std::nullopt;
@@ -96,10 +108,10 @@ CUresult enter(const std::function<MaybeError()> &body) noexcept {
     MaybeError error = body();
     if (!error)
       return CUDA_SUCCESS;
-    lastError = std::move(error->message);
+    getThread().lastError = std::move(error->message);
     return error->code;
   } catch (const std::bad_alloc &) {
-    lastError = "out of memory";
+    getThread().lastError = "out of memory";
     return CUDA_ERROR_OUT_OF_MEMORY;
   }
 }
@@ -111,12 +123,14 @@ CUresult enterDevice(CUdevice ordinal,
       return error;
     Registry &registry = getRegistry();
     std::unique_lock lock(registry.mutex);
-    if (ordinal < 0 || std::cmp_greater_equal(ordinal, registry.devices.size()))
+    if (ordinal < 0 ||
+        std::cmp_greater_equal(ordinal, registry.devices.size()) ||
+        !registry.devices[ordinal])
       return makeError(CUDA_ERROR_INVALID_DEVICE, "there is no device {}",
                        ordinal);
-    Device &device = registry.devices[ordinal];
+    std::shared_ptr<Device> device = registry.devices[ordinal];
     lock.unlock();
-    return body(device);
+    return body(*device);
   });
 }
 
@@ -125,7 +139,7 @@ CUresult enterContext(
   return enter([&]() -> MaybeError {
     if (MaybeError error = checkCurrent())
       return error;
-    Device &device = *contextStack.back();
+    Device &device = *getThread().contexts.back();
     std::lock_guard lock(device.mutex);
     if (!device.context)
       return makeError(CUDA_ERROR_CONTEXT_IS_DESTROYED,
@@ -146,7 +160,7 @@ Error makeHandleError(std::string_view what) {
 
 } // namespace fusion::sim
 
-const char *fusionSimGetLastError() { return lastError.c_str(); }
+const char *fusionSimGetLastError() { return getThread().lastError.c_str(); }
 
 CUresult cuGetErrorName(CUresult code, const char **text) {
   return getErrorText(code, &ErrorText::name, text);
@@ -193,8 +207,24 @@ CUresult fusionSimCreateDevice(const FusionSimOptions *options,
                        options->epilogues);
     Registry &registry = getRegistry();
     std::lock_guard lock(registry.mutex);
-    registry.devices.emplace_back(*architecture, *options);
-    return setOutput(device, registry.devices.size() - 1);
+    auto entry = registry.find(nullptr);
+    if (entry == registry.devices.end())
+      entry = registry.devices.emplace(entry);
+    *entry = std::make_shared<Device>(*architecture, *options);
+    return setOutput(device, entry - registry.devices.begin());
+  });
+}
+
+CUresult fusionSimDestroyDevice(CUdevice ordinal) {
+  return enterDevice(ordinal, [&](Device &device) -> MaybeError {
+    Registry &registry = getRegistry();
+    std::scoped_lock lock(registry.mutex, device.mutex);
+    if (device.retainCount != 0)
+      return makeError(CUDA_ERROR_ILLEGAL_STATE,
+                       "the context of device {} is still retained", ordinal);
+    if (auto entry = registry.find(&device); entry != registry.devices.end())
+      entry->reset();
+    return std::nullopt;
   });
 }
 
@@ -263,10 +293,10 @@ CUresult cuCtxPushCurrent(CUcontext context) {
       return error;
     Registry &registry = getRegistry();
     std::lock_guard lock(registry.mutex);
-    auto device = findHandle(registry.devices, context);
-    if (device == registry.devices.end())
+    auto device = registry.find(context);
+    if (!context || device == registry.devices.end())
       return makeError(CUDA_ERROR_INVALID_CONTEXT, "there is no such context");
-    contextStack.push_back(&*device);
+    getThread().contexts.push_back(*device);
     return std::nullopt;
   });
 }
@@ -276,8 +306,8 @@ CUresult cuCtxPopCurrent(CUcontext *context) {
     if (MaybeError error = checkCurrent())
       return error;
     if (context)
-      *context = reinterpret_cast<CUcontext>(contextStack.back());
-    contextStack.pop_back();
+      *context = reinterpret_cast<CUcontext>(getThread().contexts.back().get());
+    getThread().contexts.pop_back();
     return std::nullopt;
   });
 }
@@ -288,7 +318,10 @@ CUresult cuCtxGetDevice(CUdevice *device) {
       return error;
     Registry &registry = getRegistry();
     std::lock_guard lock(registry.mutex);
-    return setOutput(device, findHandle(registry.devices, contextStack.back()) -
-                                 registry.devices.begin());
+    auto entry = registry.find(getThread().contexts.back().get());
+    if (entry == registry.devices.end())
+      return makeError(CUDA_ERROR_CONTEXT_IS_DESTROYED,
+                       "the current context's device has been destroyed");
+    return setOutput(device, entry - registry.devices.begin());
   });
 }

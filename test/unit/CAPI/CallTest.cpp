@@ -55,11 +55,13 @@ protected:
   }
 
   FusionStatus compile(const std::string &source,
-                       const std::vector<DLTensor> &arguments) {
+                       const std::vector<DLTensor> &arguments,
+                       const char *cacheFolder = nullptr) {
     fusionExecutableDestroy(std::exchange(executable, nullptr));
     fusionProgramDestroy(program);
-    FusionCompileOptions options{sizeof(options), "test.mlir", nullptr,
-                                 arguments.data(), arguments.size()};
+    FusionCompileOptions options{sizeof(options),  "test.mlir",
+                                 nullptr,          arguments.data(),
+                                 arguments.size(), cacheFolder};
     FusionStatus status =
         fusionCompile(source.data(), source.size(), device, &options, &program);
     return status ? status : fusionPrepare(program, device, &executable);
@@ -317,6 +319,24 @@ TEST_P(CallTest, SharesAProcessWithAnotherLlvm) {
   ASSERT_EQ(getMessage(compile(accumulate, {x, x})), "");
   EXPECT_OK(run({x, x}, {makeTensor({3, 8}, {8, 1}), y}));
   EXPECT_EQ(readFloats(y).front(), -readFloats(x).front());
+}
+
+// A host's static objects outlive the thread-local ones of its main thread.
+TEST_P(CallTest, LetsHandlesLiveUntilTheProcessExits) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  auto exitWithHandles = [&] {
+    EXPECT_NE(compile("nonsense", {}), FusionStatusOk);
+    DLTensor x = makeTensor({3, 8}, {8, 1});
+    EXPECT_OK(compile(accumulate, {x, x}));
+    static std::function<void()> cleanUp = [&] {
+      std::fputs(getMessage(fusionRun(nullptr, nullptr)).c_str(), stderr);
+      TearDown();
+    };
+    std::atexit([] { cleanUp(); });
+    std::exit(HasFailure());
+  };
+  EXPECT_EXIT(exitWithHandles(), testing::ExitedWithCode(0),
+              "executable is null");
 }
 
 // Only the pages that are read are ever touched.

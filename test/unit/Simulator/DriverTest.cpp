@@ -35,6 +35,22 @@ TEST(Driver, DevicesAreIndependent) {
   EXPECT_EQ(fusionSimCreateDevice(&unknown, &value), CUDA_ERROR_INVALID_VALUE);
 }
 
+TEST(Driver, ADestroyedDeviceLeavesItsOrdinalToTheNext) {
+  std::optional<Simulator> first(std::in_place);
+  CUdevice ordinal = first->device, found = 0;
+  CUcontext context = first->context;
+  EXPECT_EQ(fusionSimDestroyDevice(ordinal), CUDA_ERROR_ILLEGAL_STATE);
+  // This stays on the thread's stack when the device goes.
+  EXPECT_OK(cuCtxPushCurrent(context));
+  first.reset();
+  EXPECT_EQ(cuCtxGetDevice(&found), CUDA_ERROR_CONTEXT_IS_DESTROYED);
+  EXPECT_OK(cuCtxPopCurrent(nullptr));
+  EXPECT_EQ(cuDeviceGet(&found, ordinal), CUDA_ERROR_INVALID_DEVICE);
+  for (CUcontext stale : {context, CUcontext()})
+    EXPECT_EQ(cuCtxPushCurrent(stale), CUDA_ERROR_INVALID_CONTEXT);
+  EXPECT_EQ(Simulator().device, ordinal);
+}
+
 TEST(Driver, ContextIsPerThread) {
   Simulator sim;
   std::thread([] {

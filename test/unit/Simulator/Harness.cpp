@@ -33,6 +33,7 @@ Simulator::Simulator(FusionSimOptions options)
 Simulator::~Simulator() {
   EXPECT_OK(cuCtxPopCurrent(nullptr));
   EXPECT_OK(cuDevicePrimaryCtxRelease(device));
+  EXPECT_OK(fusionSimDestroyDevice(device));
 }
 
 CUdeviceptr Simulator::allocate(size_t bytes) {
