@@ -1,3 +1,13 @@
+# Few systems have a locale with a decimal comma, but most have its definition.
+add_custom_target(FusionTestLocale)
+set(FUSION_LOCALE_DIR ${CMAKE_CURRENT_BINARY_DIR}/locales)
+if(EXISTS /usr/share/i18n/locales/fr_FR)
+  set(locale ${FUSION_LOCALE_DIR}/fr_FR.UTF-8)
+  file(MAKE_DIRECTORY ${FUSION_LOCALE_DIR})
+  add_custom_command(OUTPUT ${locale}/LC_NUMERIC COMMAND localedef -i fr_FR -f UTF-8 ${locale})
+  target_sources(FusionTestLocale PRIVATE ${locale}/LC_NUMERIC)
+endif()
+
 add_subdirectory(unit)
 
 if(FUSION_BUILD_PYTHON)

@@ -49,6 +49,7 @@ features = {
     "fp8": device != "cuda" or gpu_architecture >= FIRST_FP8_ARCHITECTURE,
     "gpu": gpu_architecture,
     "lapack": device == "cuda" or has_lapacke,
+    "locale": (build_dir / "test" / "locales").exists(),
     "nvcc": shutil.which("nvcc"),
 }
 config.available_features.update(name for name, present in features.items() if present)

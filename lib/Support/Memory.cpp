@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <fstream>
 #include <limits>
 #include <optional>
-#include <sstream>
 
 using namespace fusion;
 
@@ -15,9 +15,12 @@ static std::optional<uint64_t> readCounter(const std::string &path,
                                            std::string_view key = {}) {
   std::ifstream file(path);
   for (std::string line; std::getline(file, line);) {
+    // A stream would follow the host's locale, where a space may group digits.
+    size_t start = line.find_first_not_of(' ', key.size());
     uint64_t value = 0;
-    if (line.starts_with(key) &&
-        std::istringstream(line.substr(key.size())) >> value)
+    if (line.starts_with(key) && start != std::string::npos &&
+        std::from_chars(&line[start], line.data() + line.size(), value).ec ==
+            std::errc())
       return value;
   }
   return std::nullopt;

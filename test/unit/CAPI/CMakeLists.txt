@@ -5,6 +5,11 @@ fusion_unit_test(EmbeddingTests EmbeddingTest.cpp
   LINK FusionPublicMLIR FusionSimulator fmt::fmt-header-only)
 fusion_use_mlir(EmbeddingTests)
 
+foreach(suite CAPITests EmbeddingTests)
+  target_compile_definitions(${suite} PRIVATE LOCALE_FOLDER="${FUSION_LOCALE_DIR}")
+  add_dependencies(${suite} FusionTestLocale)
+endforeach()
+
 # It finds the simulator as the system's driver, so that a test can bring a
 # context and a stream of its own.
 set(driver_folder ${CMAKE_CURRENT_BINARY_DIR}/driver)

@@ -1,5 +1,7 @@
 // The C API, as its users see it, on each device.
 
+#include "FrenchLocale.h"
+
 #include "fusion-c/Compiler.h"
 
 #include <gmock/gmock.h>
@@ -319,6 +321,34 @@ TEST_P(CallTest, SharesAProcessWithAnotherLlvm) {
   ASSERT_EQ(getMessage(compile(accumulate, {x, x})), "");
   EXPECT_OK(run({x, x}, {makeTensor({3, 8}, {8, 1}), y}));
   EXPECT_EQ(readFloats(y).front(), -readFloats(x).front());
+}
+
+TEST_P(CallTest, IgnoresTheHostsLocale) {
+  if (!FrenchLocale::isBuilt())
+    GTEST_SKIP() << "the system has no definitions of locales";
+  DLTensor x = makeTensor({2, 1500}, {1500, 1});
+  auto compute = [&] {
+    DLTensor y = makeTensor({2, 1500}, {1500, 1});
+    EXPECT_OK(compile(R"(!t = tensor<2x1500xf32>
+      func.func @main(%x: !t) -> !t {
+        %c = arith.constant dense<12.345> : !t
+        %scaled = arith.mulf %x, %c : !t
+        %y = fusion.activation gelu_tanh %scaled : !t
+        return %y : !t
+      })",
+                      {}, /*cacheFolder=*/""));
+    EXPECT_OK(run({x}, {y}));
+    return readFloats(y);
+  };
+  std::vector<float> clean = compute();
+  FrenchLocale french;
+  EXPECT_EQ(compute(), clean);
+
+  // The free memory is read from a text, where a space follows the digits.
+  if (void *memory = nullptr; GetParam() == FusionDeviceCpu) {
+    EXPECT_THAT(getMessage(fusionDeviceAllocate(device, 1ULL << 50, &memory)),
+                HasSubstr("1.00 PiB is needed"));
+  }
 }
 
 // A host's static objects outlive the thread-local ones of its main thread.

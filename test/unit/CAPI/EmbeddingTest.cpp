@@ -1,6 +1,7 @@
 // The C++ API, for a host with its own MLIRContext and its own use of CUDA.
 
 #include "../Support/CountAllocations.h"
+#include "FrenchLocale.h"
 
 #include "fusion/Fusion.h"
 #include "fusion/Simulator/Simulator.h"
@@ -157,6 +158,24 @@ TEST_F(EmbeddingTest, RunsInTheCallersContextWithoutAllocatingOrWaiting) {
   ASSERT_CUDA(fusionSimCreateDevice(&another, &options.ordinal));
   EXPECT_EQ(fusionDeviceOpen(&options, &device), FusionStatusDeviceError);
   EXPECT_THAT(fusionGetLastError(), HasSubstr("the context is not on GPU"));
+}
+
+TEST_F(EmbeddingTest, GivesTheSameCodeInAnyLocale) {
+  if (!FrenchLocale::isBuilt())
+    GTEST_SKIP() << "the system has no definitions of locales";
+  auto makePackage = [&] {
+    auto program = compile(*parse(R"(!t = tensor<2x1500xf32>
+      func.func @main(%x: !t) -> !t {
+        %y = fusion.activation gelu_tanh %x : !t
+        return %y : !t
+      })"),
+                           {.cacheFolder = ""});
+    return failed(program) ? "" : llvm::cantFail(program->writePackage());
+  };
+  std::string clean = makePackage();
+  FrenchLocale french;
+  EXPECT_TRUE(makePackage() == clean);
+  EXPECT_EQ(errors, "");
 }
 
 TEST_F(EmbeddingTest, ReportsErrorsToTheHostsHandler) {
