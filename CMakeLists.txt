@@ -21,8 +21,10 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2")
 option(FUSION_BUILD_TESTS "Build the tests" ON)
 option(FUSION_BUILD_PYTHON "Build the Python package; needs nanobind" OFF)
 option(FUSION_WERROR "Treat compiler warnings as errors" OFF)
+option(FUSION_SANITIZE "Build with ASan and UBSan; needs clang" OFF)
 
 include(cmake/Dependencies.cmake)
+include(cmake/Sanitizers.cmake)
 include(cmake/Targets.cmake)
 
 add_subdirectory(dialects)

@@ -13,6 +13,7 @@ add_subdirectory(unit)
 if(FUSION_BUILD_PYTHON)
   get_directory_property(FUSION_PACKAGE_PYTHON DIRECTORY ../python DEFINITION Python_EXECUTABLE)
 endif()
+list(JOIN FUSION_SANITIZER_LINK_OPTIONS " " link_flags)
 configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
 
 set(run_tests ${Python3_EXECUTABLE} ${PROJECT_SOURCE_DIR}/scripts/run_tests.py

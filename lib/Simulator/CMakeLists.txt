@@ -47,7 +47,7 @@ target_link_libraries(FusionSimulator
 # These change no result, and let loops over lanes vectorize.
 target_compile_options(FusionSimulator PRIVATE
   -fno-math-errno -fno-trapping-math -fno-semantic-interposition
-  $<$<NOT:$<CONFIG:Debug>>:-O3>)
+  $<$<NOT:$<OR:$<CONFIG:Debug>,$<BOOL:${FUSION_SANITIZE}>>>:-O3>)
 # At -O3, GCC 12 sees an overflow inside fmt 9 that is not there.
 target_compile_options(FusionSimulator PRIVATE
   $<$<CXX_COMPILER_ID:GNU>:-Wno-stringop-overflow>)

@@ -1,6 +1,6 @@
 // The stock mlir-opt gives what fusion-opt gives, gradient rules included.
 // RUN: fusion-opt %s --fusion-compile=shapes=8x64 -o %t.expected
-// RUN: mlir-opt %s --load-dialect-plugin=%build/lib/FusionPlugin.so \
+// RUN: %mlir-opt %s --load-dialect-plugin=%build/lib/FusionPlugin.so \
 // RUN:   --pass-pipeline='builtin.module(fusion-compile{shapes=8x64})' -o %t.found
 // RUN: diff %t.expected %t.found
 // RUN: FileCheck %s < %t.found

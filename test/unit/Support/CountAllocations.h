@@ -31,6 +31,10 @@ struct AllocationCounter {
     return memory;
   throw std::bad_alloc();
 }
+// ASan has its own of this, whose memory `free` must not get.
+void *operator new(size_t size, const std::nothrow_t &) noexcept {
+  return std::malloc(size);
+}
 [[gnu::noinline]] void operator delete(void *memory) noexcept {
   std::free(memory);
 }
