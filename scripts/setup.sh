@@ -2,8 +2,8 @@
 
 BUILD_PACKAGES=(
   ccache clang-22 cmake libdlpack-dev libdnnl-dev libfmt-dev libgmock-dev libgtest-dev liblapacke
-  libmlir-22-dev libopenblas0-pthread lld-22 llvm-22-dev llvm-22-tools locales mlir-22-tools
-  ninja-build python3
+  libmimalloc2.0 libmlir-22-dev libopenblas0-pthread lld-22 llvm-22-dev llvm-22-tools locales
+  mlir-22-tools ninja-build python3
 )
 # The last three have cuda.h, and the headers that cublasLt.h includes.
 CUDA_PACKAGES=(nvidia-cuda-nvrtc==13.0.88 nvidia-cublas==13.1.0.3 nvidia-cusolver==12.0.4.66

@@ -50,6 +50,7 @@ features = {
     "gpu": gpu_architecture,
     "lapack": device == "cuda" or has_lapacke,
     "locale": (build_dir / "test" / "locales").exists(),
+    "mimalloc": ctypes.util.find_library("mimalloc"),
     "nvcc": shutil.which("nvcc"),
 }
 config.available_features.update(name for name, present in features.items() if present)

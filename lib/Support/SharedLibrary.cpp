@@ -1,6 +1,7 @@
 #include "fusion/Support/SharedLibrary.h"
 
 #include <dlfcn.h>
+#include <gnu/lib-names.h>
 #include <link.h>
 
 #include <array>
@@ -9,12 +10,19 @@
 
 using namespace fusion;
 
+/// With jemalloc or a sanitizer in the process, a library that finds libc's
+/// `free` first would give it memory that came from the other `malloc`.
+static bool isAllocatorReplaced() {
+  // A program that takes `free`'s address may have a stub of its own for it.
+  const char *name = "posix_memalign";
+  void *libc = dlopen(LIBC_SO, RTLD_NOW | RTLD_NOLOAD);
+  return !libc || dlsym(libc, name) != dlsym(RTLD_DEFAULT, name);
+}
+
 Result<SharedLibrary>
 SharedLibrary::open(const std::vector<std::string> &candidates, Lookup lookup) {
   int flags = RTLD_NOW | RTLD_LOCAL;
-  // The sanitizers end a process that asks for this.
-  if (lookup == Lookup::LibraryFirst &&
-      !dlsym(RTLD_DEFAULT, "__sanitizer_print_stack_trace"))
+  if (lookup == Lookup::LibraryFirst && !isAllocatorReplaced())
     flags |= RTLD_DEEPBIND;
   std::vector<std::string> reasons;
   for (const std::string &candidate : candidates) {
