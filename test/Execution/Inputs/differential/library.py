@@ -33,7 +33,7 @@ def dot(b, x):
         operands += [b.fresh([], "f32"), b.fresh([], "f32")]
     elif x.element in FLOATS and b.chance(0.25):
         text, smooth = f"fusion.fp8_dot $ {pairs}", b.order < 2
-        if b.chance(0.4):
+        if b.chance(0.4) and smooth:
             operands += [b.fresh([3, 4], "f32"), b.fresh([3], "f32")]
     elif x.element == "f32" and b.chance(0.1):
         text += " {tf32}"
