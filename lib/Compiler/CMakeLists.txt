@@ -6,5 +6,6 @@ fusion_mlir_library(FusionCompiler
   Pipeline.cpp
   PlanBuilder.cpp
   Program.cpp
+  Rehearsal.cpp
   Source.cpp
   LINK FusionCodegen FusionJit FusionRuntime FusionTransforms)

@@ -77,11 +77,24 @@ static void recordValueNames(const AsmParserState &parsed) {
       setValueName(argument, getSpelledName(spelled.loc));
 }
 
+/// MLIR 22's verifier crashes on a select of scalars by a tensor.
+static LogicalResult verifyCarefully(ModuleOp module) {
+  WalkResult selects = module.walk([](arith::SelectOp op) -> WalkResult {
+    if (op->getNumOperands() == 0 || op->getNumResults() == 0 ||
+        !isa<ShapedType>(op->getOperand(0).getType()) ||
+        isa<ShapedType>(op.getType()))
+      return success();
+    return op.emitOpError() << "found a value of type " << op.getType()
+                            << ", but needs a tensor, as its condition is";
+  });
+  return selects.wasInterrupted() ? failure() : verify(module);
+}
+
 static OwningOpRef<ModuleOp> parseModule(llvm::SourceMgr &sources,
                                          MLIRContext *context) {
   const llvm::MemoryBuffer &file =
       *sources.getMemoryBuffer(sources.getMainFileID());
-  ParserConfig config(context);
+  ParserConfig config(context, /*verifyAfterParse=*/false);
   if (isBytecode(file))
     return parseSourceFile<ModuleOp>(sources, config);
   Block block;
@@ -96,9 +109,8 @@ static OwningOpRef<ModuleOp> parseModule(llvm::SourceMgr &sources,
 
 Result<Program> Program::load(const std::string &path,
                               const std::string &entry) {
-  auto file = llvm::MemoryBuffer::getFileOrSTDIN(path);
-  if (!file)
-    return makeError("cannot read {}: {}", path, file.getError().message());
+  auto file = readSourceFile(path);
+  FUSION_TRY(file);
   return parse((*file)->getBuffer(), (*file)->getBufferIdentifier(), entry);
 }
 
@@ -113,7 +125,9 @@ Result<Program> Program::parse(StringRef source, StringRef name,
   state.sources.AddNewSourceBuffer(std::move(*buffer), llvm::SMLoc());
   FUSION_TRY(program.diagnose([&]() -> LogicalResult {
     state.module = parseModule(state.sources, &*state.context);
-    return state.module ? program.selectEntry(entry) : failure();
+    if (!state.module || failed(verifyCarefully(*state.module)))
+      return failure();
+    return program.selectEntry(entry);
   }));
   return program;
 }

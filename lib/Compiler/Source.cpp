@@ -71,6 +71,14 @@ static const char *findExcessiveNesting(StringRef text) {
   return nullptr;
 }
 
+Result<std::unique_ptr<MemoryBuffer>>
+fusion::readSourceFile(const std::string &path) {
+  auto file = MemoryBuffer::getFileOrSTDIN(path);
+  if (!file)
+    return makeError("cannot read {}: {}", path, file.getError().message());
+  return std::move(*file);
+}
+
 Result<std::unique_ptr<MemoryBuffer>> fusion::prepareSource(StringRef contents,
                                                             StringRef name) {
   contents.consume_front("\xEF\xBB\xBF");

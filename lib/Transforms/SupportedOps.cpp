@@ -102,6 +102,14 @@ static LogicalResult verifyOp(Operation *op) {
   if (constant && !isa<DenseElementsAttr>(constant.getValue()))
     return op->emitOpError() << "has a sparse or resource value, but needs one "
                                 "written as dense<...>";
+  // MLIR does not check this when it reads bytecode.
+  auto dense =
+      constant ? cast<DenseElementsAttr>(constant.getValue()) : nullptr;
+  bool isSplat = false;
+  if (dense && !DenseElementsAttr::isValidRawBuffer(
+                   dense.getType(), dense.getRawData(), isSplat))
+    return op->emitOpError() << "has " << dense.getRawData().size()
+                             << " bytes of data, which do not fit its type";
   return success();
 }
 

@@ -1,12 +1,15 @@
 // mlir-opt with our dialect and passes. It reads and writes files as our other
 // tools do, so a run that fails leaves an existing output as it was.
 
-#include "../Output.h"
+#include "../Failures.h"
 
 #include "fusion/Compiler/Pipeline.h"
+#include "fusion/Compiler/Rehearsal.h"
 #include "fusion/Compiler/Source.h"
 #include "fusion/Support/Files.h"
 #include "mlir/Dialect/Func/Extensions/InlinerExtension.h"
+#include "mlir/Parser/Parser.h"
+#include "mlir/Support/ToolUtilities.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "mlir/Transforms/Passes.h"
 #include "llvm/Support/InitLLVM.h"
@@ -18,17 +21,38 @@ static LogicalResult report(const fusion::Error &error) {
   return failure();
 }
 
+/// Parses and prints as `config` would, but on one thread and with no pass.
+static fusion::Status rehearse(llvm::MemoryBufferRef source,
+                               const DialectRegistry &registry,
+                               const MlirOptMainConfig &config) {
+  auto readPart = [&](std::unique_ptr<llvm::MemoryBuffer> part,
+                      raw_ostream &out) {
+    MLIRContext context(registry, MLIRContext::Threading::DISABLED);
+    context.allowUnregisteredDialects(config.shouldAllowUnregisteredDialects());
+    if (auto module = parseSourceString<ModuleOp>(
+            part->getBuffer(), {&context, config.shouldVerifyOnParsing()}))
+      module->print(out);
+    return success();
+  };
+  return fusion::rehearseReading(source, [&] {
+    (void)splitAndProcessBuffer(llvm::MemoryBuffer::getMemBuffer(source),
+                                readPart, llvm::nulls(),
+                                config.inputSplitMarker());
+  });
+}
+
 static LogicalResult run(const std::string &input, const std::string &output,
                          DialectRegistry &registry,
                          const MlirOptMainConfig &config) {
-  auto file = llvm::MemoryBuffer::getFileOrSTDIN(input);
+  auto file = fusion::readSourceFile(input);
   if (!file)
-    return report(fusion::makeError("cannot read {}: {}", input,
-                                    file.getError().message()));
+    return report(file.error());
   auto source = fusion::prepareSource((*file)->getBuffer(),
                                       (*file)->getBufferIdentifier());
   if (!source)
     return report(source.error());
+  if (fusion::Status read = rehearse(**source, registry, config); !read)
+    return report(read.error());
   if (output == "-")
     return MlirOptMain(llvm::outs(), std::move(*source), registry, config);
 
@@ -54,6 +78,7 @@ int main(int argc, char **argv) {
   if (config.shouldShowDialects() || config.shouldListPasses())
     return asMainReturnCode(MlirOptMain(argc, argv, input, output, registry));
   llvm::InitLLVM init(argc, argv);
+  fusion::exitWhenOutOfMemory();
   LogicalResult result = run(input, output, registry, config);
   fusion::Status flushed = fusion::flushStandardOutput();
   return asMainReturnCode(flushed ? result : report(flushed.error()));

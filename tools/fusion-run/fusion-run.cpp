@@ -1,19 +1,19 @@
 // Compiles a program, runs it, and says what happened.
 
-#include "../Output.h"
+#include "../Failures.h"
 #include "Console.h"
 #include "Inputs.h"
 #include "Options.h"
 #include "Report.h"
 #include "Summary.h"
 
+#include "fusion/Compiler/Rehearsal.h"
+#include "fusion/Compiler/Source.h"
 #include "fusion/Jit/HostCode.h"
 #include "fusion/Jit/KernelCompiler.h"
 #include "fusion/Runtime/CUDA/Executable.h"
 #include "fusion/Support/Files.h"
 #include "fusion/Support/Memory.h"
-
-#include "llvm/Support/MemoryBuffer.h"
 
 #include <filesystem>
 
@@ -314,8 +314,7 @@ Status Run::execute(const Inputs &inputs) {
 
 Result<Inputs> Run::loadProgram(const llvm::MemoryBuffer &file) {
   FUSION_TRY(chooseDevice());
-  Result<Program> parsed = Program::parse(
-      file.getBuffer(), file.getBufferIdentifier(), options.entry);
+  Result<Program> parsed = parseRehearsed(file, options.entry);
   FUSION_TRY(parsed);
   return Inputs::bind(program.emplace(std::move(*parsed)), options);
 }
@@ -335,10 +334,8 @@ Result<Inputs> Run::loadPackage(std::string_view bytes) {
 }
 
 Status Run::perform() {
-  auto file = llvm::MemoryBuffer::getFileOrSTDIN(options.program);
-  if (!file)
-    return makeError("cannot read {}: {}", options.program,
-                     file.getError().message());
+  auto file = readSourceFile(options.program);
+  FUSION_TRY(file);
   std::string_view bytes = (*file)->getBuffer();
   Result<Inputs> inputs =
       isPackage(bytes) ? loadPackage(bytes) : loadProgram(**file);
@@ -375,13 +372,7 @@ static Status runTool(int argc, char **argv) {
 // NOLINTNEXTLINE(bugprone-exception-escape): fmt checks formats when compiled.
 int main(int argc, char **argv) {
   blockWriteSignals();
-  // A lack of memory must not end the process by a signal either.
-  auto exitForLackOfMemory = [](auto...) {
-    std::fputs("fusion-run: error: out of memory\n", stderr);
-    std::_Exit(EXIT_FAILURE);
-  };
-  std::set_new_handler(exitForLackOfMemory);
-  llvm::install_bad_alloc_error_handler(exitForLackOfMemory);
+  exitWhenOutOfMemory();
 
   Status status = runTool(argc, argv);
   if (status)

@@ -1,7 +1,9 @@
-#include "../Output.h"
+#include "../Failures.h"
 
 #include "fusion/Compiler/Compiler.h"
 #include "fusion/Compiler/Pipeline.h"
+#include "fusion/Compiler/Rehearsal.h"
+#include "fusion/Compiler/Source.h"
 #include "fusion/Jit/KernelCompiler.h"
 #include "fusion/Support/Files.h"
 #include "llvm/ADT/StringExtras.h"
@@ -69,7 +71,9 @@ static Result<std::vector<Target>> parseTargets(const Options &options) {
 static Result<std::string> translate(const Options &options) {
   Result<std::vector<Target>> targets = parseTargets(options);
   FUSION_TRY(targets);
-  Result<Program> program = Program::load(options.input, options.entry);
+  auto file = readSourceFile(options.input);
+  FUSION_TRY(file);
+  Result<Program> program = parseRehearsed(**file, options.entry);
   FUSION_TRY(program);
   auto shapes =
       resolveShapes(*program, {options.shapes.begin(), options.shapes.end()});
@@ -117,6 +121,7 @@ static Status run(const Options &options) {
 // NOLINTNEXTLINE(bugprone-exception-escape): fmt throws only on a bad format.
 int main(int argc, char **argv) {
   llvm::InitLLVM init(argc, argv);
+  exitWhenOutOfMemory();
   blockWriteSignals();
   Options options;
   cl::HideUnrelatedOptions(options.category);

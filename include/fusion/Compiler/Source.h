@@ -8,6 +8,10 @@
 
 namespace fusion {
 
+/// "-" is standard input.
+Result<std::unique_ptr<llvm::MemoryBuffer>>
+readSourceFile(const std::string &path);
+
 /// A copy of `contents` without a byte-order mark. Text that nests too deeply
 /// is refused: MLIR parses and prints by recursion, and would run out of stack.
 Result<std::unique_ptr<llvm::MemoryBuffer>>

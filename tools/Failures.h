@@ -1,13 +1,16 @@
-// What makes a tool's failure to write an error like any other.
+// What makes a tool's failure to write or to allocate an error like any other.
 
-#ifndef FUSION_TOOLS_OUTPUT_H
-#define FUSION_TOOLS_OUTPUT_H
+#ifndef FUSION_TOOLS_FAILURES_H
+#define FUSION_TOOLS_FAILURES_H
 
 #include "fusion/Support/Result.h"
 
+#include "llvm/Support/ErrorHandling.h"
 #include "llvm/Support/raw_ostream.h"
 
 #include <csignal>
+#include <cstdio>
+#include <new>
 
 namespace fusion {
 
@@ -19,6 +22,16 @@ inline void blockWriteSignals() {
   sigaddset(&signals, SIGPIPE);
   sigaddset(&signals, SIGXFSZ);
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+}
+
+/// LLVM and the C++ library would abort instead.
+inline void exitWhenOutOfMemory() {
+  auto handler = [](auto...) {
+    std::fputs("error: out of memory\n", stderr);
+    std::_Exit(EXIT_FAILURE);
+  };
+  std::set_new_handler(handler);
+  llvm::install_bad_alloc_error_handler(handler);
 }
 
 /// Fails if anything that went to `llvm::outs()` was lost.
@@ -33,4 +46,4 @@ inline Status flushStandardOutput() {
 
 } // namespace fusion
 
-#endif // FUSION_TOOLS_OUTPUT_H
+#endif // FUSION_TOOLS_FAILURES_H
