@@ -1,6 +1,9 @@
 """Times the compiler beside NVRTC, and counts how often NVRTC runs."""
 
+import os
+import subprocess
 import tempfile
+from pathlib import Path
 
 import sweep
 import workloads
@@ -45,4 +48,35 @@ def count_variants() -> tools.Table:
             programs = (sweep.write_program("layer_norm", False, n, width) for n in ROW_COUNTS)
             runs = sum(tools.plan(text, cache=cache)["nvrtc_compilations"] for text in programs)
         table.add(width, table.judge(runs, runs <= 6))
+    return table
+
+
+def write_chain(blocks: int) -> str:
+    block = """
+      %a{i} = fusion.activation relu %x{i} : !t
+      %d{i} = fusion.dot %a{i}, %w contract [1] x [0] : (!t, !t) -> !t
+      %x{next} = arith.addf %a{i}, %d{i} : !t"""
+    body = "".join(block.format(i=i, next=i + 1) for i in range(blocks))
+    head = "!t = tensor<64x64xf32>\nfunc.func @main(%x0: !t, %w: !t) -> !t"
+    return f"{head} {{{body}\nreturn %x{blocks} : !t }}"
+
+
+def measure_process(program: Path) -> tuple[float, float]:
+    """The CPU seconds and the peak MiB of a run that only compiles."""
+    command = ["fusion-run", str(program), "--device=sim", "--plan-only"]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"{' '.join(command)} failed")
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+
+
+def measure_growth() -> tools.Table:
+    table = tools.Table("Blocks", "CPU time, s", "Peak memory, MiB")
+    for blocks in (1, 500, 1000, 5000):
+        with tempfile.TemporaryDirectory() as folder:
+            program = Path(folder) / "chain.mlir"
+            program.write_text(write_chain(blocks))
+            seconds, mebibytes = min(measure_process(program) for _ in range(ROUNDS))
+        table.add(blocks, f"{seconds:.2f}", round(mebibytes))
     return table

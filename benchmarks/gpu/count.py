@@ -19,7 +19,7 @@ def measure(part: str, options: argparse.Namespace) -> list[tools.Table]:
         return [sweep.measure_widths(options.width, options.quick)]
     if part == "reductions":
         return [sweep.measure_reductions()]
-    return [compilation.measure_times(), compilation.count_variants()]
+    return [compilation.measure_times(), compilation.count_variants(), compilation.measure_growth()]
 
 
 def main() -> int:
