@@ -22,6 +22,7 @@ option(FUSION_BUILD_TESTS "Build the tests" ON)
 option(FUSION_BUILD_PYTHON "Build the Python package; needs nanobind" OFF)
 option(FUSION_WERROR "Treat compiler warnings as errors" OFF)
 option(FUSION_SANITIZE "Build with ASan and UBSan; needs clang" OFF)
+option(FUSION_FUZZ "As FUSION_SANITIZE, with the coverage that guides the fuzzers" OFF)
 
 include(cmake/Dependencies.cmake)
 include(cmake/Sanitizers.cmake)

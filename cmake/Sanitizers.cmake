@@ -1,5 +1,9 @@
-# FUSION_SANITIZE. The tests' side is in test/sanitizers.cfg.py.
+# FUSION_SANITIZE and FUSION_FUZZ. The tests' side is in test/sanitizers.cfg.py.
 
+if(FUSION_FUZZ)
+  set(FUSION_SANITIZE ON)
+  add_compile_options(-fsanitize=fuzzer-no-link)
+endif()
 if(NOT FUSION_SANITIZE)
   return()
 endif()

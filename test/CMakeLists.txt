@@ -8,6 +8,7 @@ if(EXISTS /usr/share/i18n/locales/fr_FR)
   target_sources(FusionTestLocale PRIVATE ${locale}/LC_NUMERIC)
 endif()
 
+add_subdirectory(fuzz)
 add_subdirectory(unit)
 
 if(FUSION_BUILD_PYTHON)

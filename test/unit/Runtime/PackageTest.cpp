@@ -1,26 +1,14 @@
 #include "../Support/Testing.h"
+#include "PackageHeader.h"
 
 #include "fusion/Runtime/CUDA/Executable.h"
 #include "fusion/Runtime/Package.h"
-
-#include <cstring>
 
 using namespace fusion;
 using testing::HasSubstr;
 
 namespace {
-constexpr size_t versionOffset = 8, checksumOffset = 12, headerBytes = 24;
-
-void repairChecksum(std::string &bytes) {
-  uint32_t crc = UINT32_MAX;
-  for (unsigned char byte : std::string_view(bytes).substr(headerBytes)) {
-    crc ^= byte;
-    for (int bit = 0; bit < 8; ++bit)
-      crc = (crc >> 1) ^ ((crc & 1) * 0xEDB88320);
-  }
-  crc = ~crc;
-  std::memcpy(&bytes[checksumOffset], &crc, sizeof(crc));
-}
+constexpr size_t versionOffset = 8;
 
 TEST(PackageTest, WritesWhatVersion1Wrote) {
   std::string bytes = readFile(VERSION_1_PACKAGE);
@@ -92,7 +80,7 @@ TEST(PackageTest, SurvivesDamageUnderARepairedChecksum) {
   std::string sound = unwrap(writePackage(package));
 
   int refused = 0, faulted = 0;
-  for (size_t offset = headerBytes; offset < sound.size(); ++offset) {
+  for (size_t offset = packageHeaderBytes; offset < sound.size(); ++offset) {
     // Of the PTX, a sample will do.
     bool isText = sound.find('\0', offset) > offset + 64;
     if (isText && offset % 16 != 0)
@@ -100,7 +88,7 @@ TEST(PackageTest, SurvivesDamageUnderARepairedChecksum) {
     for (int flip : {0x01, 0x82}) {
       std::string bytes = sound;
       bytes[offset] = static_cast<char>(bytes[offset] ^ flip);
-      repairChecksum(bytes);
+      repairPackageHeader(bytes);
       if (Result<Package> damaged = readPackage(bytes); !damaged) {
         ASSERT_THAT(getMessage(damaged), testing::Not(HasSubstr("checksum")));
         ++refused;
