@@ -66,6 +66,8 @@ void Builder::copy(Value result, Value source) {
 }
 
 BlockIndex Builder::createBlock() {
+  // It may come to end in a jump, and takes memory even while it is empty.
+  ++stepCount;
   blocks.emplace_back();
   return blocks.size() - 1;
 }

@@ -216,6 +216,17 @@ TEST(Load, NamesTheMistakeAndItsLine) {
               HasSubstr("too deeply"));
 }
 
+TEST(Load, CountsInlinedLabelsTowardAKernelsLength) {
+  Simulator sim;
+  std::string ptx = wrapPtx("call f25;") + ".func f0() {";
+  for (int label = 0; label < 5000; ++label)
+    ptx += fmt::format("l{}:", label);
+  for (int level = 0; level < 25; ++level)
+    ptx += fmt::format("}} .func f{0}() {{ call f{1}; call f{1};", level + 1,
+                       level);
+  EXPECT_THAT(getLoadError(ptx + "}"), HasSubstr("the kernel is too long"));
+}
+
 TEST(Load, SurvivesMutatedText) {
   Simulator sim;
   std::string ptx = compile(R"(
