@@ -79,3 +79,13 @@ func.func @one_row(%empty: tensor<1x0xf32>, %scale: !s {fusion.donate = 1}, %his
       : (tensor<16xf32>, !s, !s) -> (tensor<16xf32>, !s)
   return %mean, %next#1 : tensor<1xf32>, !s
 }
+
+// NVRTC makes one load of these two, which must not be a non-coherent one.
+// RUN: %{check} --entry=choose | FileCheck %s --implicit-check-not=copy
+func.func @choose(%x: tensor<128xf32>, %flags: tensor<128xi1>, %old: tensor<i64> {fusion.donate = 1},
+                  %new: tensor<i64>) -> (tensor<128xf32>, tensor<i64>) {
+  %y = math.log1p %x : tensor<128xf32>
+  %all = fusion.reduce min %flags axes [0] : (tensor<128xi1>) -> tensor<i1>
+  %next = arith.select %all, %new, %old : tensor<i1>, tensor<i64>
+  return %y, %next : tensor<128xf32>, tensor<i64>
+}

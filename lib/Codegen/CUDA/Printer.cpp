@@ -484,6 +484,12 @@ LogicalResult Printer::printBlock(Block &block) {
   return success();
 }
 
+template <typename Effect>
+static bool undergoes(Value buffer) {
+  return llvm::any_of(buffer.getUsers(),
+                      [](Operation *user) { return hasEffect<Effect>(user); });
+}
+
 FailureOr<std::string> Printer::print() {
   if (auto schedule = function->getAttrOfType<StringAttr>(scheduleAttrName);
       schedule && forPeople)
@@ -499,15 +505,22 @@ FailureOr<std::string> Printer::print() {
   out += fmt::format("extern \"C\" __global__ void __launch_bounds__({}) {}(",
                      bounds, name.str());
 
+  auto parameters = function.getArguments().take_front(
+      function.getFunctionType().getNumInputs());
+  // NVRTC 13.0 joins two loads that a select chooses between, and reads through
+  // the non-coherent cache if one is restricted, although the other is written.
+  bool updatesInPlace = llvm::any_of(parameters, [](Value parameter) {
+    return undergoes<MemoryEffects::Read>(parameter) &&
+           undergoes<MemoryEffects::Write>(parameter);
+  });
   llvm::ListSeparator comma(",");
-  for (Value argument : function.getArguments().take_front(
-           function.getFunctionType().getNumInputs())) {
+  for (Value argument : parameters) {
     std::string type = spell(elementTypeOf(argument));
-    bool isWritten = llvm::any_of(argument.getUsers(), [&](Operation *user) {
-      return hasEffect<MemoryEffects::Write>(user);
-    });
-    if (isa<MemRefType>(argument.getType()))
-      type = fmt::format("{}{} *__restrict__", isWritten ? "" : "const ", type);
+    if (undergoes<MemoryEffects::Write>(argument))
+      type += " *__restrict__";
+    else if (isa<MemRefType>(argument.getType()))
+      type = fmt::format("const {} *{}", type,
+                         updatesInPlace ? "" : "__restrict__");
     out += fmt::format("{}\n    {} {}", StringRef(comma).str(), type,
                        declare(argument, "argument"));
   }
