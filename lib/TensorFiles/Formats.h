@@ -13,6 +13,8 @@ Result<StoredTensor> parseNpy(llvm::StringRef file);
 bool isSafetensors(llvm::StringRef file);
 Result<TensorFile::Entries> parseSafetensors(llvm::StringRef file);
 
+Status checkHeaderLength(uint64_t bytes);
+
 /// Fails unless `tensor` has exactly the bytes that its type needs.
 Status checkByteCount(const StoredTensor &tensor);
 

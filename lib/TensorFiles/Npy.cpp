@@ -142,6 +142,7 @@ Result<StoredTensor> fusion::parseNpy(StringRef file) {
   size_t length = major == 1 ? llvm::support::endian::read16le(file.data() + 2)
                              : llvm::support::endian::read32le(file.data() + 2);
   file = file.drop_front(major == 1 ? 4 : 6);
+  FUSION_TRY(checkHeaderLength(length));
   if (file.size() < length)
     return cutShort;
   Result<StoredTensor> tensor = HeaderParser(file.take_front(length)).parse();

@@ -16,8 +16,6 @@ using llvm::StringRef;
 namespace json = llvm::json;
 
 static constexpr size_t lengthBytes = 8;
-/// The format's own limit.
-static constexpr uint64_t maxHeaderBytes = 100'000'000;
 /// Headers need 3 levels; the JSON parser uses stack for each.
 static constexpr int maxNesting = 64;
 
@@ -120,9 +118,7 @@ bool fusion::isSafetensors(StringRef file) {
 Result<TensorFile::Entries> fusion::parseSafetensors(StringRef file) {
   uint64_t length = llvm::support::endian::read64le(file.data());
   file = file.drop_front(lengthBytes);
-  if (length > maxHeaderBytes)
-    return makeError("the header has {} bytes, but the limit is {}", length,
-                     maxHeaderBytes);
+  FUSION_TRY(checkHeaderLength(length));
   if (length > file.size())
     return makeError("the file is cut short: it has {} bytes of a {}-byte "
                      "header",

@@ -19,6 +19,15 @@ std::string fusion::quote(StringRef text) {
   return fmt::format("'{}{}'", escaped, text.size() > maxLength ? "..." : "");
 }
 
+Status fusion::checkHeaderLength(uint64_t bytes) {
+  // This is .safetensors' own limit.
+  constexpr uint64_t limit = 100'000'000;
+  if (bytes <= limit)
+    return {};
+  return makeError("the header has {} bytes, but the limit is {}", bytes,
+                   limit);
+}
+
 Status fusion::checkByteCount(const StoredTensor &tensor) {
   if (!tensor.type.isSized())
     return makeError("{} is too large for any file", toString(tensor.type));

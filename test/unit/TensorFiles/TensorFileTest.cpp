@@ -89,6 +89,7 @@ TEST(NpyTest, ExplainsWhatIsWrong) {
       {makeNpy(describe("'<f4'", "(4294967296, 4294967296)"), ""), "too large"},
       {makeNpy("{'descr': '<f4'}", ""), "lacks 'fortran_order'"},
       {makeNpy("{}", "", 4), "version 4.0"},
+      {"\x93NUMPY\2\0\xff\xff\xff\x7f"s, "but the limit is 100000000"},
       {"", "an empty file"},
       {"PK\3\4", "a zip archive"},
       {"1.0,2.0\n", "starts with '1.0,2.0\\n'"},
