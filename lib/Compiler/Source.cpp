@@ -2,6 +2,7 @@
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringMap.h"
+#include "llvm/Support/ConvertUTF.h"
 
 using namespace llvm;
 using namespace fusion;
@@ -81,6 +82,16 @@ fusion::readSourceFile(const std::string &path) {
 
 Result<std::unique_ptr<MemoryBuffer>> fusion::prepareSource(StringRef contents,
                                                             StringRef name) {
+  // This is how PowerShell's `>` writes text.
+  std::string converted;
+  if (ArrayRef bytes(contents.data(), contents.size());
+      hasUTF16ByteOrderMark(bytes)) {
+    if (bytes.size() % 2 != 0 || !convertUTF16ToUTF8String(bytes, converted))
+      return makeError(
+          "{}: error: this starts as UTF-16, but is not valid as that",
+          name.str());
+    contents = converted;
+  }
   contents.consume_front("\xEF\xBB\xBF");
   std::unique_ptr<MemoryBuffer> copy =
       MemoryBuffer::getMemBufferCopy(contents, name);

@@ -12,8 +12,9 @@ namespace fusion {
 Result<std::unique_ptr<llvm::MemoryBuffer>>
 readSourceFile(const std::string &path);
 
-/// A copy of `contents` without a byte-order mark. Text that nests too deeply
-/// is refused: MLIR parses and prints by recursion, and would run out of stack.
+/// A copy of `contents` in UTF-8, without a byte-order mark. Text that nests
+/// too deeply is refused: MLIR parses and prints by recursion, and would run
+/// out of stack.
 Result<std::unique_ptr<llvm::MemoryBuffer>>
 prepareSource(llvm::StringRef contents, llvm::StringRef name);
 
