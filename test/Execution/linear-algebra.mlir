@@ -120,3 +120,12 @@ func.func @repeated_values() -> !square {
       : (!square, !two, !square) -> (!two, !square, !square)
   return %da : !square
 }
+
+// The kernel that fills the library's operand already writes to the donated buffer.
+// RUN: %run %s --entry=donated --check
+func.func @donated(%a: tensor<8x8xf32>, %b: tensor<8x4xf32> {fusion.donate = 0}) -> tensor<8x4xf32> {
+  %negated = arith.negf %b : tensor<8x4xf32>
+  %x = fusion.triangular_solve %a, %negated {left_side, unit_diagonal}
+      : (tensor<8x8xf32>, tensor<8x4xf32>) -> tensor<8x4xf32>
+  return %x : tensor<8x4xf32>
+}

@@ -193,7 +193,7 @@ struct LowerToGpuPass : fusion::impl::LowerToGpuPassBase<LowerToGpuPass> {
       for (auto [result, donor] :
            llvm::zip(function.front().getTerminator()->getOperands(),
                      getDonors(function)))
-        donors[getStorage(result)] = donor;
+        donors[getFirstOccupant(result)] = donor;
     }
 
     OpBuilder builder(&getContext());
