@@ -33,6 +33,7 @@ COLORS = {
 }
 # An output that is not reused takes 16384 or more.
 MAX_PAGE_FAULTS = 1000
+WARM_HEAP_BYTES = 12 << 30
 
 
 def read_workload(name: str) -> str:
@@ -95,6 +96,9 @@ def draw(times: dict[str, dict[str, float]], path: Path) -> None:
 
 def run(names: Sequence[str], chart: Path | None) -> bool:
     print(f"torch {torch.__version__}, jax {jax.__version__}, {torch.get_num_threads()} threads")
+    # Aligned blocks fragment glibc's heap, which then grows for many calls. So its pages are
+    # touched once, here.
+    torch.ones(WARM_HEAP_BYTES, dtype=torch.uint8)
     print_header("Workload, ms", *COLORS, "Best peer ÷ ours", "Ours ÷ copy")
     times, ratios = {}, []
     for name in names:
