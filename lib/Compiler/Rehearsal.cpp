@@ -34,7 +34,7 @@ static void setLimit(int resource, rlim_t amount) {
   for (int stream : {STDOUT_FILENO, STDERR_FILENO})
     dup2(nowhere, stream);
   setLimit(RLIMIT_CORE, 0);
-  // Each is over ten times what a sound file takes.
+  // A damaged count can make the reader loop or allocate without end.
   setLimit(RLIMIT_CPU, 3 + fileBytes / 50'000);
   setLimit(RLIMIT_DATA, getDataBytes() + (1 << 30) + 1000 * fileBytes);
   read();
