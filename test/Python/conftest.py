@@ -2,7 +2,29 @@ import pytest
 import torch
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--device",
+        choices=["cpu", "sim", "cuda"],
+        help="where programs run; with cuda, all tensors are on the GPU (default: cpu and sim)",
+    )
+
+
+def pytest_generate_tests(metafunc):
+    """A test that takes `device` runs for each value of the back end's option of that name."""
+    if "device" in metafunc.fixturenames:
+        chosen = metafunc.config.getoption("device")
+        metafunc.parametrize("device", [chosen] if chosen else ["cpu", "sim"])
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "host: its tensors stay on the CPU, whatever the device")
+
+
 @pytest.fixture(autouse=True)
-def fresh_start():
+def fresh_start(request):
     torch.manual_seed(0)
     torch.compiler.reset()
+    on_gpu = request.config.getoption("device") == "cuda"
+    stays = request.node.get_closest_marker("host")
+    torch.set_default_device("cuda" if on_gpu and not stays else None)

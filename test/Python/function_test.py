@@ -29,10 +29,11 @@ func.func @main(%q: !q, %s: !s) -> (tensor<?xbf16>, !q, !s) {
 X = np.arange(24, dtype=np.float32).reshape(6, 4)
 
 
-@pytest.mark.parametrize("device", [None, "sim"])
+@pytest.mark.host
+@pytest.mark.parametrize("choice", [None, "sim"])
 @pytest.mark.parametrize("convert", [np.asarray, torch.from_numpy, jnp.asarray])
-def test_returns_the_arguments_kind(convert, device):
-    found = fusion.compile(ADD, device=device)(convert(X), convert(X * 2))
+def test_returns_the_arguments_kind(convert, choice):
+    found = fusion.compile(ADD, device=choice)(convert(X), convert(X * 2))
     assert type(found) is type(convert(X))
     np.testing.assert_array_equal(found, X * 3)
 

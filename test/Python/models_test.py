@@ -66,7 +66,6 @@ def test_language_model(create, attention):
     assert any("aten.mm.default" in ops for ops in explanation.partitions)
 
 
-@pytest.mark.parametrize("device", ["cpu", "sim"])
 def test_lstm_cell(device):
     x, state = torch.randn(5, 12), (torch.randn(5, 20), torch.randn(5, 20))
 

@@ -109,7 +109,6 @@ def test_matches_eager(function):
     assert fusion.torch.explain(function, x.requires_grad_(), w.requires_grad_()).fallbacks == []
 
 
-@pytest.mark.parametrize("device", ["cpu", "sim"])
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
 def test_keeps_every_rounding(dtype, device):
     def function(x, y):
