@@ -16,17 +16,27 @@ enum FusionSimBlockOrder {
 };
 
 /// How cuBLASLt's heuristic answers a problem that has an epilogue. The real
-/// one may fail in either way.
+/// one may fail in any of these ways.
 enum FusionSimEpilogues {
   FusionSimEpiloguesRun = 0,
   /// CUBLAS_STATUS_NOT_SUPPORTED.
   FusionSimEpiloguesRefuse = 1,
   /// Success, with no algorithms.
   FusionSimEpiloguesFindNothing = 2,
+  /// CUBLAS_STATUS_INVALID_VALUE.
+  FusionSimEpiloguesInvalid = 3,
+};
+
+/// What becomes of cuSOLVER's batched Jacobi iterations.
+enum FusionSimJacobi {
+  FusionSimJacobiConverge = 0,
+  /// Matrices 0, 2, 4 and so on of each call do not converge. Their `info` says
+  /// so, and their results are garbage.
+  FusionSimJacobiFail = 1,
 };
 
 struct FusionSimOptions {
-  /// 80, 89, 90, 100 or 120.
+  /// 80, 86, 89, 90, 100, 103, 120 or 121.
   int architecture;
   /// 0 selects the architecture's own count.
   int smCount;
@@ -37,6 +47,8 @@ struct FusionSimOptions {
   void *progressUser;
   /// A FusionSimEpilogues.
   int epilogues;
+  /// A FusionSimJacobi.
+  int jacobi;
 };
 
 struct FusionSimCounters {

@@ -111,12 +111,14 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(
     if (MaybeError error = checkPreference(problem, algorithm.needs))
       return error;
     *count = 0;
-    if (problem.hasBias() &&
-        device.options.epilogues == FusionSimEpiloguesRefuse)
-      return makeError(CUDA_ERROR_NOT_SUPPORTED, "epilogues are turned off");
-    if (problem.hasBias() &&
-        device.options.epilogues == FusionSimEpiloguesFindNothing)
+    int mode =
+        problem.hasBias() ? device.options.epilogues : FusionSimEpiloguesRun;
+    if (mode == FusionSimEpiloguesFindNothing)
       return std::nullopt;
+    if (mode != FusionSimEpiloguesRun)
+      return makeError(
+          mode == FusionSimEpiloguesRefuse ? CUDA_ERROR_NOT_SUPPORTED : invalid,
+          "epilogues are turned off");
     results[0] = {{}, algorithm.needs.workspaceBytes, CUBLAS_STATUS_SUCCESS, 1};
     std::memcpy(&results[0].algo, &algorithm, sizeof(algorithm));
     return setOutput(count, 1);

@@ -100,7 +100,7 @@ static MaybeError checkFp8(const Problem &problem, int architecture) {
   const Operation &operation = problem.operation;
   if (architecture < 89)
     return makeError(unsupported, "sm_{} has no FP8 matmul", architecture);
-  if (architecture != 100 &&
+  if (architecture / 10 != 10 &&
       (operation.transA != CUBLAS_OP_T || operation.transB != CUBLAS_OP_N))
     return makeError(unsupported,
                      "FP8 on sm_{} needs A transposed and B not transposed",

@@ -250,6 +250,8 @@ Value Decoder::getSource(const Operand &operand, Type type, Fit fit) {
   }
   if (std::optional<Value> value = findSpecialRegister(operand.name))
     return checkFit(*value, operand, type, Fit::OrWider);
+  if (operand.name == "WARP_SZ" && type.isInteger())
+    return getLiteral(warpSize + operand.value);
   std::optional<uint64_t> address = findAddress(operand.name);
   if (!address)
     fail(fmt::format("unknown name '{}'", operand.name));

@@ -9,13 +9,12 @@ constexpr Extents maxBlock = {1024, 1024, 64};
 constexpr unsigned maxThreadsPerBlock = 1024;
 
 const Architecture *findArchitecture(int number) {
-  // A100, L40S, H100 SXM, B200 and RTX 5090.
+  // A100, RTX 3090, L40S, H100 SXM, B200, B300, RTX 5090 and GB10.
   static constexpr Architecture architectures[] = {
-      {80, 108, 2048, 32, 164, 80},
-      {89, 142, 1536, 24, 100, 48},
-      {90, 132, 2048, 32, 228, 80},
-      {100, 148, 2048, 32, 228, 180},
-      {120, 170, 1536, 24, 100, 32}};
+      {80, 108, 2048, 32, 164, 80},   {86, 82, 1536, 16, 100, 24},
+      {89, 142, 1536, 24, 100, 48},   {90, 132, 2048, 32, 228, 80},
+      {100, 148, 2048, 32, 228, 180}, {103, 148, 2048, 32, 228, 268},
+      {120, 170, 1536, 24, 100, 32},  {121, 48, 1536, 24, 100, 120}};
   for (const Architecture &architecture : architectures)
     if (architecture.number == number)
       return &architecture;

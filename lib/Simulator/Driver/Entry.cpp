@@ -180,7 +180,7 @@ CUresult cuInit(unsigned flags) {
 }
 
 CUresult cuDriverGetVersion(int *version) {
-  return enter([&] { return setOutput(version, CUDA_VERSION); });
+  return enter([&] { return setOutput(version, 13000); });
 }
 
 CUresult fusionSimCreateDevice(const FusionSimOptions *options,
@@ -191,9 +191,10 @@ CUresult fusionSimCreateDevice(const FusionSimOptions *options,
                                    : "the options pointer");
     const Architecture *architecture = findArchitecture(options->architecture);
     if (!architecture)
-      return makeError(CUDA_ERROR_INVALID_VALUE,
-                       "cannot simulate sm_{}: choose 80, 89, 90, 100 or 120",
-                       options->architecture);
+      return makeError(
+          CUDA_ERROR_INVALID_VALUE,
+          "cannot simulate sm_{}: choose 80, 86, 89, 90, 100, 103, 120 or 121",
+          options->architecture);
     if (options->smCount < 0)
       return makeError(CUDA_ERROR_INVALID_VALUE, "the SM count {} is negative",
                        options->smCount);
@@ -202,9 +203,13 @@ CUresult fusionSimCreateDevice(const FusionSimOptions *options,
       return makeError(CUDA_ERROR_INVALID_VALUE, "there is no block order {}",
                        options->blockOrder);
     if (options->epilogues < FusionSimEpiloguesRun ||
-        options->epilogues > FusionSimEpiloguesFindNothing)
+        options->epilogues > FusionSimEpiloguesInvalid)
       return makeError(CUDA_ERROR_INVALID_VALUE, "there is no epilogue mode {}",
                        options->epilogues);
+    if (options->jacobi < FusionSimJacobiConverge ||
+        options->jacobi > FusionSimJacobiFail)
+      return makeError(CUDA_ERROR_INVALID_VALUE, "there is no Jacobi mode {}",
+                       options->jacobi);
     Registry &registry = getRegistry();
     std::lock_guard lock(registry.mutex);
     auto entry = registry.find(nullptr);

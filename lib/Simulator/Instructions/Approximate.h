@@ -66,9 +66,10 @@ inline float lg2(float x) {
                                         std::max(1.0, std::abs(exact)));
 }
 
-/// For sine and cosine, whose error is absolute.
+/// For sine and cosine, whose error is absolute. Their peaks stay exact.
 inline float perturbWave(double exact, float x) {
-  double error = x == 0 ? 0.0 : getNoise(x) * 0x1p-21;
+  bool isExact = x == 0 || std::abs(static_cast<float>(exact)) == 1;
+  double error = isExact ? 0.0 : getNoise(x) * 0x1p-21;
   return static_cast<float>(std::clamp(exact - error, -1.0, 1.0));
 }
 

@@ -170,6 +170,17 @@ void decodeBfi(Decoder &d) {
           d.getSource(4, b32)});
 }
 
+void decodeBmsk(Decoder &d) {
+  auto makeMask = [](uint32_t position, uint32_t length, uint32_t kept) {
+    return shiftLeft(shiftLeft(1U, length & kept) - 1, position & kept);
+  };
+  bool wraps = d.expectOneOf({"wrap", "clamp"}) == 0;
+  d.takeType("b32");
+  d.emit(d.getResult(b32), makeMask,
+         {d.getSource(1, b32), d.getSource(2, b32),
+          d.getLiteral(wraps ? 31 : ~0U)});
+}
+
 template <typename Make>
 void decodeCount(Decoder &d, Make make) {
   Type type = d.takeType("b32 b64");
@@ -228,6 +239,7 @@ InstructionTable getBitInstructions() {
           {"shr", decodeShr},
           {"bfe", decodeBfe},
           {"bfi", decodeBfi},
+          {"bmsk", decodeBmsk},
           {"clz", decodeClz},
           {"popc", decodePopc},
           {"bfind", decodeBfind},

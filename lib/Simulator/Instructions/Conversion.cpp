@@ -75,7 +75,12 @@ public:
   FloatConversion(Decoder &d, Type to, Type from)
       : d(d), to(to), from(from),
         flushes((to == f32 || from == f32) && d.take("ftz")),
-        saturates(to.kind != Type::BFloat && !to.isPair && d.take("sat")) {}
+        saturates(to.kind != Type::BFloat && !to.isPair && d.take("sat")),
+        rectifies(!to.isInteger() && to.elementBits() <= 16 &&
+                  (from == f32 || from.isPair) && d.take("relu")) {
+    if (rectifies)
+      d.requireTarget(80);
+  }
 
   void toInteger() {
     std::optional<size_t> mode = takeIntegerRounding(d);
@@ -180,6 +185,8 @@ private:
 
   Value getSource(size_t index, unsigned element = 0) {
     Value value = widenElement(d, d.getSource(index, from), from, element);
+    if (rectifies)
+      value = d.compute([](float x) { return x <= 0 ? 0.0F : x; }, {value});
     return flushes && from == f32 ? flushSubnormal(d, value, f32) : value;
   }
 
@@ -211,10 +218,30 @@ private:
 
   Decoder &d;
   Type to, from;
-  bool flushes, saturates;
+  bool flushes, saturates, rectifies;
 };
 
+/// Shifts two saturated integers into the low end of a word.
+void packIntegers(Decoder &d) {
+  d.expectOneOf({"sat"});
+  Type to = d.takeType("u8 s8 u16 s16");
+  d.takeType("s32");
+  Value word =
+      to.bits == 8 ? d.getSource(3, d.takeType("b32")) : d.getLiteral(0);
+  auto shiftIn = [](uint32_t word, int32_t x, int32_t lowest, int32_t highest,
+                    uint32_t bits) {
+    return word << bits | (std::clamp(x, lowest, highest) & (highest - lowest));
+  };
+  for (size_t operand : {1, 2})
+    word = d.compute(
+        shiftIn, {word, d.getSource(operand, b32), d.getLiteral(getLowest(to)),
+                  d.getLiteral(getHighest(to)), d.getLiteral(to.bits)});
+  d.copy(d.getResult(b32), word);
+}
+
 void decodeCvt(Decoder &d) {
+  if (d.take("pack"))
+    return packIntegers(d);
   constexpr std::string_view types =
       "u8 u16 u32 u64 s8 s16 s32 s64 f16 bf16 f32 "
       "f64 f16x2 bf16x2 e4m3x2 e5m2x2";

@@ -23,30 +23,33 @@ LaneFunction getAdd(Type type) {
 
 enum class Direction { Add, Subtract };
 
-/// Adds or subtracts, taking the carry flag in if asked and out on `.cc`.
+/// Adds or subtracts, taking the carry flag in if asked and out on `.cc`. As in
+/// the hardware, `a - b` is `a + ~b + 1`, so the flag is set if nothing is
+/// borrowed. The manual says the opposite, which shows only in a mixed chain.
 void emitSum(Decoder &d, Type type, Direction direction, Value a, Value b,
              bool carriesIn) {
   bool adds = direction == Direction::Add, carriesOut = d.take("cc");
   Value result = d.getResult(type);
-  LaneFunction combine = adds ? getAdd(type) : forBits(type, []<typename T>(T) {
-    return [](T a, T b) { return a - b; };
-  });
+  LaneFunction add = getAdd(type), subtract = forBits(type, []<typename T>(T) {
+                                     return [](T a, T b) { return a - b; };
+                                   });
   if (!carriesIn && !carriesOut)
-    return d.emit(result, combine, {a, b});
+    return d.emit(result, adds ? add : subtract, {a, b});
   if (type.bits < 32)
     d.fail("a carry needs 32 or 64 bits");
 
-  Value zero = d.getLiteral(0);
-  Value carry = carriesIn ? Value{d.getCarry().low, zero.low, 64} : zero;
-  Value partial = d.compute(combine, {a, b});
-  Value total = d.compute(combine, {partial, carry});
+  if (!adds)
+    b = d.compute(subtract, {d.getLiteral(~uint64_t{0}), b});
+  Value carry = carriesIn ? Value{d.getCarry().low, d.getLiteral(0).low, 64}
+                          : d.getLiteral(!adds);
+  Value partial = d.compute(add, {a, b});
+  Value total = d.compute(add, {partial, carry});
+  // Without a carry, neither addition decreases the value.
   LaneFunction wraps = forBits(type, []<typename T>(T) {
     return [](T a, T b, T c) { return uint32_t{a > b || b > c}; };
   });
-  // Without a carry, each addition increases the value; a subtraction decreases
-  // it.
   if (carriesOut)
-    d.emit(d.getCarry(), wraps, {adds ? a : total, partial, adds ? total : a});
+    d.emit(d.getCarry(), wraps, {a, partial, total});
   d.copy(result, total);
 }
 
@@ -54,7 +57,14 @@ template <Direction Way, bool CarriesIn>
 void decodeSum(Decoder &d) {
   Type type = d.takeType(integers);
   Value a = d.getSource(1, type), b = d.getSource(2, type);
-  emitSum(d, type, Way, a, b, CarriesIn);
+  if (CarriesIn || type.bits != 32 || !type.isSigned() || !d.take("sat"))
+    return emitSum(d, type, Way, a, b, CarriesIn);
+  auto saturate = [](int32_t a, int32_t b) {
+    int64_t exact = Way == Direction::Add ? int64_t{a} + b : int64_t{a} - b;
+    return static_cast<int32_t>(
+        std::clamp<int64_t>(exact, INT32_MIN, INT32_MAX));
+  };
+  d.emit(d.getResult(type), saturate, {a, b});
 }
 
 template <typename T>
@@ -101,6 +111,33 @@ void decodeMad(Decoder &d) {
   Value a = getExtended(d, 1, type), b = getExtended(d, 2, type);
   Value product = d.compute(takeProduct(d, type), {a, b});
   emitSum(d, type, Direction::Add, product, d.getSource(3, type), CarriesIn);
+}
+
+/// 32 of the 48 bits in the product of the operands' low 24.
+template <bool Adds>
+void decodeProduct24(Decoder &d) {
+  uint32_t shift = 16 * d.expectOneOf({"lo", "hi"});
+  Type type = d.takeType("s32 u32"), field{type.kind, 24};
+  auto multiply = [](int32_t a, int32_t b, uint32_t shift, uint32_t c) {
+    return static_cast<uint32_t>(int64_t{a} * b >> shift) + c;
+  };
+  Value a = d.extend(d.getSource(1, type), field);
+  Value b = d.extend(d.getSource(2, type), field);
+  Value c = Adds ? d.getSource(3, type) : d.getLiteral(0);
+  d.emit(d.getResult(type), multiply, {a, b, d.getLiteral(shift), c});
+}
+
+void decodeSad(Decoder &d) {
+  Type type = d.takeType(integers);
+  Value a = getExtended(d, 1, type), b = getExtended(d, 2, type);
+  LaneFunction addDistance = forInteger(type, []<typename T>(T) {
+    using Bits = std::make_unsigned_t<T>;
+    return [](T a, T b, Bits c) {
+      return c + static_cast<Bits>(std::max(a, b)) -
+             static_cast<Bits>(std::min(a, b));
+    };
+  });
+  d.emit(d.getResult(type), addDistance, {a, b, d.getSource(3, type)});
 }
 
 template <typename T>
@@ -182,6 +219,9 @@ InstructionTable getIntegerInstructions() {
           {"mul", decodeMul},
           {"mad", decodeMad<false>},
           {"madc", decodeMad<true>},
+          {"mul24", decodeProduct24<false>},
+          {"mad24", decodeProduct24<true>},
+          {"sad", decodeSad},
           {"div", decodeDiv},
           {"rem", decodeRem},
           {"min", decodeMin},

@@ -1,4 +1,4 @@
-// Barriers, exchanges within a warp, and trap.
+// Barriers, fences, exchanges within a warp, and trap.
 
 #include "Instructions/Instructions.h"
 
@@ -89,6 +89,91 @@ void decodeVote(Decoder &d) {
            {votes, d.getLiteral(mode == All)});
 }
 
+/// The rows are: result, value, member mask. For each lane, `Fold` takes in the
+/// members one by one, starting from the step's immediate.
+template <auto Fold>
+bool runOverMembers(Warp &warp, const Step &step) {
+  const Row &values = warp.getRow(step, 1), &members = warp.getRow(step, 2);
+  Row results;
+  results.fill(step.immediate);
+  for (unsigned lane : Lanes(warp.active))
+    for (unsigned other : Lanes(members[lane] & warp.active))
+      results[lane] = Fold(results[lane], values, lane, other);
+  warp.setResult(step, 0, results);
+  return true;
+}
+
+void emitOverMembers(Decoder &d, Handler run, uint32_t start) {
+  d.expectOneOf({"sync"});
+  d.append({.run = run, .kind = Step::Collective, .immediate = start},
+           std::array{d.getResult(b32).low},
+           std::array{d.getSource(1, b32).low, d.getSource(2, b32).low});
+}
+
+template <typename Operator>
+uint32_t combine(uint32_t sum, const Row &values, unsigned, unsigned other) {
+  return Operator{}(sum, values[other]);
+}
+
+template <typename T, typename Precedes>
+struct Extreme {
+  T operator()(T a, T b) const { return std::min(a, b, Precedes{}); }
+};
+
+template <typename Operator>
+void emitRedux(Decoder &d, uint32_t identity) {
+  emitOverMembers(d, runOverMembers<combine<Operator>>, identity);
+}
+
+template <typename T>
+void emitExtremeRedux(Decoder &d, bool isMin) {
+  using Limits = std::numeric_limits<T>;
+  if (isMin)
+    return emitRedux<Extreme<T, std::less<>>>(d, Limits::max());
+  emitRedux<Extreme<T, std::greater<>>>(d, Limits::min());
+}
+
+void decodeRedux(Decoder &d) {
+  enum { Add, Min, Max, And, Or, Xor };
+  d.requireTarget(80);
+  size_t kind = d.expectOneOf({"add", "min", "max", "and", "or", "xor"});
+  Type type = d.takeType(kind < And ? "s32 u32" : "b32");
+  switch (kind) {
+  case Add:
+    return emitRedux<std::plus<>>(d, 0);
+  case And:
+    return emitRedux<std::bit_and<>>(d, ~0U);
+  case Or:
+    return emitRedux<std::bit_or<>>(d, 0);
+  case Xor:
+    return emitRedux<std::bit_xor<>>(d, 0);
+  default:
+    return type.isSigned() ? emitExtremeRedux<int32_t>(d, kind == Min)
+                           : emitExtremeRedux<uint32_t>(d, kind == Min);
+  }
+}
+
+uint32_t addIfEqual(uint32_t lanes, const Row &values, unsigned lane,
+                    unsigned other) {
+  return lanes | LaneMask{values[other] == values[lane]} << other;
+}
+
+void decodeMatch(Decoder &d) {
+  d.expectOneOf({"any"});
+  d.takeType("b32");
+  emitOverMembers(d, runOverMembers<addIfEqual>, 0);
+}
+
+void decodeActivemask(Decoder &d) {
+  auto run = [](Warp &warp, const Step &step) {
+    Row results;
+    results.fill(warp.active);
+    warp.setResult(step, 0, results);
+    return true;
+  };
+  d.append({run}, std::array{d.getResult(d.takeType("b32")).low});
+}
+
 bool runWarpBarrier(Warp &warp, const Step &step) {
   // Groups with masks of their own may arrive together.
   for (LaneMask pending = warp.active; pending;) {
@@ -112,6 +197,25 @@ void decodeBar(Decoder &d) {
   d.append({.kind = Step::Barrier});
 }
 
+bool doNothing(Warp &, const Step &) { return true; }
+
+/// Only atomics could make use of a fence's order, so it excuses no race.
+void decodeMembar(Decoder &d) {
+  d.expectOneOf({"cta", "gl", "sys"});
+  d.append({doNothing});
+}
+
+void decodeFence(Decoder &d) {
+  d.takeOneOf({"sc", "acq_rel"});
+  d.expectOneOf({"cta", "gpu", "sys"});
+  d.append({doNothing});
+}
+
+void decodeNanosleep(Decoder &d) {
+  d.getSource(0, d.takeType("u32"));
+  d.append({doNothing});
+}
+
 void decodeTrap(Decoder &d) {
   d.append({[](Warp &warp, const Step &step) {
     return warp.fail(step, std::countr_zero(warp.active),
@@ -124,7 +228,13 @@ void decodeTrap(Decoder &d) {
 InstructionTable getSynchronizationInstructions() {
   return {{"shfl", decodeShfl},
           {"vote", decodeVote},
+          {"redux", decodeRedux},
+          {"match", decodeMatch},
+          {"activemask", decodeActivemask},
           {"bar", decodeBar},
+          {"membar", decodeMembar},
+          {"fence", decodeFence},
+          {"nanosleep", decodeNanosleep},
           {"trap", decodeTrap}};
 }
 

@@ -115,12 +115,54 @@ struct Request {
     return region;
   }
 
+  /// Whether two lanes of a store write the same bytes to the same place.
+  bool storesAlike(unsigned lane, unsigned other) const {
+    if (addresses[lane] != addresses[other])
+      return false;
+    uint32_t differences = 0;
+    for (unsigned word = 0; word * 4 < size; ++word)
+      differences |=
+          warp.getRow(step, word)[lane] ^ warp.getRow(step, word)[other];
+    return differences << 8 * (4 - std::min(size, 4U)) == 0;
+  }
+
   Warp &warp;
   const Step &step;
   Access access;
   unsigned size;
   const Addresses &addresses;
 };
+
+/// Lanes that store one value to one place in shared memory do not race, since
+/// one of them wins. Checks each such group as one, and takes it from `lanes`.
+template <unsigned Size>
+bool checkJointWrites(const Request &request, Region &region, LaneMask &lanes) {
+  Warp &warp = request.warp;
+  // A prime tells apart the addresses of every usual stride.
+  std::array<LaneMask, 61> buckets{};
+  auto getBucket = [&](unsigned lane) -> LaneMask & {
+    return buckets[request.addresses[lane] / Size % buckets.size()];
+  };
+  for (unsigned lane : Lanes(lanes))
+    getBucket(lane) |= 1U << lane;
+  for (unsigned lane : Lanes(lanes)) {
+    LaneMask group = 0;
+    for (unsigned other : Lanes(getBucket(lane) & lanes))
+      group |= LaneMask{other == lane || request.storesAlike(lane, other)}
+               << other;
+    if (std::popcount(group) < 2)
+      continue;
+    uint64_t index = region.getIndex(request.addresses[lane]);
+    for (unsigned member : Lanes(group))
+      if (auto conflict = region.history.checkWrite(
+              index, Size, warp.stamp + member, warp.launch.timeline))
+        return request.failRace(member, *conflict);
+    region.history.recordJointWrite(index, Size, warp.stamp);
+    region.written.insert(index, Size);
+    lanes &= ~group;
+  }
+  return true;
+}
 
 /// Checks the accesses of `lanes`, which are aligned and within `region`.
 template <Access Kind, unsigned Size>
@@ -132,6 +174,9 @@ bool checkLanes(const Request &request, Region &region, LaneMask lanes) {
     region.history.start(region.storageSize);
     launch.touched.push_back(&region);
   }
+  if (Kind == Access::Write && region.space == Space::Shared &&
+      !checkJointWrites<Size>(request, region, lanes))
+    return false;
   for (unsigned lane : Lanes(lanes)) {
     uint64_t index =
         region.getIndex(request.addresses[lane], warp.index * warpSize + lane);

@@ -57,6 +57,27 @@ void AccessHistory::clear() {
   }
 }
 
+void AccessHistory::recordJointWrite(uint64_t address, unsigned size,
+                                     Stamp laneZero) {
+  Page &page = getPage(address, Access::Write, size);
+  std::fill_n(page.writers.begin() + (address % pageSize >> page.cellShift),
+              size >> page.cellShift, Timeline::getJointStamp(laneZero));
+}
+
+std::optional<Conflict> AccessHistory::checkWrite(uint64_t address,
+                                                  unsigned size, Stamp now,
+                                                  const Timeline &timeline) {
+  Page &page = getPage(address, Access::Write, size);
+  unsigned first = address % pageSize >> page.cellShift;
+  for (unsigned cell = first; cell < first + (size >> page.cellShift); ++cell) {
+    if (!timeline.isOrdered(page.writers[cell], now))
+      return Conflict{Access::Write, page.writers[cell]};
+    if (!page.readers.empty() && !timeline.isOrdered(page.readers[cell], now))
+      return Conflict{Access::Read, page.readers[cell]};
+  }
+  return std::nullopt;
+}
+
 static void splitCells(std::vector<Stamp> &cells, unsigned shift) {
   std::vector<Stamp> parts(cells.size() << shift);
   for (size_t i = 0; i < parts.size(); ++i)

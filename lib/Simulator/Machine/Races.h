@@ -54,6 +54,9 @@ public:
            (earlier - blockStart < barrierStart - blockStart);
   }
 
+  /// Stands for several lanes of a warp, until the whole warp has met.
+  static Stamp getJointStamp(Stamp laneZero) { return laneZero + SeveralLanes; }
+
   /// Says who made an access that is not ordered.
   std::string describe(Stamp stamp) const;
 
@@ -132,6 +135,13 @@ public:
     }
     return std::nullopt;
   }
+
+  /// Records a write that several lanes make as one. Each of them must have
+  /// passed checkWrite.
+  void recordJointWrite(uint64_t address, unsigned size, Stamp laneZero);
+  /// The earlier access that a write to shared memory would conflict with.
+  std::optional<Conflict> checkWrite(uint64_t address, unsigned size, Stamp now,
+                                     const Timeline &timeline);
 
   /// A shortcut for a whole warp whose lanes access neighbouring elements. In
   /// all but the plainest case it records nothing and returns false.

@@ -126,10 +126,25 @@ void orgqr(Call &call, int m, int n, int k, T *deviceA, int lda,
     *info = lapack->orgqr(m, n, k, a, lda, tau);
 }
 
+enum class Outcome { Converges, Fails };
+
+/// Of a batch's matrix, under a FusionSimJacobi.
+inline Outcome getOutcome(int jacobi, int64_t matrix) {
+  bool fails = jacobi == FusionSimJacobiFail && matrix % 2 == 0;
+  return fails ? Outcome::Fails : Outcome::Converges;
+}
+
+/// What an unfinished iteration leaves: finite, so that only `info` tells.
+template <typename T>
+void garble(T *a, const Layout &layout) {
+  for (int64_t j = 0; j < layout.columns; ++j)
+    std::fill_n(a + j * layout.ld, layout.rows, T(0.375));
+}
+
 template <typename T, typename Real>
 void findEigenvalues(Call &call, cusolverEigMode_t mode, cublasFillMode_t fill,
-                     int n, T *deviceA, int lda, Real *deviceW,
-                     int *deviceInfo) {
+                     int n, T *deviceA, int lda, Real *deviceW, int *deviceInfo,
+                     Outcome outcome = Outcome::Converges) {
   char job = getJob(call, mode), triangle = call.getTriangle(fill);
   Layout layout{"A", n, n, lda};
   auto *a = call.claim(Call::Update, deviceA, layout);
@@ -138,6 +153,11 @@ void findEigenvalues(Call &call, cusolverEigMode_t mode, cublasFillMode_t fill,
   requireFinite(call, a, layout, triangle);
   if (auto lapack = call.getLapack<T>())
     *info = lapack->syevd(job, triangle, n, a, lda, w);
+  if (call && outcome == Outcome::Fails) {
+    *info = n + 1;
+    garble(a, layout);
+    garble(w, {"W", n, 1, n});
+  }
   if (job == 'N')
     call.spoil(deviceA, layout.getCount());
 }
@@ -150,22 +170,23 @@ void syevd(Call &call, cusolverEigMode_t mode, cublasFillMode_t fill, int n,
 }
 
 template <typename T, typename Real>
-void syevjBatched(Call &call, cusolverEigMode_t mode, cublasFillMode_t fill,
-                  int n, T *a, int lda, Real *w, T *work, int size, int *info,
-                  syevjInfo_t options, int count) {
+void syevjBatched(Call &call, int jacobi, cusolverEigMode_t mode,
+                  cublasFillMode_t fill, int n, T *a, int lda, Real *w, T *work,
+                  int size, int *info, syevjInfo_t options, int count) {
   checkOptions<SyevjOptions>(call, options);
   call.checkBatch(count);
   claimWorkspace(call, work, size, getWorkSize(n, n, count));
   for (int64_t i = 0; i < count && call; ++i)
     findEigenvalues(call, mode, fill, n, a + i * lda * n, lda, w + i * n,
-                    info + i);
+                    info + i, getOutcome(jacobi, i));
 }
 
 /// Returns the host's view of V^H.
 template <typename T, typename Real>
 Host<T> *findSingularValues(Call &call, char jobU, char jobVh, int m, int n,
                             T *deviceA, int lda, Real *deviceS, T *deviceU,
-                            int ldu, T *deviceVh, int ldvh, int *deviceInfo) {
+                            int ldu, T *deviceVh, int ldvh, int *deviceInfo,
+                            Outcome outcome = Outcome::Converges) {
   auto countVectors = [&](char job, int all) {
     call.require(job == 'A' || job == 'S' || job == 'N',
                  "a job must be 'A', 'S' or 'N'");
@@ -174,14 +195,20 @@ Host<T> *findSingularValues(Call &call, char jobU, char jobVh, int m, int n,
   Layout layout{"A", m, n, lda};
   auto *a = call.claim(Call::Update, deviceA, layout);
   Real *s = call.claim(Call::Write, deviceS, std::min(m, n));
-  auto *u =
-      call.claim(Call::Write, deviceU, {"U", m, countVectors(jobU, m), ldu});
-  auto *vh =
-      call.claim(Call::Write, deviceVh, {"V", countVectors(jobVh, n), n, ldvh});
+  Layout uLayout{"U", m, countVectors(jobU, m), ldu};
+  Layout vhLayout{"V", countVectors(jobVh, n), n, ldvh};
+  auto *u = call.claim(Call::Write, deviceU, uLayout);
+  auto *vh = call.claim(Call::Write, deviceVh, vhLayout);
   int *info = call.claim(Call::Write, deviceInfo, 1);
   requireFinite(call, a, layout);
   if (auto lapack = call.getLapack<T>())
     *info = lapack->gesvd(jobU, jobVh, m, n, a, lda, s, u, ldu, vh, ldvh);
+  if (call && outcome == Outcome::Fails) {
+    *info = std::min(m, n) + 1;
+    garble(s, {"S", std::min(m, n), 1, m});
+    garble(u, uLayout);
+    garble(vh, vhLayout);
+  }
   call.spoil(deviceA, layout.getCount());
   return vh;
 }
@@ -220,9 +247,10 @@ void takeAdjoint(T *a, int n, int ld) {
 
 /// Unlike gesvd, it gives V itself, and all of both U and V.
 template <typename T, typename Real>
-void gesvdjBatched(Call &call, cusolverEigMode_t mode, int m, int n, T *a,
-                   int lda, Real *s, T *u, int ldu, T *v, int ldv, T *work,
-                   int size, int *info, gesvdjInfo_t options, int count) {
+void gesvdjBatched(Call &call, int jacobi, cusolverEigMode_t mode, int m, int n,
+                   T *a, int lda, Real *s, T *u, int ldu, T *v, int ldv,
+                   T *work, int size, int *info, gesvdjInfo_t options,
+                   int count) {
   checkOptions<GesvdjOptions>(call, options);
   call.checkBatch(count);
   requireSmall(call, m, n);
@@ -231,7 +259,8 @@ void gesvdjBatched(Call &call, cusolverEigMode_t mode, int m, int n, T *a,
   for (int64_t i = 0; i < count && call; ++i) {
     auto *vh = findSingularValues(call, 'A', 'A', m, n, a + i * lda * n, lda,
                                   s + i * std::min(m, n), u + i * ldu * m, ldu,
-                                  v + i * ldv * n, ldv, info + i);
+                                  v + i * ldv * n, ldv, info + i,
+                                  getOutcome(jacobi, i));
     if (call)
       takeAdjoint(vh, n, ldv);
   }

@@ -64,6 +64,15 @@ static cusolverStatus_t run(Handle handle, void (*routine)(Call &, Args...),
       Entries::run(handle, [=](Call &call) { routine(call, args...); }));
 }
 
+/// The current device's. If there is none, the call goes on to fail.
+static int getJacobiMode() {
+  int mode = FusionSimJacobiConverge;
+  enterContext([&](Device &device, Context &) {
+    return setOutput(&mode, device.options.jacobi);
+  });
+  return mode;
+}
+
 static cusolverStatus_t query(Handle handle, int m, int n, int lda, int *size,
                               int count = 1,
                               void (*rule)(Call &, int, int) = nullptr) {
@@ -133,8 +142,8 @@ static cusolverStatus_t query(Handle handle, int m, int n, int lda, int *size,
   cusolverStatus_t cusolverDn##X##SYEV##jBatched(                              \
       Handle h, Mode mode, Fill fill, int n, T *a, int lda, Real *w, T *work,  \
       int size, int *info, syevjInfo_t options, int count) {                   \
-    return run(h, syevjBatched<T, Real>, mode, fill, n, a, lda, w, work, size, \
-               info, options, count);                                          \
+    return run(h, syevjBatched<T, Real>, getJacobiMode(), mode, fill, n, a,    \
+               lda, w, work, size, info, options, count);                      \
   }                                                                            \
   cusolverStatus_t cusolverDn##X##gesvd_bufferSize(Handle h, int m, int n,     \
                                                    int *size) {                \
@@ -156,8 +165,8 @@ static cusolverStatus_t query(Handle handle, int m, int n, int lda, int *size,
       Handle h, Mode mode, int m, int n, T *a, int lda, Real *s, T *u,         \
       int ldu, T *v, int ldv, T *work, int size, int *info,                    \
       gesvdjInfo_t options, int count) {                                       \
-    return run(h, gesvdjBatched<T, Real>, mode, m, n, a, lda, s, u, ldu, v,    \
-               ldv, work, size, info, options, count);                         \
+    return run(h, gesvdjBatched<T, Real>, getJacobiMode(), mode, m, n, a, lda, \
+               s, u, ldu, v, ldv, work, size, info, options, count);           \
   }
 // NOLINTEND(bugprone-macro-parentheses)
 

@@ -129,6 +129,23 @@ TEST(Race, BetweenLanesNeedsAWarpBarrier) {
               HasSubstr("race"));
 }
 
+TEST(Race, LanesMayStoreOneValueTogether) {
+  std::string read = "__syncthreads(); u[t] = s[zero];";
+  EXPECT_EQ(runBody("s[t / 8] = t / 8;" + read), "");
+  EXPECT_EQ(runBody("s[zero] = 1; __syncwarp(); u[t] = *s;", 1, 32), "");
+  EXPECT_EQ(runBody("((char *)s)[zero] = t << 8; __syncthreads();"
+                    "u[t] = *(char *)s;",
+                    1, 32),
+            "");
+  // Other values, another warp, another instruction, and an earlier read.
+  for (const char *body :
+       {"s[t / 32] = t == 5;", "s[t / 32] = t / 2;", "s[zero] = 1;",
+        "s[t / 32] = 1; if (t == 3) s[zero] = 1;",
+        "if (!t) s[zero] = 1; s[t / 32] = 1;",
+        "s[t] = 1; __syncthreads(); if (!t) *x = s[zero]; s[t / 32] = 1;"})
+    EXPECT_THAT(runBody(body + read), HasSubstr("race: write")) << body;
+}
+
 TEST(Race, WarpBarrierOrdersOnlyItsMembers) {
   std::string halves = "s[t] = t; __syncwarp(0xFFFFu << (t & 16));";
   EXPECT_EQ(runBody(halves + "u[t] = s[t ^ 8];"), "");

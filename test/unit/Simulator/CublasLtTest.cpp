@@ -185,15 +185,16 @@ TEST(CublasLtTest, KnowsEachArchitecturesFp8Layouts) {
   for (int architecture : architectures) {
     Call call({architecture});
     call.useFp8();
-    EXPECT_EQ(call.run().empty(), architecture != 80) << architecture;
+    EXPECT_EQ(call.run().empty(), architecture >= 89) << architecture;
     call.transA = CUBLAS_OP_N;
-    EXPECT_EQ(call.run().empty(), architecture == 100) << architecture;
+    EXPECT_EQ(call.run().empty(), architecture / 10 == 10) << architecture;
   }
 }
 
 TEST(CublasLtTest, TurnsEpiloguesDownOnRequest) {
   for (auto [mode, status] :
        {std::pair(FusionSimEpiloguesRefuse, CUBLAS_STATUS_NOT_SUPPORTED),
+        std::pair(FusionSimEpiloguesInvalid, CUBLAS_STATUS_INVALID_VALUE),
         std::pair(FusionSimEpiloguesFindNothing, CUBLAS_STATUS_SUCCESS)}) {
     Call call({.architecture = 90, .epilogues = mode});
     EXPECT_EQ(call.run(), "");

@@ -8,7 +8,9 @@ std::string compile(const std::string &cuda, int architecture) {
   std::string source = "#define KERNEL extern \"C\" __global__ void\n"
                        "#define t threadIdx.x\n#define block blockIdx.x\n" +
                        cuda;
-  std::string option = fmt::format("-arch=compute_{}", architecture);
+  // NVRTC 12.8 knows only the first of each Blackwell family.
+  int target = architecture < 100 ? architecture : architecture / 10 * 10;
+  std::string option = fmt::format("-arch=compute_{}", target);
   const char *options[] = {option.c_str()};
   nvrtcProgram program = nullptr;
   nvrtcCreateProgram(&program, source.c_str(), "test.cu", 0, nullptr, nullptr);

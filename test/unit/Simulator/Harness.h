@@ -18,7 +18,7 @@ namespace fusion::test {
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-constexpr int architectures[] = {80, 89, 90, 100, 120};
+constexpr int architectures[] = {80, 86, 89, 90, 100, 103, 120, 121};
 
 /// Compiles CUDA to PTX. `KERNEL` stands for `extern "C" __global__ void`, and
 /// `t` and `block` for the indices along x.

@@ -22,6 +22,14 @@ TEST(Instruction, IntegerArithmetic) {
       {"max.u64 d64, a64, b64", top, top, 1},
       {"abs.s16 d16, a16", 5, 0xFFFB},
       {"neg.s64 d64, a64", top, top},
+      {"add.sat.s32 d32, a32, b32", 0x7FFFFFFF, 0x7FFFFFF0, 99},
+      {"sub.sat.s32 d32, a32, b32", 0x80000000, 0x80000001, 2},
+      {"mul24.lo.s32 d32, a32, b32", 0xFFFFFFFD, 0x12FFFFFF, 3},
+      {"mul24.hi.u32 d32, a32, b32", 0xFFFFFE00, ones, ones},
+      {"mad24.hi.s32 d32, a32, b32, c32", 4, 0xFFFFFF, 3, 5},
+      {"sad.s16 d16, a16, b16, c16", 15, 0xFFFE, 3, 10},
+      {"sad.u64 d64, a64, b64, c64", ones, 1, ones, 1},
+      {"mov.u32 d32, WARP_SZ", 32},
   });
 }
 
@@ -51,6 +59,55 @@ TEST(Instruction, CarryChains) {
   });
 }
 
+TEST(Instruction, TheCarryIsTheBorrowsComplement) {
+  expectResults({
+      {"sub.cc.u32 %r1, a32, b32; addc.u32 d32, 0, 0", 1, 7, 7},
+      {"sub.cc.u32 %r1, a32, b32; addc.u32 d32, 0, 0", 1, 7, 0},
+      {"sub.cc.u64 %rd1, a64, b64; addc.u32 d32, 0, 0", 0, 7, 8},
+      {"add.cc.u32 %r1, a32, b32; subc.u32 d32, 5, 2", 2, 1, 1},
+      {"add.cc.u32 %r1, a32, b32; subc.u32 d32, 5, 2", 3, ones, 1},
+      {"sub.cc.u32 %r1, 0, 1; subc.cc.u32 %r1, 4, 3; madc.lo.u32 d32, 2, 3, 0",
+       7},
+  });
+}
+
+TEST(Instruction, ConversionsThatClamp) {
+  expectResults({
+      {"cvt.rn.relu.f16x2.f32 d32, a32, b32", 0x3C000000, one, 0xBF800000},
+      {"cvt.rn.relu.bf16.f32 d16, a32", 0x7FFF, nan32},
+      {"cvt.pack.sat.u8.s32.b32 d32, a32, b32, c32", 0x5678FF00, 300, ones,
+       0x12345678},
+      {"cvt.pack.sat.s16.s32 d32, a32, b32", 0x8000FFFF, 0x80000000, ones},
+  });
+}
+
+TEST(Instruction, AcrossTheWarp) {
+  auto run = [](const char *code) {
+    Simulator sim;
+    CUdeviceptr out = sim.allocate(16);
+    std::string body = fmt::format(
+        "mov.u32 %r0, %laneid; sub.s32 %r1, %r0, 1; {}; membar.gl;"
+        "fence.acq_rel.cta; nanosleep.u32 5; mad.wide.u32 %rd1, %r0, 4, %rd0;"
+        "st.global.u32 [%rd1], %r1;",
+        code);
+    EXPECT_EQ(sim.run(sim.loadPtx(wrapPtx(body)), 1, 4, out), "");
+    return sim.download<int>(out, 4);
+  };
+  using testing::Each;
+  EXPECT_THAT(run("redux.sync.add.s32 %r1, %r1, 15"), Each(2));
+  EXPECT_THAT(run("redux.sync.min.s32 %r1, %r1, 15"), Each(-1));
+  EXPECT_THAT(run("redux.sync.min.u32 %r1, %r1, 15"), Each(0));
+  EXPECT_THAT(run("redux.sync.max.s32 %r1, %r1, 15"), Each(2));
+  EXPECT_THAT(run("redux.sync.xor.b32 %r1, %r1, 15"), Each(~3));
+  EXPECT_THAT(run("and.b32 %r2, %r0, 2; shl.b32 %r2, 3, %r2;"
+                  "redux.sync.add.u32 %r1, %r0, %r2"),
+              ElementsAre(1, 1, 5, 5));
+  EXPECT_THAT(run("and.b32 %r1, %r0, 1; match.any.sync.b32 %r1, %r1, 15"),
+              ElementsAre(5, 10, 5, 10));
+  EXPECT_THAT(run("setp.ne.u32 %p1, %r0, 0; @%p1 activemask.b32 %r1"),
+              ElementsAre(-1, 14, 14, 14));
+}
+
 TEST(Instruction, Bits) {
   expectResults({
       {"shl.b32 d32, a32, b32", 0, 1, 32},
@@ -69,6 +126,8 @@ TEST(Instruction, Bits) {
       {"prmt.b32 d32, a32, b32, c32", 0xFF118844, 0x44332211, 0x88776655,
        0xF073},
       {"lop3.b32 d32, a32, b32, c32, 0x1A", 0x1A, 0xF0, 0xCC, 0xAA},
+      {"bmsk.clamp.b32 d32, a32, b32", 0xFFFFFFF0, 4, 35},
+      {"bmsk.wrap.b32 d32, a32, b32", 0x70, 36, 35},
       {"clz.b64 d32, a64", 64, 0},
       {"popc.b64 d32, a64", 63, ones - 1},
       {"brev.b64 d64, a64", top, 1},

@@ -20,7 +20,8 @@ protected:
   static constexpr int workSize = 1024;
   static constexpr auto lower = CUBLAS_FILL_MODE_LOWER;
 
-  SolversTest() {
+  explicit SolversTest(int jacobi = FusionSimJacobiConverge)
+      : simulator({.architecture = 90, .jacobi = jacobi}) {
     EXPECT_SOLVED(cusolverDnCreate(&solver));
     EXPECT_SOLVED(cusolverDnCreateGesvdjInfo(&options));
     EXPECT_SOLVED(cublasCreate(&blas));
@@ -54,6 +55,21 @@ protected:
   cublasHandle_t blas = nullptr;
   float *work = allocate(), *s = allocate(), *u = allocate(), *v = allocate();
   int *info = allocate<int>();
+};
+
+class FailingJacobiTest : public SolversTest {
+protected:
+  FailingJacobiTest() : SolversTest(FusionSimJacobiFail) {}
+
+  /// Three matrices, whose values are 2 and 2.
+  float *uploadBatch() {
+    return upload<float>({2, 0, 0, 2, 2, 0, 0, 2, 2, 0, 0, 2});
+  }
+  void expectEverySecondFailed() {
+    EXPECT_THAT(simulator.download<int>(std::bit_cast<CUdeviceptr>(info), 3),
+                ElementsAre(3, 0, 3));
+    EXPECT_THAT(download(s), ElementsAre(testing::Ne(2), testing::Ne(2), 2, 2));
+  }
 };
 } // namespace
 
@@ -122,4 +138,21 @@ TEST_F(SolversTest, RefusesToIterateOnInfinities) {
   EXPECT_REFUSED(cusolverDnSsyevd(solver, CUSOLVER_EIG_MODE_VECTOR, lower, 2, a,
                                   2, s, work, workSize, info),
                  "not finite in row 1, column 0");
+}
+
+TEST_F(FailingJacobiTest, Eigenvalues) {
+  syevjInfo_t settings = nullptr;
+  EXPECT_SOLVED(cusolverDnCreateSyevjInfo(&settings));
+  EXPECT_SOLVED(cusolverDnSsyevjBatched(solver, CUSOLVER_EIG_MODE_VECTOR, lower,
+                                        2, uploadBatch(), 2, s, work, workSize,
+                                        info, settings, 3));
+  expectEverySecondFailed();
+  EXPECT_SOLVED(cusolverDnDestroySyevjInfo(settings));
+}
+
+TEST_F(FailingJacobiTest, SingularValues) {
+  EXPECT_SOLVED(cusolverDnSgesvdjBatched(solver, CUSOLVER_EIG_MODE_VECTOR, 2, 2,
+                                         uploadBatch(), 2, s, u, 2, v, 2, work,
+                                         workSize, info, options, 3));
+  expectEverySecondFailed();
 }
