@@ -13,7 +13,7 @@ from torch._functorch.partitioners import min_cut_rematerialization_partition
 from torch.fx import GraphModule
 
 from .. import _devices
-from ._partition import Findings, Partitioner
+from ._partition import Findings, partition
 from ._shapes import Symbols
 
 # PyTorch spells these in ops that have rules, with the roundings of its own kernels.
@@ -35,10 +35,9 @@ def compile_graph(
 
     @functools.lru_cache(maxsize=MOST_SPECIALIZATIONS)
     def specialize(values: tuple[Any, ...]) -> Any:
-        partitioner = Partitioner(module, symbols.bind(values), device)
-        partitioned = partitioner.run()
+        partitioned, findings = partition(module, symbols.bind(values), device)
         if observe:
-            observe(partitioner.findings)
+            observe(findings)
         # Taking a list and emptying it lets each saved tensor go after its last use.
         partitioned.graph.set_codegen(torch.fx.graph._BoxedCodeGen())
         partitioned.recompile()

@@ -13,6 +13,7 @@ import torch
 from torch.fx import Graph, GraphModule, Node
 from torch.fx.node import map_aggregate, map_arg
 
+from .. import Error
 from . import _composites, _structure  # noqa: F401  They register their rules.
 from ._builder import RULES, Builder, Unsupported, Value
 from ._region import Layout, Region
@@ -32,6 +33,11 @@ def apply_rule(builder: Builder, op: Any, layouts: Any, args: Any, kwargs: Any) 
     return RULES[op](builder, types, *args, **kwargs)
 
 
+def summarize(error: Error) -> str:
+    """Its first line, without the place in a program that the user never saw."""
+    return str(error).partition("\n")[0].split("error: ", 1)[-1]
+
+
 def is_mutating(node: Node) -> bool:
     schema = getattr(node.target, "_schema", None)
     return schema.is_mutable if schema else node.target is not operator.getitem
@@ -43,9 +49,22 @@ def write_back(destination: torch.Tensor, source: torch.Tensor, *_: bool) -> tor
     return destination
 
 
+@dataclass
+class Stretch:
+    """A compiled region, with the nodes that it reads and those that it gives."""
+
+    region: Region
+    inputs: list[Node]
+    outputs: list[Node]
+
+
 class Partitioner:
-    def __init__(self, module: GraphModule, shapes: Shapes, choice: str | None) -> None:
+    def __init__(
+        self, module: GraphModule, shapes: Shapes, choice: str | None, refusals: dict[Node, str]
+    ) -> None:
         self.module, self.shapes, self.choice = module, shapes, choice
+        # The ops that have a rule, but that the target cannot compile. `run` adds those it finds.
+        self.refusals = refusals
         self.findings = Findings()
         # Symbolic numbers, which these shapes make constants.
         self.numbers: dict[Node, Any] = {}
@@ -68,6 +87,8 @@ class Partitioner:
         """Tries the node's rule, and returns its device."""
         if node.target not in RULES:
             raise Unsupported("Fusion has no such op")
+        if node in self.refusals:
+            raise Unsupported(self.refusals[node])
         scratch, devices = Builder(), set()
 
         def imitate(each: Any) -> Any:
@@ -137,12 +158,13 @@ class Partitioner:
             if user not in self.numbers
         )
 
-    def emit_region(self, nodes: list[Node]) -> None:
+    def compile(self, nodes: list[Node]) -> Stretch | None:
+        """None if nothing needs their results. Raises Unsupported if the target refuses them."""
         members = set(nodes)
         tensors = [node for node in nodes if isinstance(node.meta.get("val"), torch.Tensor)]
         outputs = [node for node in tensors if self.is_needed_outside(node, members)]
         if not outputs:
-            return
+            return None
         region = Region(self.describe(outputs[0]).device, self.choice)
         values: dict[Node, Any] = {}
         inputs = []
@@ -153,7 +175,7 @@ class Partitioner:
             if node not in members and node not in self.bases:
                 value = self.describe(node)
                 if isinstance(value, Layout):
-                    inputs.append(self.get_copy(node))
+                    inputs.append(node)
                     value = region.read(value)
             elif node.target is operator.getitem:
                 value = lower(node.args[0])[node.args[1]]
@@ -166,18 +188,60 @@ class Partitioner:
         for node in nodes:
             lower(node)
         results: list[tuple[Value, Layout]] = [(values[n], self.describe(n)) for n in outputs]
-        region.compile(results)
+        try:
+            region.compile(results)
+        except Error as error:
+            # A subclass tells of a broken installation, which the user has to hear of.
+            if type(error) is not Error:
+                raise
+            raise Unsupported(f"it cannot be compiled: {summarize(error)}") from error
+        return Stretch(region, inputs, outputs)
+
+    def blame(self, nodes: list[Node], reason: Unsupported) -> None:
+        """Finds, by halving, the ops for which `nodes` were refused."""
+        starts = [i for i, node in enumerate(nodes) if node.target is not operator.getitem]
+        middle, known = starts[len(starts) // 2], len(self.refusals)
+        for half in (nodes[:middle], nodes[middle:]) if middle else ():
+            try:
+                self.compile(half)
+            except Unsupported as closer_reason:
+                self.blame(half, closer_reason)
+        # If only the whole is refused, as for its size, an op in PyTorch divides it.
+        if len(self.refusals) == known:
+            self.refusals[nodes[middle]] = str(reason)
+
+    def emit(self, nodes: list[Node], stretch: Stretch) -> None:
         ops = [str(node.target) for node in nodes if node.target is not operator.getitem]
-        self.findings.regions.append((region, ops))
-        call = self.graph.call_function(region, tuple(inputs))
-        for index, node in enumerate(outputs):
+        self.findings.regions.append((stretch.region, ops))
+        call = self.graph.call_function(stretch.region, tuple(map(self.get_copy, stretch.inputs)))
+        for index, node in enumerate(stretch.outputs):
             self.copies[node] = self.graph.call_function(operator.getitem, (call, index))
 
-    def run(self) -> GraphModule:
+    def run(self) -> GraphModule | None:
+        """None if the target refused more ops, so that the plan does not hold."""
         self.plan()
-        for entry in self.schedule:
-            if isinstance(entry, Node):
+        stretches, known = {}, len(self.refusals)
+        for index, entry in enumerate(self.schedule):
+            if isinstance(entry, list):
+                try:
+                    stretches[index] = self.compile(entry)
+                except Unsupported as reason:
+                    self.blame(entry, reason)
+        if len(self.refusals) > known:
+            return None
+        for index, entry in enumerate(self.schedule):
+            if not isinstance(entry, list):
                 self.get_copy(entry)
-            else:
-                self.emit_region(entry)
+            elif stretch := stretches[index]:
+                self.emit(entry, stretch)
         return GraphModule(self.module, self.graph)
+
+
+def partition(
+    module: GraphModule, shapes: Shapes, choice: str | None
+) -> tuple[GraphModule, Findings]:
+    refusals: dict[Node, str] = {}
+    while True:
+        partitioner = Partitioner(module, shapes, choice, refusals)
+        if (partitioned := partitioner.run()) is not None:
+            return partitioned, partitioner.findings
