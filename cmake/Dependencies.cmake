@@ -12,21 +12,29 @@ endif()
 find_package(fmt REQUIRED)
 find_package(Threads REQUIRED)
 
-# oneDNN is loaded at run time, and its own CMake package asks for OpenCL.
-find_path(FUSION_DNNL_INCLUDE_DIR oneapi/dnnl/dnnl.h REQUIRED)
+find_path(FUSION_DLPACK_INCLUDE_DIR dlpack/dlpack.h REQUIRED)
+add_library(FusionDLPack INTERFACE)
+target_include_directories(FusionDLPack SYSTEM INTERFACE ${FUSION_DLPACK_INCLUDE_DIR})
+
+# Only the wheel and a benchmark need oneDNN at build time.
+find_library(FUSION_DNNL_LIBRARY NAMES dnnl libdnnl.so.3 libdnnl.so.2)
 
 # CUDA's libraries are loaded at run time, so the build needs only the headers.
-set(FUSION_CUDA_ROOT "" CACHE PATH "A CUDA 13 folder that holds include/ and lib/")
+set(FUSION_CUDA_ROOT "" CACHE PATH "A folder of CUDA 12.8 or later that holds include/ and lib/")
 set(cuda_roots ${FUSION_CUDA_ROOT} $ENV{CUDA_HOME} $ENV{CUDA_PATH} /usr/local/cuda)
 find_path(FUSION_CUDA_INCLUDE_DIR nvrtc.h
   HINTS ${cuda_roots} PATH_SUFFIXES include NO_CACHE)
-find_library(FUSION_NVRTC_LIBRARY libnvrtc.so.13
+find_library(FUSION_NVRTC_LIBRARY NAMES libnvrtc.so.13 libnvrtc.so.12 NAMES_PER_DIR
   HINTS ${cuda_roots} PATH_SUFFIXES lib64 lib NO_CACHE)
-if(NOT FUSION_NVRTC_LIBRARY OR NOT EXISTS ${FUSION_CUDA_INCLUDE_DIR}/cuda.h
+if(EXISTS ${FUSION_CUDA_INCLUDE_DIR}/cuda.h)
+  file(STRINGS ${FUSION_CUDA_INCLUDE_DIR}/cuda.h cuda_version REGEX "^#define CUDA_VERSION ")
+  string(REGEX MATCH "[0-9]+" cuda_version "${cuda_version}")
+endif()
+if(NOT FUSION_NVRTC_LIBRARY OR NOT cuda_version GREATER_EQUAL 12080
    OR NOT EXISTS ${FUSION_CUDA_INCLUDE_DIR}/cublasLt.h
    OR NOT EXISTS ${FUSION_CUDA_INCLUDE_DIR}/cusolverDn.h)
-  message(FATAL_ERROR "Fusion needs CUDA 13's cuda.h, cublasLt.h, cusolverDn.h, nvrtc.h and "
-                      "libnvrtc.so.13. Set FUSION_CUDA_ROOT to a folder that has them, or let "
+  message(FATAL_ERROR "Fusion needs cuda.h, cublasLt.h, cusolverDn.h, nvrtc.h and libnvrtc of "
+                      "CUDA 12.8 or later. Set FUSION_CUDA_ROOT to a folder that has them, or let "
                       "./dev install them.")
 endif()
 

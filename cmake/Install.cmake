@@ -2,19 +2,24 @@
 
 include(CMakePackageConfigHelpers)
 
-set(programs fusion-lsp-server fusion-opt fusion-run fusion-translate)
+# The component Core is what the wheel has too. It needs no MLIR of the system's.
+
+set(core_programs fusion-opt fusion-run fusion-translate)
 set(c_libraries FusionPublicC FusionPublicRuntime)
+set(mlir_users fusion-lsp-server FusionPlugin FusionPublicMLIR)
 # A search path that installing must rewrite is padded with empty entries, which
 # stand for the current folder. So the build has the prefix's layout and path.
-set_target_properties(${programs} ${c_libraries} FusionPublicMLIR FusionPlugin PROPERTIES
+set_target_properties(${core_programs} ${c_libraries} FusionSimulator ${mlir_users} PROPERTIES
   BUILD_WITH_INSTALL_RPATH ON
-  INSTALL_RPATH "$ORIGIN/../lib;${LLVM_LIBRARY_DIR}")
-set_target_properties(${c_libraries} PROPERTIES INSTALL_RPATH "$ORIGIN")
+  INSTALL_RPATH "$ORIGIN/../lib")
+set_property(TARGET ${mlir_users} APPEND PROPERTY INSTALL_RPATH ${LLVM_LIBRARY_DIR})
 
-install(TARGETS ${programs} FusionPlugin FusionSimulator
-  RUNTIME DESTINATION bin LIBRARY DESTINATION lib)
+install(TARGETS ${core_programs} FusionSimulator
+  RUNTIME DESTINATION bin COMPONENT Core LIBRARY DESTINATION lib COMPONENT Core)
 install(TARGETS ${c_libraries} EXPORT FusionTargets
-  LIBRARY DESTINATION lib INCLUDES DESTINATION include)
+  LIBRARY DESTINATION lib COMPONENT Core NAMELINK_COMPONENT Unspecified
+  INCLUDES DESTINATION include)
+install(TARGETS fusion-lsp-server FusionPlugin RUNTIME DESTINATION bin LIBRARY DESTINATION lib)
 install(TARGETS FusionPublicMLIR EXPORT FusionMLIRTargets
   LIBRARY DESTINATION lib INCLUDES DESTINATION include include/fusion/internal)
 
@@ -30,7 +35,7 @@ if(FUSION_CUDA_IS_IN_CHECKOUT)
   endforeach()
 endif()
 
-install(DIRECTORY include/fusion-c DESTINATION include)
+install(DIRECTORY include/fusion-c DESTINATION include COMPONENT Core)
 install(FILES include/fusion/Fusion.h DESTINATION include/fusion)
 install(FILES dialects/Interfaces.td DESTINATION include/fusion/Dialect)
 install(FILES include/fusion/Autodiff/Interfaces.td DESTINATION include/fusion/Autodiff)
@@ -48,10 +53,10 @@ foreach(header
   install(FILES ${root}/include/fusion/${header} DESTINATION include/fusion/internal/fusion/${folder})
 endforeach()
 
-install(EXPORT FusionTargets NAMESPACE Fusion:: DESTINATION lib/cmake/Fusion)
+install(EXPORT FusionTargets NAMESPACE Fusion:: DESTINATION lib/cmake/Fusion COMPONENT Core)
 install(EXPORT FusionMLIRTargets NAMESPACE Fusion:: DESTINATION lib/cmake/Fusion)
 configure_file(cmake/FusionConfig.cmake.in package/FusionConfig.cmake @ONLY)
 write_basic_package_version_file(package/FusionConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
-install(DIRECTORY ${PROJECT_BINARY_DIR}/package/ DESTINATION lib/cmake/Fusion)
+install(DIRECTORY ${PROJECT_BINARY_DIR}/package/ DESTINATION lib/cmake/Fusion COMPONENT Core)
 
 install(FILES LICENSE DESTINATION share/doc/fusion)

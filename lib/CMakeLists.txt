@@ -17,6 +17,4 @@ add_subdirectory(Transforms)
 
 add_subdirectory(Compiler)
 
-if(NOT SKBUILD)
-  add_subdirectory(CAPI)
-endif()
+add_subdirectory(CAPI)

@@ -2,8 +2,8 @@
 
 BUILD_PACKAGES=(
   ccache clang-22 cmake libdlpack-dev libdnnl-dev libfmt-dev libgmock-dev libgtest-dev liblapacke
-  libmimalloc2.0 libmlir-22-dev libopenblas0-pthread lld-22 llvm-22-dev llvm-22-tools locales
-  mlir-22-tools ninja-build python3
+  libmimalloc2.0 libmlir-22-dev libopenblas0-pthread libzstd-dev lld-22 llvm-22-dev llvm-22-tools
+  locales mlir-22-tools ninja-build python3 zlib1g-dev
 )
 # The last three have cuda.h, and the headers that cublasLt.h includes.
 CUDA_PACKAGES=(nvidia-cuda-nvrtc==13.0.88 nvidia-cublas==13.1.0.3 nvidia-cusolver==12.0.4.66
@@ -30,7 +30,7 @@ has_package() {
     return
   fi
   case $1 in
-    lib* | locales | mlir-22-tools) true ;;
+    lib* | locales | mlir-22-tools | zlib*) true ;;
     llvm-22-*) command -v llvm-config-22 ;;
     ninja-build) command -v ninja ;;
     python3-venv) python3 -c 'import ensurepip' ;;
@@ -89,23 +89,24 @@ need_python_packages() {
 # PyTorch brings NVIDIA's packages in other versions than ours, so it has a folder apart.
 need_peers() { venv=$build/peers need_python_packages "$@" || die "cannot install $*"; }
 
-is_cuda_13() {
+is_cuda() {
   [[ -f $1/include/cuda.h && -f $1/include/nvrtc.h && -f $1/include/cublasLt.h ]] &&
     [[ -f $1/include/cusolverDn.h ]] &&
-    [[ -f $1/lib64/libnvrtc.so.13 || -f $1/lib/libnvrtc.so.13 ]]
+    compgen -G "$1/lib*/libnvrtc.so.1[23]" >/dev/null &&
+    (($(sed -n 's/^#define CUDA_VERSION //p' "$1/include/cuda.h") >= 12080))
 }
 
-# Sets $cuda_root to a CUDA 13 toolkit, or else to NVIDIA's Python packages.
+# Sets $cuda_root to a toolkit of CUDA 12.8 or later, or else to NVIDIA's Python packages.
 need_cuda() {
   local nvcc
   nvcc=$(command -v nvcc) || true
   for cuda_root in "$(cached FUSION_CUDA_ROOT)" "${CUDA_HOME-}" "${CUDA_PATH-}" \
     /usr/local/cuda "${nvcc%/bin/nvcc}"; do
-    [[ $cuda_root ]] && is_cuda_13 "$cuda_root" && return
+    [[ $cuda_root ]] && is_cuda "$cuda_root" && return
   done
   need_python_packages "${CUDA_PACKAGES[@]}" ||
-    die "found no CUDA 13 toolkit, and cannot install ${CUDA_PACKAGES[*]}." \
-      "Set CUDA_HOME to a folder with cuda.h, cublasLt.h, cusolverDn.h and nvrtc.h in include/, and lib/libnvrtc.so.13."
+    die "found no toolkit of CUDA 12.8 or later, and cannot install ${CUDA_PACKAGES[*]}." \
+      "Set CUDA_HOME to a folder with cuda.h, cublasLt.h, cusolverDn.h and nvrtc.h in include/, and NVRTC in lib/."
   cuda_root=$("$build/venv/bin/python" -c \
     'import sysconfig; print(sysconfig.get_path("platlib"))')/nvidia/cu13
 }

@@ -4,6 +4,7 @@
 #include "fusion/Compiler/Compiler.h"
 #include "fusion/Jit/HostCode.h"
 #include "fusion/Jit/KernelCompiler.h"
+#include "fusion/Runtime/Executable.h"
 
 #include <oneapi/dnnl/dnnl.hpp>
 
@@ -20,24 +21,23 @@ static Result<Call> load(const char *path, void *const *buffers,
   FUSION_TRY(shapes);
   FUSION_TRY(program->specialize(*shapes));
   KernelCompiler compiler;
-  Result<Compilation> compiled =
-      compile(*program, CpuTarget::getHost(), compiler);
-  FUSION_TRY(compiled);
-  Result<cpu::Executable> executable = loadOnCpu(compiled->plan);
+  Result<Plan> plan = compile(*program, CpuTarget::getHost(), compiler);
+  FUSION_TRY(plan);
+  FUSION_TRY(linkHostCode(*plan));
+  Result<DevicePtr> cpu = openCpu();
+  FUSION_TRY(cpu);
+  Result<ExecutablePtr> executable = (*cpu)->load(*plan);
   FUSION_TRY(executable);
 
-  const Plan &plan = compiled->plan;
-  workspaceBytes = plan.workspaceBytes;
-  Result<Tensor> workspace =
-      Tensor::create({ElementType::I8, {int64_t(workspaceBytes)}});
+  workspaceBytes = plan->workspaceBytes;
+  Result<DeviceMemory> workspace = (*cpu)->allocate(workspaceBytes);
   FUSION_TRY(workspace);
-  void *const *results = buffers + plan.arguments.size();
-  return [executable = *executable,
-          arguments = std::vector<const void *>(buffers, results),
-          results = std::vector<void *>(results, results + plan.results.size()),
-          workspace = std::make_shared<Tensor>(std::move(*workspace))] {
-    return executable.execute(
-        {arguments, results, workspace->getBytes().data()});
+  std::vector<uint64_t> tensors(plan->arguments.size() + plan->results.size());
+  for (uint64_t &address : tensors)
+    address = std::bit_cast<uintptr_t>(*buffers++);
+  return [executable = *executable, tensors, workspace = *workspace] {
+    return executable->execute(
+        {tensors, std::bit_cast<uintptr_t>(workspace.get())}, nullptr);
   };
 }
 
@@ -51,8 +51,20 @@ static Call createLayerNorm(bool isBackward, int64_t rows, int64_t columns,
   memory::desc weight({columns}, f32, memory::format_tag::a);
   auto flags = normalization_flags::use_scale | normalization_flags::use_shift;
   constexpr float epsilon = 1e-5;
+#if DNNL_VERSION_MAJOR == 2
   layer_normalization_forward::primitive_desc forward(
       {prop_kind::forward_training, matrix, statistic, epsilon, flags}, cpu);
+  layer_normalization_backward::primitive_desc backward(
+      {prop_kind::backward, matrix, matrix, statistic, epsilon, flags}, cpu,
+      forward);
+#else
+  layer_normalization_forward::primitive_desc forward(
+      cpu, prop_kind::forward_training, matrix, matrix, statistic, epsilon,
+      flags);
+  layer_normalization_backward::primitive_desc backward(
+      cpu, prop_kind::backward, matrix, matrix, matrix, statistic, epsilon,
+      flags, forward);
+#endif
 
   std::unordered_map<int, memory> arguments;
   auto bind = [&](const memory::desc &layout,
@@ -62,10 +74,7 @@ static Call createLayerNorm(bool isBackward, int64_t rows, int64_t columns,
   };
   primitive norm;
   if (isBackward) {
-    norm = layer_normalization_backward(
-        {{prop_kind::backward, matrix, matrix, statistic, epsilon, flags},
-         cpu,
-         forward});
+    norm = layer_normalization_backward(backward);
     bind(matrix, {DNNL_ARG_DIFF_DST, DNNL_ARG_SRC});
     bind(statistic, {DNNL_ARG_MEAN, DNNL_ARG_VARIANCE});
     bind(weight, {DNNL_ARG_SCALE});

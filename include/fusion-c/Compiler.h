@@ -22,6 +22,9 @@ typedef struct FusionCompileOptions {
   /// Where compiled kernels are kept. Null is where the tools keep them, and ""
   /// is nowhere.
   const char *cacheFolder;
+  /// May be null. Once another thread makes it non-zero, no more kernels are
+  /// compiled, and the call fails. Since version 2.
+  const volatile int32_t *cancel;
 } FusionCompileOptions;
 
 /// Compiles IR text or bytecode for `device`. `options` may be null. The
@@ -30,6 +33,28 @@ FusionStatus fusionCompile(const void *source, size_t bytes,
                            const FusionDevice *device,
                            const FusionCompileOptions *options,
                            FusionProgram **program);
+
+// The rest came with version 2. What a callback is given lasts until it
+// returns.
+
+typedef void (*FusionTensorCallback)(const DLTensor *tensor, void *user);
+typedef void (*FusionTextCallback)(const char *text, size_t bytes, void *user);
+
+/// Checks a program, and describes each of its arguments in turn, with -1 for a
+/// `?`. Of the options it reads `sourceName` and `entry`.
+FusionStatus fusionDescribeSource(const void *source, size_t bytes,
+                                  const FusionCompileOptions *options,
+                                  FusionTensorCallback onArgument, void *user);
+
+/// Gives the CUDA C++ of all kernels, for an architecture such as "sm_90".
+FusionStatus fusionEmitCuda(const void *source, size_t bytes,
+                            const char *architecture,
+                            const FusionCompileOptions *options,
+                            FusionTextCallback onText, void *user);
+
+/// Gives the JSON that `fusion-run --report` writes.
+FusionStatus fusionGetReport(const FusionExecutable *executable,
+                             FusionTextCallback onText, void *user);
 
 #ifdef __cplusplus
 }

@@ -19,7 +19,7 @@
 #include <stdint.h>
 
 /// Grows by one with each release that adds to the API.
-#define FUSION_API_VERSION 1
+#define FUSION_API_VERSION 2
 
 /// The values of `DLDataType::code` that older copies of dlpack.h lack. Each
 /// type has 8 bits.
@@ -54,6 +54,11 @@ uint32_t fusionGetApiVersion(void);
 
 /// The release, as in "0.1.0".
 const char *fusionGetVersion(void);
+
+/// Has Fusion look in `folder` for the libraries that it loads when a program
+/// needs them, such as NVRTC, before it looks in the usual places. Since
+/// version 2.
+FusionStatus fusionAddLibraryFolder(const char *folder);
 
 //===----------------------------------------------------------------------===//
 // Devices
@@ -167,9 +172,15 @@ FusionStatus fusionGetWorkspaceSize(const FusionExecutable *executable,
                                     const FusionCall *call, size_t *bytes);
 
 /// On the CPU, runs the program. Otherwise puts it on the call's stream, and
-/// neither allocates nor waits.
+/// neither allocates nor waits, unless the program calls cuSOLVER.
 FusionStatus fusionRun(const FusionExecutable *executable,
                        const FusionCall *call);
+
+/// Runs on tensors in the host's memory, whatever the device, and waits. It
+/// allocates and copies for each call, and ignores the workspace and the
+/// stream. Since version 2.
+FusionStatus fusionRunOnHostTensors(const FusionExecutable *executable,
+                                    const FusionCall *call);
 
 #ifdef __cplusplus
 }

@@ -1,14 +1,6 @@
 # The three public libraries. Each has all that the one before it has.
 
-find_path(FUSION_DLPACK_INCLUDE_DIR dlpack/dlpack.h REQUIRED)
-include_directories(SYSTEM ${FUSION_DLPACK_INCLUDE_DIR})
-
-add_library(FusionRuntimeEntries OBJECT
-  Call.cpp
-  CpuDevice.cpp
-  CudaDevice.cpp
-  DLPack.cpp
-  Runtime.cpp)
+add_library(FusionRuntimeEntries OBJECT Run.cpp Runtime.cpp)
 target_link_libraries(FusionRuntimeEntries PUBLIC FusionRuntime)
 target_compile_definitions(FusionRuntimeEntries PRIVATE FUSION_VERSION="${PROJECT_VERSION}")
 
@@ -39,9 +31,13 @@ foreach(library FusionPublicRuntime FusionPublicC)
   set_target_properties(${library} PROPERTIES LINK_DEPENDS ${exports} SOVERSION 1)
 endforeach()
 
-# With a hidden copy of LLVM, it can share a process with any other.
+# With a hidden copy of LLVM, it can share a process with any other. The tools add their
+# code to it, so that a wheel has one such copy.
+find_library(FUSION_ZLIB NAMES libz.a libz.so.1 REQUIRED)
+find_library(FUSION_ZSTD NAMES libzstd.a libzstd.so.1 REQUIRED)
 set_target_properties(FusionPublicC PROPERTIES FUSION_STATIC ON)
-target_link_libraries(FusionPublicC PRIVATE -l:libz.so.1 -l:libzstd.so.1)
+target_link_libraries(FusionPublicC PRIVATE ${FUSION_ZLIB} ${FUSION_ZSTD})
+target_sources(FusionPublicC PRIVATE OlderGlibc.cpp)
 
 # This one shares the host's MLIR instead. A host's op may use any part of the
 # dialect, so all of that is linked.

@@ -1,32 +1,28 @@
 #include "Compile.h"
-#include "DLPack.h"
 #include "Entry.h"
 
 #include "fusion-c/Compiler.h"
+#include "fusion/Compiler/Report.h"
 #include "fusion/Jit/HostCode.h"
 #include "fusion/Jit/KernelCompiler.h"
+#include "fusion/Runtime/DLPack.h"
 
 using namespace fusion;
 using namespace fusion::capi;
 
-Target capi::getTarget(const FusionDevice &device) {
-  if (device.architecture == 0)
-    return CpuTarget::getHost();
-  return GpuTarget{device.architecture, device.smCount};
-}
-
 Result<std::unique_ptr<FusionProgram>>
 capi::compileToHandle(const Program &program, const Target &target,
-                      const std::optional<std::string> &cacheFolder) {
+                      const std::optional<std::string> &cacheFolder,
+                      const volatile int32_t *cancel) {
   // A library prints nothing, so a cache that can't be written goes unreported.
-  KernelCompiler compiler(KernelCacheOptions{
-      cacheFolder.value_or(KernelCacheOptions::getDefault().folder)});
+  // The compiler's threads end with it, so a process may fork later.
+  KernelCompiler compiler(
+      {cacheFolder.value_or(KernelCacheOptions::getDefault().folder)},
+      [cancel] { return cancel && __atomic_load_n(cancel, __ATOMIC_RELAXED); });
   Result<Package> package = compilePackage(program, target, compiler);
   FUSION_TRY(package);
-  Result<cpu::Code> code = linkHostCode(package->plans.front());
-  FUSION_TRY(code);
-  return std::make_unique<FusionProgram>(
-      FusionProgram{std::move(*package), std::move(*code)});
+  FUSION_TRY(linkHostCode(package->plans.front()));
+  return std::make_unique<FusionProgram>(FusionProgram{std::move(*package)});
 }
 
 static Result<std::vector<std::vector<int64_t>>>
@@ -43,50 +39,140 @@ getShapes(const Program &program, const FusionCompileOptions &options) {
   for (auto [index, type] : llvm::enumerate(types)) {
     if (options.argumentCount == 0 && llvm::is_contained(type.shape, -1))
       return makeError("{} is {}, so options->arguments must give its shape",
-                       nameTensor(names, index), toString(type));
-    DLTensor tensor =
-        options.argumentCount > 0 ? options.arguments[index] : describe(type);
+                       nameArgument(names, index), toString(type));
+    DLTensor tensor = options.argumentCount > 0 ? options.arguments[index]
+                                                : describeAsDLTensor(type);
     if (Status status = checkType(tensor, type); !status)
-      return makeError("{} {}", nameTensor(names, index),
+      return makeError("{} {}", nameArgument(names, index),
                        status.error().message);
     shapes.emplace_back(tensor.shape, tensor.shape + tensor.ndim);
   }
   return shapes;
 }
 
+namespace {
+/// A caller's program and options. Each step leaves in `code` what its failure
+/// means.
+struct Request {
+  Status parse(const void *source, size_t bytes,
+               const FusionCompileOptions *given);
+  Status specialize();
+
+  FusionStatus &code;
+  FusionCompileOptions options{};
+  std::optional<Program> program;
+};
+} // namespace
+
+Status Request::parse(const void *source, size_t bytes,
+                      const FusionCompileOptions *given) {
+  FUSION_TRY(checkPresent(source, "source"));
+  if (given) {
+    Result<FusionCompileOptions> read =
+        readStruct(given, "options",
+                   FUSION_SIZE_THROUGH(FusionCompileOptions, cacheFolder));
+    FUSION_TRY(read);
+    options = *read;
+  }
+  code = FusionStatusCompileError;
+  Result<Program> parsed =
+      Program::parse({static_cast<const char *>(source), bytes},
+                     options.sourceName ? options.sourceName : "<source>",
+                     options.entry ? options.entry : "");
+  FUSION_TRY(parsed);
+  program = std::move(*parsed);
+  return {};
+}
+
+Status Request::specialize() {
+  code = FusionStatusInvalidArgument;
+  auto shapes = getShapes(*program, options);
+  FUSION_TRY(shapes);
+  code = FusionStatusCompileError;
+  return program->specialize(*shapes);
+}
+
 FusionStatus fusionCompile(const void *source, size_t bytes,
                            const FusionDevice *device,
-                           const FusionCompileOptions *given,
+                           const FusionCompileOptions *options,
                            FusionProgram **handle) {
-  return enter([&](FusionStatus &code) -> Status {
+  auto body = [&](FusionStatus &code) -> Status {
     FUSION_TRY(clearOutput(handle, "program"));
-    FUSION_TRY(checkPresent(source, "source"));
     FUSION_TRY(checkPresent(device, "device"));
-    Result<FusionCompileOptions> options =
-        given
-            ? readStruct(given, "options",
-                         FUSION_SIZE_THROUGH(FusionCompileOptions, cacheFolder))
-            : FusionCompileOptions{};
-    FUSION_TRY(options);
-
-    code = FusionStatusCompileError;
-    Result<Program> program =
-        Program::parse({static_cast<const char *>(source), bytes},
-                       options->sourceName ? options->sourceName : "<source>",
-                       options->entry ? options->entry : "");
-    FUSION_TRY(program);
-    auto shapes = getShapes(*program, *options);
-    if (!shapes) {
-      code = FusionStatusInvalidArgument;
-      return shapes.error();
-    }
-    FUSION_TRY(program->specialize(*shapes));
+    Request request{code};
+    FUSION_TRY(request.parse(source, bytes, options));
+    FUSION_TRY(request.specialize());
+    Result<Target> target = getTarget(*device->device);
+    FUSION_TRY(target);
     std::optional<std::string> cacheFolder;
-    if (options->cacheFolder)
-      cacheFolder = options->cacheFolder;
-    auto compiled = compileToHandle(*program, getTarget(*device), cacheFolder);
+    if (request.options.cacheFolder)
+      cacheFolder = request.options.cacheFolder;
+    auto compiled = compileToHandle(*request.program, *target, cacheFolder,
+                                    request.options.cancel);
+    if (!compiled && std::holds_alternative<GpuTarget>(*target)) {
+      code = FusionStatusDeviceError;
+      FUSION_TRY(KernelCompiler::checkNvrtc());
+      code = FusionStatusCompileError;
+    }
     FUSION_TRY(compiled);
     *handle = compiled->release();
+    return {};
+  };
+  return enter(body, compileStackBytes);
+}
+
+FusionStatus fusionDescribeSource(const void *source, size_t bytes,
+                                  const FusionCompileOptions *options,
+                                  FusionTensorCallback onArgument, void *user) {
+  auto body = [&](FusionStatus &code) -> Status {
+    if (!onArgument)
+      return Error{"onArgument is null"};
+    Request request{code};
+    FUSION_TRY(request.parse(source, bytes, options));
+    for (const TensorType &type : request.program->getArgumentTypes()) {
+      DLTensor tensor = describeAsDLTensor(type);
+      onArgument(&tensor, user);
+    }
+    return {};
+  };
+  return enter(body, compileStackBytes);
+}
+
+FusionStatus fusionEmitCuda(const void *source, size_t bytes,
+                            const char *architecture,
+                            const FusionCompileOptions *options,
+                            FusionTextCallback onText, void *user) {
+  auto body = [&](FusionStatus &code) -> Status {
+    if (!onText)
+      return Error{"onText is null"};
+    FUSION_TRY(checkPresent(architecture, "architecture"));
+    Result<GpuTarget> target = parseGpuTarget(architecture, /*smCount=*/0);
+    FUSION_TRY(target);
+    Request request{code};
+    FUSION_TRY(request.parse(source, bytes, options));
+    FUSION_TRY(request.specialize());
+    Result<std::string> text = emitCuda(*request.program, *target);
+    FUSION_TRY(text);
+    onText(text->data(), text->size(), user);
+    return {};
+  };
+  return enter(body, compileStackBytes);
+}
+
+FusionStatus fusionGetReport(const FusionExecutable *handle,
+                             FusionTextCallback onText, void *user) {
+  return enter([&](FusionStatus &) -> Status {
+    FUSION_TRY(checkPresent(handle, "executable"));
+    if (!onText)
+      return Error{"onText is null"};
+    const Device &device = handle->executable->getDevice();
+    Result<Target> target = getTarget(device);
+    FUSION_TRY(target);
+    std::string text =
+        formatReport(handle->executable->getPlan(),
+                     {std::string(toString(device.getKind())),
+                      getArchitectureName(*target), device.getThreadCount()});
+    onText(text.data(), text.size(), user);
     return {};
   });
 }

@@ -9,12 +9,11 @@
 
 namespace fusion::capi {
 
-Target getTarget(const FusionDevice &device);
-
 /// Without a `cacheFolder`, kernels are kept where the tools keep them.
 Result<std::unique_ptr<FusionProgram>>
 compileToHandle(const Program &program, const Target &target,
-                const std::optional<std::string> &cacheFolder);
+                const std::optional<std::string> &cacheFolder,
+                const volatile int32_t *cancel = nullptr);
 
 } // namespace fusion::capi
 

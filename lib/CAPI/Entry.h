@@ -5,6 +5,7 @@
 
 #include "fusion-c/Runtime.h"
 #include "fusion/Support/Result.h"
+#include "fusion/Support/Stack.h"
 
 #include <cstring>
 
@@ -16,10 +17,12 @@ FusionStatus fail(FusionStatus code, std::string_view message) noexcept;
 /// Runs `body`, and lets no exception reach the caller. An error that `body`
 /// returns has the code that it last gave its parameter.
 template <typename Body>
-FusionStatus enter(const Body &body) noexcept {
+FusionStatus enter(const Body &body,
+                   size_t stackBytes = runStackBytes) noexcept {
   try {
     FusionStatus code = FusionStatusInvalidArgument;
-    Status status = body(code);
+    Status status;
+    withStack(stackBytes, [&] { status = body(code); });
     return status ? FusionStatusOk : fail(code, status.error().message);
   } catch (const std::bad_alloc &) {
     return fail(FusionStatusOutOfMemory, "out of memory");

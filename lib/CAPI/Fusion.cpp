@@ -28,7 +28,7 @@ getShapes(const Program &program, const CompileOptions &options) {
 static Result<std::unique_ptr<FusionProgram>>
 compileModule(ModuleOp module, const CompileOptions &options) {
   Result<Target> target =
-      options.device ? capi::getTarget(*options.device)
+      options.device ? getTarget(*options.device->device)
                      : parseTarget(options.architecture, options.smCount);
   FUSION_TRY(target);
   Result<Program> program = Program::copyFrom(module, options.entry);

@@ -1,10 +1,11 @@
 // The entry points for errors, devices and programs.
 
-#include "DLPack.h"
 #include "Entry.h"
 #include "Handles.h"
 
+#include "fusion/Runtime/DLPack.h"
 #include "fusion/Support/PerThread.h"
+#include "fusion/Support/SharedLibrary.h"
 
 using namespace fusion;
 using namespace fusion::capi;
@@ -31,6 +32,14 @@ const char *fusionGetLastError() {
 uint32_t fusionGetApiVersion() { return FUSION_API_VERSION; }
 const char *fusionGetVersion() { return FUSION_VERSION; }
 
+FusionStatus fusionAddLibraryFolder(const char *folder) {
+  return enter([&](FusionStatus &) -> Status {
+    FUSION_TRY(checkPresent(folder, "folder"));
+    addLibraryFolder(folder);
+    return {};
+  });
+}
+
 //===----------------------------------------------------------------------===//
 // Devices
 //===----------------------------------------------------------------------===//
@@ -42,10 +51,19 @@ static Status checkOptions(const FusionDeviceOptions &options) {
     return Error{"only a CUDA device takes an ordinal or a context"};
   if (options.kind != FusionDeviceSimulator && options.architecture)
     return Error{"only the simulator takes an architecture"};
-  if (options.threads < 0 || options.threads > cpu::Executable::maxThreads)
+  if (options.threads < 0 || options.threads > maxCpuThreads)
     return makeError("threads is {}, but must be from 0 to {}", options.threads,
-                     cpu::Executable::maxThreads);
+                     maxCpuThreads);
   return {};
+}
+
+static Result<DevicePtr> open(const FusionDeviceOptions &options) {
+  if (options.kind == FusionDeviceCpu)
+    return openCpu(options.threads);
+  if (options.kind == FusionDeviceCuda)
+    return openGpu({options.ordinal, static_cast<CUcontext>(options.context)});
+  return options.architecture ? openSimulator({options.architecture})
+                              : openSimulator();
 }
 
 FusionStatus fusionDeviceOpen(const FusionDeviceOptions *given,
@@ -58,10 +76,9 @@ FusionStatus fusionDeviceOpen(const FusionDeviceOptions *given,
     FUSION_TRY(options);
     FUSION_TRY(checkOptions(*options));
     code = FusionStatusDeviceError;
-    auto opened = options->kind == FusionDeviceCpu ? openCpu(*options)
-                                                   : openCuda(*options);
+    Result<DevicePtr> opened = open(*options);
     FUSION_TRY(opened);
-    *device = opened->release();
+    *device = new FusionDevice{*opened};
     return {};
   });
 }
@@ -73,7 +90,7 @@ FusionStatus fusionDeviceGetLocation(const FusionDevice *device,
   return enter([&](FusionStatus &) -> Status {
     FUSION_TRY(checkPresent(location, "location"));
     FUSION_TRY(checkPresent(device, "device"));
-    *location = device->location;
+    *location = getLocation(*device->device);
     return {};
   });
 }
@@ -86,7 +103,7 @@ FusionStatus fusionDeviceAllocate(FusionDevice *device, size_t bytes,
     if (bytes == 0)
       return {};
     code = FusionStatusOutOfMemory;
-    Result<FusionDevice::Allocation> allocation = device->allocate(bytes);
+    Result<DeviceMemory> allocation = device->device->allocate(bytes);
     FUSION_TRY(allocation);
     std::scoped_lock lock(device->mutex);
     device->allocations.emplace(allocation->get(), *allocation);
@@ -119,8 +136,9 @@ FusionStatus fusionDeviceUpload(const FusionDevice *device, void *destination,
   return enter([&](FusionStatus &code) -> Status {
     FUSION_TRY(checkCopy(device, destination, source, bytes));
     code = FusionStatusDeviceError;
-    return device->upload(destination,
-                          {static_cast<const std::byte *>(source), bytes});
+    return device->device->upload(
+        std::bit_cast<uintptr_t>(destination),
+        {static_cast<const std::byte *>(source), bytes});
   });
 }
 
@@ -129,8 +147,9 @@ FusionStatus fusionDeviceDownload(const FusionDevice *device, void *destination,
   return enter([&](FusionStatus &code) -> Status {
     FUSION_TRY(checkCopy(device, destination, source, bytes));
     code = FusionStatusDeviceError;
-    return device->download(source,
-                            {static_cast<std::byte *>(destination), bytes});
+    return device->device->download(
+        std::bit_cast<uintptr_t>(source),
+        {static_cast<std::byte *>(destination), bytes});
   });
 }
 
@@ -138,7 +157,7 @@ FusionStatus fusionDeviceSynchronize(const FusionDevice *device, void *stream) {
   return enter([&](FusionStatus &code) -> Status {
     FUSION_TRY(checkPresent(device, "device"));
     code = FusionStatusDeviceError;
-    return device->synchronize(stream);
+    return device->device->synchronize(stream);
   });
 }
 
@@ -181,7 +200,7 @@ static FusionStatus describeTensor(const FusionProgram *program,
     if (index >= types.size())
       return makeError("there is no {} {}; the program has {}", kind, index,
                        types.size());
-    *tensor = describe(types[index]);
+    *tensor = describeAsDLTensor(types[index]);
     return {};
   });
 }
@@ -212,11 +231,15 @@ FusionStatus fusionPrepare(const FusionProgram *program,
     FUSION_TRY(checkPresent(program, "program"));
     FUSION_TRY(checkPresent(device, "device"));
     code = FusionStatusDeviceError;
-    auto prepared = device->prepare(*program);
-    FUSION_TRY(prepared);
-    (*prepared)->location = device->location;
-    (*prepared)->argumentNames = program->package.argumentNames;
-    *executable = prepared->release();
+    // The device says what is wrong with a Plan for another kind.
+    int architecture = device->device->getProperties().architecture;
+    Result<const Plan *> plan = architecture == 0
+                                    ? &program->getSignature()
+                                    : program->package.selectPlan(architecture);
+    FUSION_TRY(plan);
+    Result<ExecutablePtr> loaded = device->device->load(**plan);
+    FUSION_TRY(loaded);
+    *executable = new FusionExecutable{*loaded};
     return {};
   });
 }

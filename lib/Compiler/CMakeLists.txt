@@ -7,5 +7,6 @@ fusion_mlir_library(FusionCompiler
   PlanBuilder.cpp
   Program.cpp
   Rehearsal.cpp
+  Report.cpp
   Source.cpp
   LINK FusionCodegen FusionJit FusionRuntime FusionTransforms)

@@ -4,6 +4,7 @@
 #include "PlanBuilder.h"
 #include "fusion/Dialect/Ops.h"
 #include "fusion/Dialect/Provenance.h"
+#include "fusion/Jit/KernelCompiler.h"
 #include "mlir/IR/Matchers.h"
 
 using namespace mlir;
@@ -67,25 +68,32 @@ static StepInfo describe(Operation *step,
   return info;
 }
 
-Result<Compilation> fusion::compile(const Program &program,
-                                    const Target &target,
-                                    KernelCompiler &kernelCompiler,
-                                    Grouping grouping) {
+Result<Target> fusion::getTarget(const Device &device) {
+  const Device::Properties &gpu = device.getProperties();
+  if (gpu.kind == Device::Kind::Cpu)
+    return CpuTarget::getHost();
+  Result<GpuTarget> target = findGpuTarget(gpu.architecture, gpu.smCount);
+  FUSION_TRY(target);
+  return *target;
+}
+
+Result<Plan> fusion::compile(const Program &program, const Target &target,
+                             KernelCompiler &kernelCompiler,
+                             Grouping grouping) {
+  auto start = std::chrono::steady_clock::now();
   Result<OwningOpRef<ModuleOp>> fused = fuse(program, target, grouping);
   FUSION_TRY(fused);
   func::FuncOp function = *(**fused).getOps<func::FuncOp>().begin();
 
-  Compilation compilation;
   DenseMap<Location, uint64_t> unfused = measureUnfused(program.getEntry());
-  compilation.unfusedBytes = llvm::sum_of(llvm::make_second_range(unfused));
-  SmallVector<size_t> kernelSteps;
+  uint64_t unfusedBytes = llvm::sum_of(llvm::make_second_range(unfused));
+  std::vector<StepInfo> infos;
   for (Operation &op : function.front()) {
     if (isa<KernelOp>(op)) {
-      kernelSteps.push_back(compilation.steps.size());
-      compilation.steps.push_back(describe(&op, unfused));
+      infos.push_back(describe(&op, unfused));
     } else if (auto call = getLibraryCall(&op, target)) {
-      compilation.steps.push_back(describe(&op, unfused));
-      compilation.steps.back().schedule = call->description;
+      infos.push_back(describe(&op, unfused));
+      infos.back().schedule = call->description;
     }
   }
 
@@ -95,23 +103,32 @@ Result<Compilation> fusion::compile(const Program &program,
       },
       target);
   FUSION_TRY(kernels);
-  // The kernels of fallbacks come last, and have no step.
-  for (auto [schedule, step] : llvm::zip(kernels->schedules, kernelSteps))
-    compilation.steps[step].schedule = schedule;
 
-  compilation.plan = buildPlan(function, target);
-  compilation.plan.kernels = std::move(kernels->images);
-  return compilation;
+  Plan plan = buildPlan(function, target);
+  plan.argumentNames = program.getArgumentNames();
+  plan.kernels = std::move(kernels->images);
+  for (auto [step, info] : llvm::zip_equal(plan.steps, infos)) {
+    step.info = std::move(info);
+    if (const auto *launch = std::get_if<KernelLaunch>(&step.action))
+      step.info.schedule = kernels->schedules[launch->kernel];
+  }
+  std::chrono::duration<double, std::milli> elapsed =
+      std::chrono::steady_clock::now() - start;
+  plan.statistics = {unfusedBytes, elapsed.count(),
+                     kernelCompiler.getCompilationMs(),
+                     kernelCompiler.getCompilationCount(),
+                     kernelCompiler.getHostCompilationCount()};
+  return plan;
 }
 
 Result<Package> fusion::compilePackage(const Program &program,
                                        ArrayRef<Target> targets,
                                        KernelCompiler &kernelCompiler) {
-  Package package{program.getArgumentNames()};
+  Package package;
   for (const Target &target : targets) {
-    Result<Compilation> compilation = compile(program, target, kernelCompiler);
-    FUSION_TRY(compilation);
-    package.plans.push_back(std::move(compilation->plan));
+    Result<Plan> plan = compile(program, target, kernelCompiler);
+    FUSION_TRY(plan);
+    package.plans.push_back(std::move(*plan));
   }
   return package;
 }

@@ -24,12 +24,11 @@ static Error describe(llvm::Error error) {
   return {"cannot link the kernels: " + llvm::toString(std::move(error))};
 }
 
-Result<cpu::Code> fusion::linkHostCode(const Plan &plan) {
+Status fusion::linkHostCode(Plan &plan) {
   FUSION_TRY(checkFeatures(plan.cpuFeatures));
-  cpu::Code code;
-  // The runtime says what is wrong with a GPU's Plan.
   if (plan.kernels.empty() || plan.architecture != 0)
-    return code;
+    return {};
+  HostCode code;
   initializeHostTarget();
   auto created =
       orc::LLJITBuilder().setPlatformSetUp(orc::setUpInactivePlatform).create();
@@ -53,13 +52,8 @@ Result<cpu::Code> fusion::linkHostCode(const Plan &plan) {
     llvm::Expected<orc::ExecutorAddr> address = jit->lookup(image.entry);
     if (!address)
       return describe(address.takeError());
-    code.kernels.push_back(address->toPtr<cpu::Code::Kernel>());
+    code.kernels.push_back(address->toPtr<HostCode::Kernel>());
   }
-  return code;
-}
-
-Result<cpu::Executable> fusion::loadOnCpu(Plan plan, int threads) {
-  Result<cpu::Code> code = linkHostCode(plan);
-  FUSION_TRY(code);
-  return cpu::Executable::load(std::move(plan), std::move(*code), threads);
+  plan.hostCode = std::move(code);
+  return {};
 }

@@ -88,7 +88,7 @@ translate(const std::string &text, llvm::LLVMContext &llvmContext) {
   return Error{problem};
 }
 
-/// Gives `kernel` the signature of a `cpu::Code::Kernel`.
+/// Gives `kernel` the signature of a `HostCode::Kernel`.
 static void addEntry(llvm::Function &kernel, const std::string &name) {
   llvm::IRBuilder<> b(kernel.getContext());
   llvm::Type *word = b.getInt64Ty();

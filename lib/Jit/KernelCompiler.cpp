@@ -4,6 +4,7 @@
 #include "HostCompiler.h"
 #include "Nvrtc.h"
 
+#include "fusion/Support/Stack.h"
 #include "llvm/ADT/SmallString.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Path.h"
@@ -29,14 +30,6 @@ KernelCacheOptions KernelCacheOptions::getDefault() {
     llvm::errs() << "warning: " << message << "\n";
   };
   return options;
-}
-
-static std::vector<std::string> getNvrtcOptions(int architecture) {
-  return {fmt::format("-arch=sm_{}", architecture), "-std=c++17",
-          // Fusion does not move a rounding.
-          "--fmad=false",
-          // The register counts, which a hit in NVRTC's own cache would lack.
-          "--ptxas-options=-v", "--no-cache"};
 }
 
 /// The number just before `unit`, as in `Used 12 registers`, or 0.
@@ -71,7 +64,8 @@ static Result<KernelImage> createImage(const std::string &entry,
 struct KernelCompiler::State {
   using Pending = std::shared_future<Result<CacheEntry>>;
 
-  explicit State(KernelCacheOptions options) : disk(std::move(options)) {}
+  State(KernelCacheOptions options, std::function<bool()> isCancelled)
+      : disk(std::move(options)), isCancelled(std::move(isCancelled)) {}
 
   /// Starts on the entry for `key`, unless this or another thread already has.
   Pending request(const std::string &key,
@@ -82,7 +76,9 @@ struct KernelCompiler::State {
       entry->second = pool.async([=, this]() -> Result<CacheEntry> {
         if (std::optional<CacheEntry> cached = disk.load(key))
           return std::move(*cached);
-        Result<CacheEntry> output = compile();
+        Result<CacheEntry> output = Error{"it was cancelled"};
+        if (!isCancelled())
+          withStack(compileStackBytes, [&] { output = compile(); });
         if (output)
           disk.store(key, *output);
         return output;
@@ -91,6 +87,7 @@ struct KernelCompiler::State {
   }
 
   DiskCache disk;
+  std::function<bool()> isCancelled;
   std::mutex mutex;
   std::map<std::string, Pending> memory;
   std::atomic<int> compilations = 0;
@@ -100,10 +97,17 @@ struct KernelCompiler::State {
   llvm::DefaultThreadPool pool;
 };
 
-KernelCompiler::KernelCompiler(KernelCacheOptions options)
-    : state(std::make_unique<State>(std::move(options))) {}
+KernelCompiler::KernelCompiler(KernelCacheOptions options,
+                               std::function<bool()> isCancelled)
+    : state(std::make_unique<State>(std::move(options),
+                                    std::move(isCancelled))) {}
 
 KernelCompiler::~KernelCompiler() = default;
+
+Status KernelCompiler::checkNvrtc() {
+  FUSION_TRY(Nvrtc::get());
+  return {};
+}
 
 int KernelCompiler::getCompilationCount() const { return state->compilations; }
 
@@ -127,7 +131,7 @@ KernelCompiler::compile(const std::vector<KernelSource> &sources,
   int compilationsBefore = state->compilations;
   std::vector<State::Pending> outputs;
   outputs.reserve(sources.size());
-  std::vector<std::string> options = getNvrtcOptions(architecture);
+  std::vector<std::string> options = nvrtc->getOptions(architecture);
   for (const KernelSource &source : sources)
     outputs.push_back(state->request(
         computeDigest(
@@ -136,7 +140,8 @@ KernelCompiler::compile(const std::vector<KernelSource> &sources,
          text = source.text]() -> Result<CacheEntry> {
           ++state.compilations;
           auto start = std::chrono::steady_clock::now();
-          Result<NvrtcOutput> output = nvrtc->compile(text, options);
+          Result<NvrtcOutput> output =
+              nvrtc->compile(text, options, state.isCancelled);
           state.microseconds += (std::chrono::steady_clock::now() - start) /
                                 std::chrono::microseconds(1);
           FUSION_TRY(output);

@@ -10,7 +10,11 @@ using namespace fusion;
 namespace fs = std::filesystem;
 
 Result<Nvrtc> Nvrtc::load() {
-  Result<SharedLibrary> library = cuda::openToolkitLibrary("libnvrtc.so.13");
+  // One that is too new for the driver still serves the simulator and packages.
+  Result<SharedLibrary> library = cuda::openToolkitLibrary(
+      cuda::ToolkitLibrary::Nvrtc, cuda::findDriverVersion());
+  if (!library)
+    library = cuda::openToolkitLibrary(cuda::ToolkitLibrary::Nvrtc);
   FUSION_TRY(library);
   Nvrtc nvrtc;
   decltype(nvrtcVersion) *queryVersion = nullptr;
@@ -26,6 +30,23 @@ Result<Nvrtc> Nvrtc::load() {
 
   int major = 0, minor = 0;
   FUSION_TRY(nvrtc.check("nvrtcVersion", queryVersion(&major, &minor)));
+  nvrtc.release = 1000 * major + 10 * minor;
+  if (nvrtc.release < cuda::firstToolkitVersion)
+    return makeError("{} is from CUDA {}.{}, but Fusion needs 12.8 or later",
+                     library->getPath(), major, minor);
+  FUSION_TRY(library->bind("nvrtcSetFlowCallback", nvrtc.setFlowCallback));
+
+  decltype(nvrtcGetNumSupportedArchs) *countArchitectures = nullptr;
+  decltype(nvrtcGetSupportedArchs) *listArchitectures = nullptr;
+  FUSION_TRY(library->bind("nvrtcGetNumSupportedArchs", countArchitectures));
+  FUSION_TRY(library->bind("nvrtcGetSupportedArchs", listArchitectures));
+  int count = 0;
+  FUSION_TRY(
+      nvrtc.check("nvrtcGetNumSupportedArchs", countArchitectures(&count)));
+  nvrtc.architectures.resize(count);
+  FUSION_TRY(nvrtc.check("nvrtcGetSupportedArchs",
+                         listArchitectures(nvrtc.architectures.data())));
+
   // NVRTC doesn't tell its patch level, so the file's size stands in for that.
   fs::path path = library->getPath();
   std::error_code ignored;
@@ -43,6 +64,23 @@ Result<Nvrtc> Nvrtc::load() {
 const Result<Nvrtc> &Nvrtc::get() {
   static const Result<Nvrtc> instance = load();
   return instance;
+}
+
+std::vector<std::string> Nvrtc::getOptions(int architecture) const {
+  // The list is in ascending order.
+  int known = architecture;
+  for (int offered : architectures)
+    if (offered <= architecture)
+      known = offered;
+  std::vector<std::string> options = {fmt::format("-arch=sm_{}", known),
+                                      "-std=c++17",
+                                      // Fusion does not move a rounding.
+                                      "--fmad=false", "--ptxas-options=-v"};
+  // A hit in NVRTC's own cache would lack the register counts.
+  constexpr int firstWithCache = 12090;
+  if (release >= firstWithCache)
+    options.emplace_back("--no-cache");
+  return options;
 }
 
 Status Nvrtc::check(std::string_view call, nvrtcResult code) const {
@@ -63,14 +101,19 @@ Status Nvrtc::fetch(nvrtcProgram program, const Getter &getter,
   return {};
 }
 
-Result<NvrtcOutput>
-Nvrtc::compile(const std::string &text,
-               const std::vector<std::string> &options) const {
+Result<NvrtcOutput> Nvrtc::compile(const std::string &text,
+                                   const std::vector<std::string> &options,
+                                   std::function<bool()> isCancelled) const {
   nvrtcProgram program = nullptr;
   FUSION_TRY(check("nvrtcCreateProgram",
                    createProgram(&program, text.c_str(), "kernel.cu",
                                  /*numHeaders=*/0, nullptr, nullptr)));
   llvm::scope_exit destroy([&] { destroyProgram(&program); });
+  auto ask = [](void *question, void *) -> int {
+    return (*static_cast<std::function<bool()> *>(question))();
+  };
+  FUSION_TRY(check("nvrtcSetFlowCallback",
+                   setFlowCallback(program, ask, &isCancelled)));
 
   std::vector<const char *> arguments;
   arguments.reserve(options.size());

@@ -7,6 +7,7 @@
 
 #include <nvrtc.h>
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -26,9 +27,15 @@ public:
   /// Text that differs between any two releases.
   const std::string &getVersion() const { return version; }
 
-  /// May be called from many threads at once.
+  /// For `architecture`, as in 90 for sm_90; or if this release does not know
+  /// that, for the newest one before it, whose PTX the driver then compiles.
+  std::vector<std::string> getOptions(int architecture) const;
+
+  /// May be called from many threads at once. It gives up soon after
+  /// `isCancelled` holds.
   Result<NvrtcOutput> compile(const std::string &text,
-                              const std::vector<std::string> &options) const;
+                              const std::vector<std::string> &options,
+                              std::function<bool()> isCancelled) const;
 
 private:
   Nvrtc() = default;
@@ -36,6 +43,10 @@ private:
   Status check(std::string_view call, nvrtcResult code) const;
 
   std::string version;
+  /// As in 12080 for 12.8.
+  int release = 0;
+  std::vector<int> architectures;
+  decltype(nvrtcSetFlowCallback) *setFlowCallback = nullptr;
   decltype(nvrtcGetErrorString) *getErrorString = nullptr;
   decltype(nvrtcCreateProgram) *createProgram = nullptr;
   decltype(nvrtcDestroyProgram) *destroyProgram = nullptr;

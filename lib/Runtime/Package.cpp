@@ -48,9 +48,7 @@ static uint32_t computeChecksum(std::string_view bytes) {
 template <typename T, typename U>
 concept Is = std::same_as<std::remove_const_t<T>, U>;
 
-static auto getFields(Is<Package> auto &p) {
-  return std::tie(p.argumentNames, p.plans);
-}
+/// The Plans follow one list of their arguments' names.
 static auto getFields(Is<Plan> auto &p) {
   return std::tie(p.architecture, p.smCount, p.arguments, p.results, p.donors,
                   p.constants, p.buffers, p.kernels, p.steps);
@@ -253,7 +251,7 @@ static Status verify(const Package &package) {
   if (package.plans.empty())
     return Error{"it has no Plan"};
   const Plan &first = package.plans.front();
-  if (package.argumentNames.size() != first.arguments.size())
+  if (first.argumentNames.size() != first.arguments.size())
     return Error{"its names and its arguments differ in number"};
   for (const Plan &plan : package.plans) {
     if (Status status = verifyPlan(plan); !status)
@@ -273,7 +271,8 @@ Result<std::string> fusion::writePackage(const Package &package) {
   if (Status status = verify(package); !status)
     return makeError("cannot make a package: {}", status.error().message);
   Writer payload, file;
-  payload.write(package);
+  payload.write(package.plans.front().argumentNames);
+  payload.write(package.plans);
   Header header{formatVersion, computeChecksum(payload.bytes),
                 payload.bytes.size()};
   file.append(magic.data(), magic.size());
@@ -325,14 +324,20 @@ Result<Package> fusion::readPackage(std::string_view bytes) {
   FUSION_TRY(payload);
   Package package;
   Reader reader(*payload);
-  reader.read(package);
+  std::vector<std::string> names;
+  reader.read(names);
+  reader.read(package.plans);
+  if (!package.plans.empty())
+    package.plans.front().argumentNames = names;
   Status status = reader.finish();
   if (status)
     status = verify(package);
   if (!status)
     return describeDamage(status.error().message);
-  for (Plan &plan : package.plans)
+  for (Plan &plan : package.plans) {
+    plan.argumentNames = names;
     layOutWorkspace(plan);
+  }
   return package;
 }
 

@@ -15,19 +15,6 @@ uint64_t fusion::getBytesMoved(const Plan &plan, const Step &step) {
   return bytes;
 }
 
-Status fusion::checkArguments(const Plan &plan,
-                              std::span<const Tensor> arguments) {
-  if (arguments.size() != plan.arguments.size())
-    return makeError("the call has {} arguments, but the program has {}",
-                     arguments.size(), plan.arguments.size());
-  for (size_t i = 0; i < arguments.size(); ++i)
-    if (arguments[i].getType() != plan.arguments[i])
-      return makeError("argument {} is {}, but the program needs {}", i,
-                       toString(arguments[i].getType()),
-                       toString(plan.arguments[i]));
-  return {};
-}
-
 namespace {
 /// A best-fit allocator over a range that grows on demand.
 class Arena {

@@ -134,6 +134,16 @@ bool StridedView::overlapsItself() const {
 // Copying
 //===----------------------------------------------------------------------===//
 
+StridedView StridedView::slice(int64_t first, int64_t end) const {
+  StridedView part = *this;
+  auto &[size, stride] = part.axes[axisCount - 1];
+  part.address += first * stride;
+  (stride < 0 ? part.end : part.begin) += first * stride;
+  (stride < 0 ? part.begin : part.end) -= (size - end) * stride;
+  size = end - first;
+  return part;
+}
+
 /// Calls `visit` with the address of each run along the first axis, in order.
 template <typename Visit>
 static void forEachRun(std::span<const Axis> axes, uint64_t address,

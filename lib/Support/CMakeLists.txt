@@ -1,7 +1,9 @@
 fusion_library(FusionSupport
+  Blas.cpp
   Files.cpp
   Lapack.cpp
   Memory.cpp
   SharedLibrary.cpp
+  Stack.cpp
   Tensor.cpp
   LINK ${CMAKE_DL_LIBS})

@@ -3,11 +3,8 @@
 
 #include "fusion/Support/Lapack.h"
 
-#include "fusion/Support/SharedLibrary.h"
-
 #include <algorithm>
 #include <climits>
-#include <cstdlib>
 #include <functional>
 
 using namespace fusion;
@@ -21,24 +18,6 @@ std::string fusion::spellRoutine(ElementType type, std::string_view routine) {
   std::string_view kind = routine.substr(0, 2);
   kind = kind == "sy" ? "he" : kind == "or" ? "un" : kind;
   return fmt::format("{}{}{}", isDouble ? 'z' : 'c', kind, routine.substr(2));
-}
-
-static Result<SharedLibrary> openLibrary() {
-  const char *chosen = std::getenv("FUSION_LAPACKE");
-  // MKL, which PyTorch brings, exports the same Fortran names.
-  Result<SharedLibrary> library =
-      SharedLibrary::open({chosen && *chosen ? chosen : "liblapacke.so.3"},
-                          SharedLibrary::Lookup::LibraryFirst);
-  if (!library)
-    return makeError("cannot load LAPACKE; install it with OpenBLAS, or set "
-                     "FUSION_LAPACKE to its file ({})",
-                     library.error().message);
-  // OpenBLAS's pool would fight the threads that share out a batch, and its
-  // sums depend on how many threads it has.
-  void (*setThreads)(int) = nullptr;
-  if (library->bind("openblas_set_num_threads", setThreads))
-    setThreads(1);
-  return library;
 }
 
 template <typename T>
@@ -66,7 +45,7 @@ struct Lapack<T>::Functions {
 
 template <typename T>
 auto Lapack<T>::Functions::bind() -> Result<Functions> {
-  Result<SharedLibrary> library = openLibrary();
+  const Result<Blas> &library = Blas::getWithLapacke();
   FUSION_TRY(library);
   constexpr bool isDouble = std::is_same_v<Real, double>;
   using enum ElementType;
@@ -74,12 +53,12 @@ auto Lapack<T>::Functions::bind() -> Result<Functions> {
       isComplex ? (isDouble ? ComplexF64 : ComplexF32) : (isDouble ? F64 : F32);
   auto find = [&](const char *routine, auto &function) {
     std::string name = "LAPACKE_" + spellRoutine(type, routine) + "_work";
-    return library->bind(name.c_str(), function);
+    return library->bind(name, function);
   };
   Functions all{};
   std::string trsmName = "cblas_" + spellRoutine(type, "trsm");
   for (const Status &status :
-       {library->bind(trsmName.c_str(), all.trsm), find("potrf", all.potrf),
+       {library->bind(trsmName, all.trsm), find("potrf", all.potrf),
         find("getrf", all.getrf), find("geqrf", all.geqrf),
         find("orgqr", all.orgqr), find("syevd", all.syevd),
         find("gesvd", all.gesvd)})

@@ -4,9 +4,12 @@
 #include <gnu/lib-names.h>
 #include <link.h>
 
+#include <algorithm>
 #include <array>
 #include <climits>
 #include <filesystem>
+#include <mutex>
+#include <sstream>
 
 using namespace fusion;
 
@@ -40,17 +43,49 @@ void *SharedLibrary::find(const char *name) const {
   return dlsym(handle, name);
 }
 
-std::string fusion::getBundledLibraryFolder() {
+std::string fusion::getOwnFolder() {
   static const char anchor = 0;
   Dl_info symbol{};
   link_map *map = nullptr;
   // Unlike the library's name, its origin survives a change of directory.
   std::array<char, PATH_MAX> origin{};
+  std::error_code ignored;
   if (dladdr1(&anchor, &symbol, reinterpret_cast<void **>(&map),
               RTLD_DL_LINKMAP) &&
       *map->l_name && dlinfo(map, RTLD_DI_ORIGIN, origin.data()) == 0)
-    return origin.data();
-  std::error_code ignored;
+    return std::filesystem::weakly_canonical(origin.data(), ignored);
   auto executable = std::filesystem::read_symlink("/proc/self/exe", ignored);
   return executable.parent_path().parent_path() / "lib";
+}
+
+static std::mutex addedMutex;
+static std::vector<std::string> addedFolders;
+
+void fusion::addLibraryFolder(const std::string &folder) {
+  std::scoped_lock lock(addedMutex);
+  if (std::ranges::count(addedFolders, folder) == 0)
+    addedFolders.push_back(folder);
+}
+
+std::vector<std::string>
+fusion::listCandidates(const std::vector<std::string> &names,
+                       const std::vector<std::string> &before,
+                       const std::vector<std::string> &after) {
+  std::vector<std::string> candidates;
+  auto lookIn = [&](const std::filesystem::path &folder) {
+    std::error_code ignored;
+    for (const std::string &name : names)
+      if (!folder.empty() && std::filesystem::exists(folder / name, ignored))
+        candidates.push_back(folder / name);
+  };
+  const char *variable = secure_getenv("FUSION_LIBRARY_PATH");
+  std::istringstream chosen(variable ? variable : "");
+  for (std::string folder; std::getline(chosen, folder, ':');)
+    lookIn(folder);
+  std::scoped_lock lock(addedMutex);
+  std::ranges::for_each(addedFolders, lookIn);
+  std::ranges::for_each(before, lookIn);
+  candidates.insert(candidates.end(), names.begin(), names.end());
+  std::ranges::for_each(after, lookIn);
+  return candidates;
 }

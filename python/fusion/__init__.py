@@ -4,7 +4,7 @@
 """
 
 from ._function import Function, compile
-from ._native import Error
+from ._native import DeviceError, Error
 from ._native import version as __version__
 
-__all__ = ["Error", "Function", "__version__", "compile"]
+__all__ = ["DeviceError", "Error", "Function", "__version__", "compile"]

@@ -1,27 +1,17 @@
 """Chooses and opens devices."""
 
-import contextlib
-import ctypes
 import functools
-import sys
-from pathlib import Path
+import re
 
-from . import _native
-
-# Each comes after those that it needs.
-NVIDIA_LIBRARIES = (
-    "libnvrtc.so.13",
-    "libnvJitLink.so.13",
-    "libcublasLt.so.13",
-    "libcublas.so.13",
-    "libcusparse.so.12",
-    "libcusolver.so.12",
-)
+from . import _capi, _native
 
 
 def check_choice(choice: str | None) -> None:
-    if choice not in (None, "auto", "cpu", "cuda", "sim"):
-        raise ValueError(f"the device is {choice!r}, but must be 'auto', 'cpu', 'cuda' or 'sim'")
+    if choice is not None and not re.fullmatch(r"auto|cpu|cuda|sim(:sm_\d+)?", str(choice)):
+        raise ValueError(
+            f"the device is {choice!r}, but must be 'auto', 'cpu', 'cuda', 'sim' or such as "
+            "'sim:sm_80'"
+        )
 
 
 def choose(choice: str | None, memory: str) -> str:
@@ -31,26 +21,13 @@ def choose(choice: str | None, memory: str) -> str:
         raise ValueError(f"the arrays are on {memory}, but must be on the CPU or a CUDA GPU")
     if choice not in (None, "auto") and is_host == (choice == "cuda"):
         raise ValueError(f"the device is {choice!r}, but the arrays are on {memory}")
-    return "sim" if choice == "sim" else memory
-
-
-def load_pip_libraries(names: tuple[str, ...]) -> None:
-    """Loads what NVIDIA's pip packages have, so that the runtime then finds it by name."""
-    for name in names:
-        paths = (Path(folder, "nvidia", "cu13", "lib", name) for folder in sys.path)
-        if path := next(filter(Path.is_file, paths), None):
-            # The runtime looks elsewhere too, and reports a library that it needs and lacks.
-            with contextlib.suppress(OSError):
-                ctypes.CDLL(str(path))
+    return choice if choice and choice.startswith("sim") else memory
 
 
 @functools.cache
 def open_device(name: str) -> _native.Device:
-    if name == "cpu":
-        return _native.Device.open_cpu()
-    if name == "sim":
-        load_pip_libraries(NVIDIA_LIBRARIES[:1])
-        library = Path(_native.__file__).with_name("libFusionSimulator.so")
-        return _native.Device.open_simulator(str(library))
-    load_pip_libraries(NVIDIA_LIBRARIES)
-    return _native.Device.open_gpu(int(name.partition(":")[2] or 0))
+    kind, _, detail = name.partition(":")
+    number = int(detail.removeprefix("sm_") or 0)
+    if kind == "sim":
+        return _native.Device(_capi.SIMULATOR, architecture=number)
+    return _native.Device(_capi.CUDA if kind == "cuda" else _capi.CPU, ordinal=number)

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from . import _arrays, _devices, _native
@@ -15,50 +16,74 @@ def load(text: str, entry: str, shapes: Shapes, device: str) -> _native.Executab
     return _native.Executable(_native.Source(text, entry), shapes, _devices.open_device(device))
 
 
+@dataclass
+class Argument:
+    library: _arrays.NumPy
+    array: Any
+    # Whether the array is the caller's, rather than made from a number.
+    is_given: bool
+
+
 class Function:
     """What `compile` returns. It is compiled for each set of shapes on first use."""
 
     def __init__(self, text: str, entry: str | None = None, device: str | None = None) -> None:
         _devices.check_choice(device)
         self._text, self._entry, self._device = text, entry or "", device
-        self._arguments = _native.Source(text, self._entry).parse_arguments()
+        self._source = _native.Source(text, self._entry)
+        self._arguments = self._source.arguments
         self._last_call: tuple[Shapes, str] | None = None
 
     def __call__(self, *arguments: Any) -> Any:
         """Returns the result, or a tuple if there are several, as arrays of the arguments' kind."""
-        library = _arrays.find_library(arguments)
-        given = self._adopt(library, arguments)
-        memory = self._find_memory(library, given)
-        shapes = tuple(tuple(array.shape) for array in given)
+        given = self._adopt(arguments)
+        libraries = (each.library for each in given if type(each.library) is not _arrays.NumPy)
+        library = next(libraries, _arrays.NumPy())
+        memory = self._find_memory(given)
+        shapes = tuple(tuple(each.array.shape) for each in given)
         device = _devices.choose(self._device, memory)
         executable = load(self._text, self._entry, shapes, device)
         self._last_call = shapes, device
 
-        arrays = [library.make_dense(array, memory) for array in given]
-        donors = executable.donors
-        for index in donors.values():
-            if library.can_write_in_place:
-                self._check_donor(library, given[index], arrays, index)
-            else:
-                arrays[index] = arrays[index].copy()
-        results = [
-            arrays[donors[index]] if index in donors else library.allocate(*each, memory)
+        # Any other donor is left as it is, and the runtime copies it to a fresh result.
+        updated = {
+            result: index
+            for result, index in executable.donors.items()
+            if library.is_mutable and self._can_update(index, given[index], memory)
+        }
+        tensors = [
+            self._make_plain(index, each, library, memory) for index, each in enumerate(given)
+        ]
+        tensors += [
+            tensors[updated[index]]
+            if index in updated
+            else (library, library.allocate(*each, memory))
             for index, each in enumerate(executable.results)
         ]
-        workspace = library.allocate("i8", [executable.workspace_bytes], memory)
-        addresses = [library.get_address(array) for array in arrays + results]
-        executable.execute(addresses, library.get_address(workspace), library.get_stream(memory))
-        if library.can_write_in_place:
-            for result, index in donors.items():
-                library.overwrite(given[index], results[result])
-                results[result] = given[index]
+        strides = {
+            index: found
+            for index, (owner, array) in enumerate(tensors)
+            if (found := owner.get_strides(array))
+        }
+        # JAX frees memory without regard to our stream, so this lives until `finish` has waited.
+        workspaces = []
+
+        def allocate(size: int) -> tuple[Any, int]:
+            workspaces.append(library.allocate("i8", [size], memory))
+            return workspaces[-1], library.get_address(workspaces[-1])
+
+        addresses = [owner.get_address(array) for owner, array in tensors]
+        executable.run(addresses, strides, allocate, library.get_stream(memory))
+
+        results = [array for _, array in tensors[len(given) :]]
+        for result, index in updated.items():
+            results[result] = given[index].library.finish_donor(given[index].array, results[result])
         results = library.finish(results, memory)
         return results[0] if len(results) == 1 else tuple(results)
 
     def cuda(self, *examples: Any, arch: str = "sm_90") -> str:
         """The kernels' source, for an array or a shape for each argument, or the last call's."""
-        source = _native.Source(self._text, self._entry)
-        return source.emit_cuda(self._get_shapes(examples), arch)
+        return self._source.emit_cuda(self._get_shapes(examples), arch)
 
     def report(self, *examples: Any) -> dict[str, Any]:
         """The steps and their costs, as `fusion-run --report` gives them. Shapes are as above."""
@@ -86,42 +111,51 @@ class Function:
         if given != needed:
             raise TypeError(f"the call has {given} arguments, but the program has {needed}")
 
-    def _adopt(self, library: _arrays.NumPy, arguments: Sequence[Any]) -> list[Any]:
-        self._check_count(arguments)
-        arrays = []
-        for index, (value, (element, _)) in enumerate(zip(arguments, self._arguments, strict=True)):
+    def _adopt(self, values: Sequence[Any]) -> list[Argument]:
+        self._check_count(values)
+        given = []
+        for index, (value, (element, _)) in enumerate(zip(values, self._arguments, strict=True)):
+            library = _arrays.find_library(value)
             try:
                 array = library.adopt(value, element)
-            except (TypeError, ValueError, BufferError) as error:
+            except (ValueError, OverflowError) as error:
+                raise ValueError(f"argument {index}: {error}") from error
+            except (TypeError, BufferError) as error:
                 raise TypeError(f"argument {index}: {error}") from error
             found, needed = library.get_dtype_name(array), _arrays.DTYPE_NAMES[element]
             if found != needed:
                 raise TypeError(f"argument {index} is {found}, but the program needs {needed}")
-            arrays.append(array)
-        return arrays
+            given.append(Argument(library, array, hasattr(value, "__dlpack__")))
+        return given
 
-    def _find_memory(self, library: _arrays.NumPy, arrays: list[Any]) -> str:
+    def _find_memory(self, given: list[Argument]) -> str:
         """As in PyTorch, a scalar on the CPU goes with arrays anywhere."""
-        places = {
-            library.get_memory(array)
-            for array in arrays
-            if array.ndim > 0 or library.get_memory(array) != "cpu"
-        }
+        memories = [(each.library.get_memory(each.array), each.array.ndim) for each in given]
+        places = {memory for memory, rank in memories if rank > 0 or memory != "cpu"}
         if len(places) > 1:
             raise ValueError(f"the arguments are on several devices: {', '.join(sorted(places))}")
         return places.pop() if places else "cpu"
 
-    def _check_donor(
-        self, library: _arrays.NumPy, given: Any, arrays: list[Any], index: int
-    ) -> None:
-        if not library.is_writable(given):
-            raise ValueError(f"argument {index} is donated, but is read-only")
-        start = library.get_address(arrays[index])
-        for other, array in enumerate(arrays):
-            first = library.get_address(array)
-            end = min(start + arrays[index].nbytes, first + array.nbytes)
-            if other != index and max(start, first) < end:
-                raise ValueError(f"argument {index} is donated, but overlaps argument {other}")
+    def _can_update(self, index: int, donor: Argument, memory: str) -> bool:
+        if not (donor.is_given and donor.library.is_mutable):
+            return False
+        try:
+            donor.library.check_donor(donor.array)
+        except ValueError as error:
+            raise ValueError(f"argument {index}: {error}") from None
+        if memory != "cpu" and type(donor.library) is _arrays.NumPy:
+            raise ValueError(f"argument {index} is donated, but is not on {memory}")
+        return True
+
+    def _make_plain(
+        self, index: int, given: Argument, library: _arrays.NumPy, memory: str
+    ) -> tuple[_arrays.NumPy, Any]:
+        """An array in `memory` with the argument's values, and its library."""
+        if memory != "cpu" and type(given.library) is _arrays.NumPy:
+            scalar = given.library.make_plain(given.array, "cpu")
+            scalar = library.take_scalar(scalar, self._arguments[index][0])
+            return library, library.make_plain(scalar, memory)
+        return given.library, given.library.make_plain(given.array, memory)
 
 
 def compile(text: str, *, entry: str | None = None, device: str | None = None) -> Function:

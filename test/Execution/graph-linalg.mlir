@@ -1,4 +1,5 @@
-// REQUIRES: sim
+// REQUIRES: lapack
+// UNSUPPORTED: cpu
 // RUN: %run %s --entry=solve --output=%t.steps
 // RUN: %run %s --entry=solve --output=%t.graph --graph
 // RUN: cmp %t.steps %t.graph

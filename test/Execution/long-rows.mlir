@@ -1,7 +1,7 @@
-// Rows that are misaligned or too long for registers, on a GPU so small that its blocks take
+// Rows that are misaligned or too long for registers, with grids so small that their blocks take
 // several tiles each.
-// REQUIRES: sim
-// DEFINE: %{check} = %run %s --sim-sms=2 --check --explain
+// UNSUPPORTED: cpu
+// DEFINE: %{check} = %run %s --sms=2 --check --explain
 
 // RUN: %{check} --entry=softmax --shape=37x65 | FileCheck %s --check-prefix=SHARED
 // RUN: %{check} --entry=softmax --shape=37x100 | FileCheck %s --check-prefix=SHARED
@@ -9,7 +9,8 @@
 // RUN: %{check} --entry=softmax --shape=3x50257 | FileCheck %s --check-prefix=SHARED
 // SHARED: schedule row-{{resident|and-column}}, rows in shared memory
 
-// RUN: %{check} --entry=softmax --shape=3x50257 --arch=sm_89 | FileCheck %s --check-prefix=SHARED
+// RUN: %if fp8 %{ %{check} --entry=softmax --shape=3x50257 --arch=sm_89 \
+// RUN:   | FileCheck %s --check-prefix=SHARED %}
 // RUN: %{check} --entry=softmax --shape=2x131075 | FileCheck %s --check-prefix=RUNNING
 // RUN: %{check} --entry=masked_softmax --shape=2x70000 | FileCheck %s --check-prefix=RUNNING
 // RUN: %{check} --entry=column_softmax --shape=9000x8 | FileCheck %s --check-prefix=RUNNING

@@ -1,9 +1,11 @@
 // Sums that many blocks share have the same bits in any order of the blocks.
-// REQUIRES: sim
+// UNSUPPORTED: cpu
 // DEFINE: %{run} = %run %s --shape=700x520 --shape=700x520
 // RUN: %{run} --check --output=%t.forward | FileCheck %s
-// RUN: %{run} --sim-block-order=reverse --output=%t.reverse && cmp %t.forward %t.reverse
-// RUN: %{run} --sim-block-order=shuffled --output=%t.shuffled && cmp %t.forward %t.shuffled
+// A GPU has an order of its own in each run.
+// RUN: %{run} %if sim %{ --sim-block-order=reverse %} --output=%t.reverse
+// RUN: %{run} %if sim %{ --sim-block-order=shuffled %} --output=%t.shuffled
+// RUN: cmp %t.forward %t.reverse && cmp %t.forward %t.shuffled
 // RUN: %{run} --graph --output=%t.graph && cmp %t.forward %t.graph
 // CHECK: finish_
 

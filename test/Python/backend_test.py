@@ -39,14 +39,39 @@ def test_dynamic_shapes_need_one_trace():
         lambda x: x[:1].expand(3, -1, -1),
         lambda x: x[:0],
         # As weights are that are mapped from a safetensors file.
-        lambda x: torch.frombuffer(
-            bytearray(b"0" + x.numpy().tobytes()), dtype=x.dtype, offset=1
-        ).view(x.shape),
+        lambda x: (
+            torch.frombuffer(bytearray(b"0" + x.cpu().numpy().tobytes()), dtype=x.dtype, offset=1)
+            .view(x.shape)
+            .to(x.device)
+        ),
+        lambda x: x.flatten()[1:97].view(2, 6, 8),
+        lambda x: torch._neg_view(x),
     ],
 )
-def test_strided_inputs(view):
+def test_strided_inputs(view, device):
     x = view(torch.randn(4, 6, 8))
-    torch.testing.assert_close(torch.compile(normalize, backend="fusion")(x), normalize(x))
+    compiled = torch.compile(normalize, backend="fusion", options={"device": device})
+    torch.testing.assert_close(compiled(x), normalize(x))
+
+
+def test_a_cotangent_that_stores_no_values(device):
+    x = torch.ones(4, requires_grad=True)
+    y = torch.compile(lambda x: x.exp(), backend="fusion", options={"device": device})(x)
+    torch.sgn(y).sum().backward()
+    assert x.grad.tolist() == [0] * 4
+
+
+def test_an_op_that_gives_another_type_than_its_trace(device):
+    x, mean, variance = torch.randn(3, 2, 3, 4), torch.randn(2), torch.ones(2)
+
+    def get_gradient(function):
+        leaf = x.bfloat16().requires_grad_()
+        function(leaf, mean.bfloat16(), variance.bfloat16()).sin().sum().backward()
+        return leaf.grad
+
+    compiled = torch.compile(F.instance_norm, backend="fusion", options={"device": device})
+    expected = get_gradient(F.instance_norm)
+    torch.testing.assert_close(get_gradient(compiled), expected, atol=0.1, rtol=0.1)
 
 
 def test_mutates_inputs_and_returns_views():
@@ -66,9 +91,9 @@ def test_autocast():
     model = torch.nn.Sequential(torch.nn.Linear(16, 32), torch.nn.GELU(), torch.nn.LayerNorm(32))
     x, dy, outcomes = torch.randn(8, 16), torch.randn(8, 32, dtype=torch.bfloat16), []
     for runner in (model, torch.compile(model, backend="fusion")):
-        with torch.autocast("cpu", torch.bfloat16):
+        with torch.autocast(x.device.type, torch.bfloat16):
             y = runner(x)
-        outcomes.append((y, *torch.autograd.grad(y, model[0].weight, dy)))
+        outcomes.append((y, *torch.autograd.grad(y, model[0].weight, dy.to(y.dtype))))
     for expected, found in zip(*outcomes, strict=True):
         assert found.dtype == expected.dtype
         assert (found - expected).norm() < 2**-7 * expected.norm()
@@ -101,6 +126,7 @@ def test_sizes_that_depend_on_data():
     torch.testing.assert_close(compiled(x), function(x))
 
 
+@pytest.mark.host
 @pytest.mark.parametrize(
     ("options", "message"),
     [

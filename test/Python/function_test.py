@@ -6,10 +6,14 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import fusion
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 import torch
+from torch.testing._internal.two_tensor import TwoTensor
+
+pytestmark = pytest.mark.host
 
 ADD = """
 !x = tensor<?x4xf32>
@@ -29,7 +33,12 @@ func.func @main(%q: !q, %s: !s) -> (tensor<?xbf16>, !q, !s) {
 X = np.arange(24, dtype=np.float32).reshape(6, 4)
 
 
-@pytest.mark.host
+@pytest.fixture(autouse=True)
+def jax_on_the_cpu():
+    with jax.default_device(jax.devices("cpu")[0]):
+        yield
+
+
 @pytest.mark.parametrize("choice", [None, "sim"])
 @pytest.mark.parametrize("convert", [np.asarray, torch.from_numpy, jnp.asarray])
 def test_returns_the_arguments_kind(convert, choice):
@@ -70,6 +79,55 @@ def test_donation_updates_in_place_unless_arrays_are_immutable():
     np.testing.assert_array_equal(x, X)
 
 
+def test_each_donor_is_judged_by_its_own_library():
+    accumulate, y = fusion.compile(ACCUMULATE), torch.tensor(X)
+    x = jnp.array(X)
+    np.testing.assert_array_equal(accumulate(x, y), X * 2)
+    np.testing.assert_array_equal(x, X)
+    x = X.copy()[::-1]
+    assert accumulate(x, y) is x
+    np.testing.assert_array_equal(x, X[::-1] + X)
+
+
+def test_a_donated_parameter_gives_a_result_without_history():
+    x = torch.tensor(X, requires_grad=True)
+    saved = x.square()
+    found = fusion.compile(ACCUMULATE)(x, X)
+    assert found.data_ptr() == x.data_ptr() and not found.requires_grad
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        saved.sum().backward()
+
+
+def test_tensors_that_store_no_values():
+    x = torch.tensor(X)
+    for lazy in (torch._efficientzerotensor(X.shape), torch._neg_view(x)):
+        torch.testing.assert_close(fusion.compile(ADD)(lazy, x), lazy + x)
+
+
+def echo(element, number):
+    type = f"tensor<{element}>"
+    return fusion.compile(f"func.func @main(%x: {type}) -> {type} {{ return %x : {type} }}")(number)
+
+
+@pytest.mark.parametrize(
+    ("element", "fitting", "refused"),
+    [
+        ("i1", [True], [2, 0.5]),
+        ("i8", [-128, True], [128, 1.0]),
+        ("i64", [2**63 - 1], [2**63, -(2**70)]),
+        ("f16", [65504, float("-inf")], [1e5, 1j, 10**400]),
+        ("bf16", [2**100], [1e39]),
+        ("f8E4M3FN", [448.0], [500, float("inf")]),
+        ("complex<f32>", [1 + 2j, 3], [1e39j]),
+    ],
+)
+def test_a_number_must_fit(element, fitting, refused):
+    assert [echo(element, number).item() for number in fitting] == fitting
+    for number in refused:
+        with pytest.raises((TypeError, ValueError), match="argument 0"):
+            echo(element, number)
+
+
 def test_shows_its_cuda_and_report():
     add = fusion.compile(ADD, device="sim")
     with pytest.raises(ValueError, match="needs an array or a shape"):
@@ -98,6 +156,17 @@ def test_runs_from_many_threads():
         (ADD, (X, X[0]), fusion.Error, "argument 1"),
         (ACCUMULATE, (X[1:], X[:-1]), ValueError, "overlaps argument 1"),
         (ACCUMULATE, (np.broadcast_to(X, X.shape), X), ValueError, "read-only"),
+        (ACCUMULATE, (np.broadcast_to(X, X.shape), torch.tensor(X)), ValueError, "read-only"),
+        (ACCUMULATE, (torch.ones(4).expand(6, 4), X), ValueError, "overlaps itself"),
+        (ACCUMULATE, (torch.tensor(X, requires_grad=True) * 2, X), ValueError, "history"),
+        (ADD, (X, np.ma.masked_less(X, 3)), TypeError, "argument 1: it is a masked array"),
+        (ADD, (X, torch.tensor(X).to_sparse()), TypeError, "must be a plain tensor"),
+        (
+            ADD,
+            (X, TwoTensor(torch.tensor(X), torch.tensor(X))),
+            TypeError,
+            "must be a plain tensor",
+        ),
     ],
 )
 def test_refusals(text, arguments, error, message):

@@ -2,6 +2,7 @@
 // tools do, so a run that fails leaves an existing output as it was.
 
 #include "../Failures.h"
+#include "../Tools.h"
 
 #include "fusion/Compiler/Pipeline.h"
 #include "fusion/Compiler/Rehearsal.h"
@@ -64,8 +65,7 @@ static LogicalResult run(const std::string &input, const std::string &output,
   return written ? success() : report(written.error());
 }
 
-// NOLINTNEXTLINE(bugprone-exception-escape): fmt throws only on a bad format.
-int main(int argc, char **argv) {
+int fusion::runFusionOpt(int argc, char **argv) {
   fusion::blockWriteSignals();
   DialectRegistry registry;
   fusion::registerDialects(registry);

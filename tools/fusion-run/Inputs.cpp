@@ -109,7 +109,8 @@ Result<Inputs> Inputs::bind(Program &program, const Options &options) {
 }
 
 Result<Inputs> Inputs::bind(const Package &package, const Options &options) {
-  return find(package.plans.front().arguments, package.argumentNames, options);
+  return find(package.plans.front().arguments,
+              package.plans.front().argumentNames, options);
 }
 
 std::vector<std::string> Inputs::getPaths() const {

@@ -1,7 +1,5 @@
 #include "Options.h"
 
-#include "fusion/Runtime/CPU/Executable.h"
-
 #include "llvm/Support/CommandLine.h"
 
 using namespace fusion;
@@ -9,7 +7,7 @@ using namespace fusion::run;
 namespace cl = llvm::cl;
 
 static constexpr const char *standardOutput = "/dev/stdout";
-static constexpr int maxSimulatedSms = 1024;
+static constexpr int maxSms = 1024;
 
 std::string_view run::toString(DeviceKind kind) {
   constexpr std::array names = {"auto", "cuda", "sim", "cpu", "ref"};
@@ -66,8 +64,11 @@ struct Flags {
   cl::opt<int> threads{
       "threads", cl::value_desc("count"), ours,
       cl::desc("The most CPU threads to use (default: OpenMP's)")};
-  cl::opt<int> sms{"sim-sms", cl::value_desc("count"), ours,
-                   cl::desc("The number of SMs that the simulated GPU has")};
+  cl::opt<int> sms{
+      "sms", cl::value_desc("count"), ours,
+      cl::desc("The number of SMs to size grids for (default: the GPU's)")};
+  cl::opt<int> simulatedSms{"sim-sms", cl::value_desc("count"), ours,
+                            cl::desc("As --sms, on the simulator")};
   cl::opt<FusionSimBlockOrder> blockOrder{
       "sim-block-order", ours, cl::desc("The simulator's order of blocks"),
       cl::values(
@@ -83,7 +84,16 @@ struct Flags {
                  clEnumValN(FusionSimEpiloguesRefuse, "refuse",
                             "Says that it is not supported"),
                  clEnumValN(FusionSimEpiloguesFindNothing, "find-nothing",
-                            "Finds no algorithm"))};
+                            "Finds no algorithm"),
+                 clEnumValN(FusionSimEpiloguesInvalid, "invalid",
+                            "Says that a value is invalid"))};
+  cl::opt<FusionSimJacobi> jacobi{
+      "sim-jacobi", ours,
+      cl::desc("What becomes of the simulated Jacobi iterations"),
+      cl::values(clEnumValN(FusionSimJacobiConverge, "converge",
+                            "They converge (default)"),
+                 clEnumValN(FusionSimJacobiFail, "fail",
+                            "Every second matrix fails to"))};
 
   cl::list<std::string> inputs{
       "input", cl::value_desc("file[:key]"), ours,
@@ -127,6 +137,13 @@ static Status checkExclusive(const cl::Option &a, const cl::Option &b) {
   return {};
 }
 
+static Status checkCount(const cl::opt<int> &flag, int most) {
+  if (flag.getNumOccurrences() && (flag < 1 || flag > most))
+    return makeError("--{} is {}, but must be from 1 to {}", flag.ArgStr.str(),
+                     flag.getValue(), most);
+  return {};
+}
+
 static Status checkFlags(const Flags &flags) {
   FUSION_TRY(checkExclusive(flags.inputs, flags.inputsFile));
   FUSION_TRY(checkExclusive(flags.inputs, flags.shapes));
@@ -134,15 +151,10 @@ static Status checkFlags(const Flags &flags) {
   if (flags.planOnly && (flags.check || flags.bench || !flags.output.empty()))
     return makeError("--plan-only runs nothing, so it cannot be used with "
                      "--check, --bench or --output");
-  if (flags.sms.getNumOccurrences() &&
-      (flags.sms < 1 || flags.sms > maxSimulatedSms))
-    return makeError("--sim-sms is {}, but must be from 1 to {}",
-                     flags.sms.getValue(), maxSimulatedSms);
-  if (flags.threads.getNumOccurrences() &&
-      (flags.threads < 1 || flags.threads > cpu::Executable::maxThreads))
-    return makeError("--threads is {}, but must be from 1 to {}",
-                     flags.threads.getValue(), cpu::Executable::maxThreads);
-  return {};
+  FUSION_TRY(checkExclusive(flags.sms, flags.simulatedSms));
+  FUSION_TRY(checkCount(flags.sms, maxSms));
+  FUSION_TRY(checkCount(flags.simulatedSms, maxSms));
+  return checkCount(flags.threads, maxCpuThreads);
 }
 
 static std::optional<std::string>
@@ -153,7 +165,7 @@ getDestination(const cl::opt<std::string> &flag) {
 }
 
 Result<Options> run::parseOptions(int argc, char **argv) {
-  // libLLVM registers thousands of flags of its own, which mean nothing here.
+  // LLVM registers hundreds of flags of its own, which mean nothing here.
   llvm::SmallVector<cl::Option *> foreign;
   for (const auto &[name, option] : cl::getRegisteredOptions())
     if (!name.starts_with("help") && name != "h" && name != "version")
@@ -172,17 +184,14 @@ Result<Options> run::parseOptions(int argc, char **argv) {
   options.program = flags.program;
   options.entry = flags.entry;
   options.device = flags.device;
-  if (flags.sms.getNumOccurrences() || flags.blockOrder.getNumOccurrences() ||
-      flags.epilogues.getNumOccurrences()) {
+  if (flags.simulatedSms.getNumOccurrences() ||
+      flags.blockOrder.getNumOccurrences() ||
+      flags.epilogues.getNumOccurrences() || flags.jacobi.getNumOccurrences()) {
     if (options.device == DeviceKind::Auto)
       options.device = DeviceKind::Simulator;
     if (options.device != DeviceKind::Simulator)
-      return makeError(
-          "--sim-sms, --sim-block-order and --sim-epilogues need --device=sim");
+      return Error{"the --sim- flags need --device=sim"};
   }
-  if (flags.graph && (options.device == DeviceKind::Cpu ||
-                      options.device == DeviceKind::Reference))
-    return makeError("--graph needs --device=cuda or --device=sim");
   if (flags.arch.getNumOccurrences()) {
     Result<Target> target = parseTarget(flags.arch);
     FUSION_TRY(target);
@@ -196,8 +205,13 @@ Result<Options> run::parseOptions(int argc, char **argv) {
                        toString(options.device));
     options.target = *target;
   }
+  if ((flags.graph || flags.sms) && (options.device == DeviceKind::Cpu ||
+                                     options.device == DeviceKind::Reference))
+    return makeError("--{} needs --device=cuda or --device=sim",
+                     flags.graph ? "graph" : "sms");
   options.threads = flags.threads;
-  options.simulatedSms = flags.sms;
+  options.smCount = flags.sms ? flags.sms : flags.simulatedSms;
+  options.jacobi = flags.jacobi;
   options.blockOrder = flags.blockOrder;
   options.epilogues = flags.epilogues;
   options.inputs = flags.inputs;

@@ -4,8 +4,7 @@
 #define FUSION_TOOLS_FUSION_RUN_OPTIONS_H
 
 #include "fusion/Analysis/Target.h"
-#include "fusion/Simulator/Simulator.h"
-#include "fusion/Support/Result.h"
+#include "fusion/Runtime/Device.h"
 
 #include <optional>
 #include <string>
@@ -26,9 +25,11 @@ struct Options {
   /// What `--arch` names.
   std::optional<Target> target;
   int threads = 0;
-  int simulatedSms = 0;
+  /// What grids are sized for, and the simulated GPU has.
+  int smCount = 0;
   FusionSimBlockOrder blockOrder = FusionSimBlockOrderForward;
   FusionSimEpilogues epilogues = FusionSimEpiloguesRun;
+  FusionSimJacobi jacobi = FusionSimJacobiConverge;
 
   /// At most one of these three is given.
   std::vector<std::string> inputs;

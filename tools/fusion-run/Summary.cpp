@@ -63,18 +63,15 @@ static std::string countSteps(const Plan &plan) {
   return calls ? text + ", " + formatCount(calls, "library call") : text;
 }
 
-std::string run::summarizeSteps(const Compilation &compilation) {
+std::string run::summarizeSteps(const Plan &plan) {
   constexpr size_t maxListed = 20;
-  const Plan &plan = compilation.plan;
   std::vector<Row> rows = {{"kernel", "ops", "bytes", "unfused", "registers"}};
   // A CPU's kernels have no registers to report.
   if (plan.architecture == 0)
     rows.front().pop_back();
   uint64_t totalBytes = 0;
   for (auto [index, step] : llvm::enumerate(plan.steps)) {
-    // A package's steps have no description.
-    StepInfo info =
-        compilation.steps.empty() ? StepInfo() : compilation.steps[index];
+    const StepInfo &info = step.info;
     uint64_t bytes = getBytesMoved(plan, step);
     totalBytes += bytes;
     auto describe = [&](const auto &action) {
@@ -87,10 +84,9 @@ std::string run::summarizeSteps(const Compilation &compilation) {
   }
   if (plan.steps.size() > maxListed)
     rows.push_back({fmt::format("and {} more", plan.steps.size() - maxListed)});
-  rows.push_back({"total", countSteps(plan), formatBytes(totalBytes),
-                  compilation.steps.size() == plan.steps.size()
-                      ? formatBytes(compilation.unfusedBytes)
-                      : "-"});
+  rows.push_back(
+      {"total", countSteps(plan), formatBytes(totalBytes),
+       plan.statistics ? formatBytes(plan.statistics->unfusedBytes) : "-"});
   return formatTable(rows, /*textColumns=*/2);
 }
 
@@ -113,15 +109,14 @@ static std::string describeLaunch(const Plan &plan, const LibraryCall &call) {
                      formatBytes(plan.buffers[call.scratch].bytes));
 }
 
-std::string run::explainSteps(const Compilation &compilation) {
-  const Plan &plan = compilation.plan;
+std::string run::explainSteps(const Plan &plan) {
   std::string text;
   auto addField = [&](std::string_view label, const Row &lines) {
     for (const std::string &line : lines)
       text += fmt::format("  {:<10}{}\n", std::exchange(label, ""), line);
   };
-  for (auto [index, step, info] :
-       llvm::enumerate(plan.steps, compilation.steps)) {
+  for (auto [index, step] : llvm::enumerate(plan.steps)) {
+    const StepInfo &info = step.info;
     text += fmt::format("{}step {}: {}\n", index ? "\n" : "", index, step.name);
     addField("source", info.sourceLines);
     addField("schedule", {info.schedule});

@@ -3,16 +3,16 @@
 #ifndef FUSION_TOOLS_FUSION_RUN_SUMMARY_H
 #define FUSION_TOOLS_FUSION_RUN_SUMMARY_H
 
-#include "fusion/Compiler/Compiler.h"
 #include "fusion/Reference/Check.h"
+#include "fusion/Runtime/Plan.h"
 
 namespace fusion::run {
 
 /// A short table of the steps.
-std::string summarizeSteps(const Compilation &compilation);
+std::string summarizeSteps(const Plan &plan);
 
 /// Each step's source lines and schedule, and why it ends where it does.
-std::string explainSteps(const Compilation &compilation);
+std::string explainSteps(const Plan &plan);
 
 /// A line for each result: its values if they are few, or else their range.
 std::string summarizeResults(std::span<const Tensor> results);

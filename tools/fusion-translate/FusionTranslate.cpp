@@ -1,4 +1,5 @@
 #include "../Failures.h"
+#include "../Tools.h"
 
 #include "fusion/Compiler/Compiler.h"
 #include "fusion/Compiler/Pipeline.h"
@@ -104,7 +105,7 @@ static Result<std::string> translate(const Options &options) {
 
 static Status run(const Options &options) {
   if (options.output != "-" && llvm::sys::fs::is_regular_file(options.output) &&
-      llvm::sys::fs::equivalent(options.input, options.output))
+      llvm::sys::fs::equivalent(getProgramFile(options.input), options.output))
     return makeError("cannot write '{}': it is the program",
                      options.output.getValue());
   if (options.format == Format::Package && options.output == "-" &&
@@ -118,8 +119,7 @@ static Status run(const Options &options) {
   return flushStandardOutput();
 }
 
-// NOLINTNEXTLINE(bugprone-exception-escape): fmt throws only on a bad format.
-int main(int argc, char **argv) {
+int fusion::runFusionTranslate(int argc, char **argv) {
   llvm::InitLLVM init(argc, argv);
   exitWhenOutOfMemory();
   blockWriteSignals();

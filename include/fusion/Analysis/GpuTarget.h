@@ -20,6 +20,10 @@ struct GpuTarget {
   bool hasFp8() const { return architecture >= 89; }
 };
 
+/// What to compile for, for a GPU of `capability`: the newest architecture that
+/// it runs, be that through PTX.
+Result<GpuTarget> findGpuTarget(int capability, int smCount);
+
 /// The compute capability that a name such as "sm_90" stands for.
 Result<int> parseArchitecture(std::string_view name);
 

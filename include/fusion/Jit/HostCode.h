@@ -3,15 +3,13 @@
 #ifndef FUSION_JIT_HOSTCODE_H
 #define FUSION_JIT_HOSTCODE_H
 
-#include "fusion/Runtime/CPU/Executable.h"
+#include "fusion/Runtime/Plan.h"
 
 namespace fusion {
 
-/// Fails if this CPU lacks a feature that `plan` was compiled for.
-Result<cpu::Code> linkHostCode(const Plan &plan);
-
-/// Links `plan` and loads it.
-Result<cpu::Executable> loadOnCpu(Plan plan, int threads = 0);
+/// Sets `plan.hostCode`, unless the Plan is for a GPU. Fails if this CPU lacks
+/// a feature that it was compiled for.
+Status linkHostCode(Plan &plan);
 
 } // namespace fusion
 

@@ -47,8 +47,14 @@ struct KernelCacheOptions {
 class KernelCompiler {
 public:
   KernelCompiler() : KernelCompiler(KernelCacheOptions::getDefault()) {}
-  explicit KernelCompiler(KernelCacheOptions options);
+  /// Once `isCancelled` holds, on any thread, no kernel is begun.
+  explicit KernelCompiler(
+      KernelCacheOptions options,
+      std::function<bool()> isCancelled = [] { return false; });
   ~KernelCompiler();
+
+  /// Fails if NVRTC is missing or too old.
+  static Status checkNvrtc();
 
   /// One image for each source. Different texts are compiled in parallel, and
   /// each at most once. `architecture` is 90 for sm_90.

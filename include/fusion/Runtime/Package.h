@@ -8,8 +8,6 @@
 namespace fusion {
 
 struct Package {
-  /// Without the `%`. Empty where the source has none.
-  std::vector<std::string> argumentNames;
   /// At least one. They have the same arguments, results and donors.
   std::vector<Plan> plans;
 

@@ -9,6 +9,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <string>
 #include <variant>
 #include <vector>
@@ -66,12 +67,44 @@ struct LibraryCall {
   std::vector<Step> fallback;
 };
 
+/// What a step does, in the source's terms.
+struct StepInfo {
+  std::vector<std::string> ops;
+  std::vector<std::string> sourceLines;
+  std::string schedule;
+  /// Why neighbouring ops are in other steps.
+  std::vector<std::string> boundaries;
+  /// What its ops would read and write with a kernel for each.
+  uint64_t unfusedBytes = 0;
+};
+
 /// One thing that is put on the stream.
 struct Step {
   std::string name;
   std::vector<BufferId> reads;
   std::vector<BufferId> writes;
   std::variant<KernelLaunch, LibraryCall> action;
+  /// Empty in a fallback, and in a package.
+  StepInfo info;
+};
+
+/// What compiling a Plan took, and saved.
+struct CompileStatistics {
+  uint64_t unfusedBytes = 0;
+  double milliseconds = 0;
+  /// The time of NVRTC's runs, summed over the threads.
+  double nvrtcMilliseconds = 0;
+  int nvrtcRuns = 0, llvmRuns = 0;
+};
+
+/// A CPU's kernels, linked into this process. The compiler does that, so that
+/// the runtime needs no LLVM.
+struct HostCode {
+  /// Runs blocks `first` to `end - 1`. `parameters` are the launch's others.
+  using Kernel = void (*)(void *const *parameters, int64_t first, int64_t end);
+  std::vector<Kernel> kernels;
+  /// Keeps them in memory.
+  std::shared_ptr<const void> owner;
 };
 
 struct Plan {
@@ -87,6 +120,8 @@ struct Plan {
   std::string cpuFeatures;
   std::vector<TensorType> arguments;
   std::vector<TensorType> results;
+  /// Without the `%`. Empty where the source has none.
+  std::vector<std::string> argumentNames;
   /// For each result that is written over an argument, that argument.
   std::map<uint32_t, uint32_t> donors;
   std::vector<std::vector<std::byte>> constants;
@@ -94,13 +129,13 @@ struct Plan {
   std::vector<KernelImage> kernels;
   std::vector<Step> steps;
   uint64_t workspaceBytes = 0;
+  HostCode hostCode;
+  /// Absent in a package.
+  std::optional<CompileStatistics> statistics;
 };
 
 /// The size of the buffers that `step` reads plus those that it writes.
 uint64_t getBytesMoved(const Plan &plan, const Step &step);
-
-/// Fails unless `arguments` have the types that `plan` takes.
-Status checkArguments(const Plan &plan, std::span<const Tensor> arguments);
 
 /// Sets each temporary's offset and the workspace's size. Temporaries that are
 /// never live in the same step share memory.

@@ -47,6 +47,9 @@ public:
            std::ranges::equal(getAxes(), other.getAxes());
   }
 
+  /// The part from `first` to `end - 1` along the last of the axes.
+  StridedView slice(int64_t first, int64_t end) const;
+
   /// For a view of this process's memory.
   void copy(CopyDirection direction, std::byte *dense) const;
 

@@ -1,9 +1,9 @@
-// The host's LAPACK, which is loaded at run time so that all else works
-// without.
+// LAPACK's routines, by element type.
 
 #ifndef FUSION_SUPPORT_LAPACK_H
 #define FUSION_SUPPORT_LAPACK_H
 
+#include "fusion/Support/Blas.h"
 #include "fusion/Support/Tensor.h"
 
 #include <complex>
@@ -18,7 +18,7 @@ using RealOf = decltype(std::real(T()));
 
 /// The routines for `T`: float, double or their std::complex. Arguments and
 /// results are LAPACK's, less the workspace, which each copy of this object
-/// keeps for itself. A call uses only the calling thread.
+/// keeps for itself. Call them within a `Blas::SerialScope`.
 template <typename T>
 class Lapack {
 public:

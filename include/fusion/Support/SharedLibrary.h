@@ -46,7 +46,21 @@ private:
 
 /// The folder of the shared library that this code is in; or, in an executable,
 /// the `lib` folder beside the one that holds it.
-std::string getBundledLibraryFolder();
+std::string getOwnFolder();
+
+/// Where a wheel has the libraries that it brings along.
+inline std::string getBundledFolder() { return getOwnFolder() + "/fusion"; }
+
+/// Has `listCandidates` look in `folder`, after those that it knows.
+void addLibraryFolder(const std::string &folder);
+
+/// The files that have one of `names`, the best first: in the folders of
+/// `$FUSION_LIBRARY_PATH`, the added ones, `before`, the system's search and
+/// then `after`.
+std::vector<std::string>
+listCandidates(const std::vector<std::string> &names,
+               const std::vector<std::string> &before,
+               const std::vector<std::string> &after = {});
 
 } // namespace fusion
 

@@ -1,5 +1,7 @@
 #include "Gemm.h"
 
+#include "fusion/Support/Blas.h"
+
 using namespace fusion;
 using namespace fusion::cpu;
 
@@ -17,6 +19,7 @@ public:
              void *) const override {
     // The values of CBLAS's enumerations.
     constexpr int rowMajor = 101, plain = 111, transposed = 112;
+    Blas::SerialScope serial(*Blas::getWithCblas());
     for (int64_t i = 0; i < s.batch; ++i)
       dgemm(rowMajor, s.a.isKMajor ? plain : transposed,
             s.b.isKMajor ? transposed : plain, s.m, s.n, s.k, 1,
@@ -40,8 +43,9 @@ cpu::createBlasGemm(const GemmShape &shape) {
     return makeError("an operand's rows are {} elements apart, but BLAS takes "
                      "at most {}",
                      stride, INT32_MAX);
-  FUSION_TRY(getOpenBlas());
+  const Result<Blas> &blas = Blas::getWithCblas();
+  FUSION_TRY(blas);
   BlasGemm::Dgemm *dgemm = nullptr;
-  FUSION_TRY(getOpenBlas()->bind("cblas_dgemm", dgemm));
+  FUSION_TRY(blas->bind("cblas_dgemm", dgemm));
   return std::make_shared<BlasGemm>(shape, dgemm);
 }

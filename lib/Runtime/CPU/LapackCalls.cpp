@@ -110,6 +110,7 @@ Status PreparedLapack<T>::run(std::span<void *const> buffers, void *,
         }
         // Each thread keeps its workspace from one call to the next.
         thread_local Lapack<T> lapack = prototype;
+        Blas::SerialScope serial(*Blas::getWithLapacke());
         try {
           for (int64_t index = first; index < end; ++index)
             solve(lapack, buffers, index);

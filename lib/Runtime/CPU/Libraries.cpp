@@ -12,21 +12,6 @@ Preparation Libraries::prepare(const Problem &problem, uint64_t scratchBytes) {
   return entry->second;
 }
 
-const Result<SharedLibrary> &cpu::getOpenBlas() {
-  static const Result<SharedLibrary> library = []() -> Result<SharedLibrary> {
-    // LAPACK shares this library, whose own calls must not reach PyTorch's MKL.
-    Result<SharedLibrary> file = SharedLibrary::open(
-        {"libopenblas.so.0"}, SharedLibrary::Lookup::LibraryFirst);
-    if (!file)
-      return makeError("cannot load OpenBLAS: {}", file.error().message);
-    void (*setThreads)(int) = nullptr;
-    FUSION_TRY(file->bind("openblas_set_num_threads", setThreads));
-    setThreads(1);
-    return file;
-  }();
-  return library;
-}
-
 Result<std::byte *> cpu::getThreadScratch(uint64_t bytes) {
   thread_local std::optional<Tensor> memory;
   if (!memory || memory->getBytes().size() < bytes) {

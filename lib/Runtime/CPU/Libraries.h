@@ -38,10 +38,6 @@ private:
   std::map<std::pair<Problem, uint64_t>, Preparation> prepared;
 };
 
-/// OpenBLAS, told to start no threads of its own: they would compete with
-/// OpenMP's, and their number could change a result's bits.
-const Result<SharedLibrary> &getOpenBlas();
-
 /// At least `bytes`, aligned to 64, that are this thread's until it asks again.
 /// The memory is allocated only when a thread needs more than ever before.
 Result<std::byte *> getThreadScratch(uint64_t bytes);

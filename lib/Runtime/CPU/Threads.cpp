@@ -1,7 +1,11 @@
 #include "Threads.h"
 
-#include "fusion/Runtime/CPU/Executable.h"
+#include "fusion/Runtime/Device.h"
 #include "fusion/Support/SharedLibrary.h"
+#include "fusion/Support/Stack.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
 
 #include <algorithm>
 #include <atomic>
@@ -19,9 +23,29 @@ struct OpenMp {
 };
 } // namespace
 
+static constexpr const char *openMpName = "libgomp.so.1";
+
+/// A child has none of its parent's threads, and would wait for them for ever.
+/// So they end before a fork, and each process starts its own when it needs
+/// them. The pool may be PyTorch's so far, which a child's first call would
+/// share.
+static void endThreadsBeforeFork() {
+  constexpr int softPause = 1;
+  void *library = dlopen(openMpName, RTLD_LAZY | RTLD_NOLOAD);
+  if (void *pause =
+          library ? dlsym(library, "omp_pause_resource_all") : nullptr)
+    reinterpret_cast<int (*)(int)>(pause)(softPause);
+}
+
+[[gnu::constructor]] static void watchForks() {
+  pthread_atfork(endThreadsBeforeFork, nullptr, nullptr);
+}
+
 static const Result<OpenMp> &getOpenMp() {
   static const Result<OpenMp> loaded = []() -> Result<OpenMp> {
-    Result<SharedLibrary> file = SharedLibrary::open({"libgomp.so.1"});
+    // Whoever loads one later gets this one, so the system's comes first.
+    Result<SharedLibrary> file = SharedLibrary::open(
+        {openMpName, getBundledFolder() + "/" + openMpName});
     FUSION_TRY(file);
     OpenMp omp{};
     FUSION_TRY(file->bind("GOMP_parallel", omp.parallel));
@@ -34,15 +58,15 @@ static const Result<OpenMp> &getOpenMp() {
   return loaded;
 }
 
-int cpu::getDefaultThreadCount() {
+static int getDefaultThreadCount() {
   return getOpenMp() ? getOpenMp()->getMaxThreads() : 1;
 }
 
 Result<Threads> Threads::create(int count) {
-  if (count < 0 || count > Executable::maxThreads)
+  if (count < 0 || count > maxCpuThreads)
     return makeError("the thread count is {}, but must be from 0 to {}", count,
-                     Executable::maxThreads);
-  if (count > 1 && !getOpenMp())
+                     maxCpuThreads);
+  if (!getOpenMp() && count > 1)
     return makeError("{} threads need OpenMP: {}", count,
                      getOpenMp().error().message);
   return Threads(count);
@@ -69,7 +93,7 @@ void Threads::run(int64_t items, int64_t most, const void *body,
   auto runMember = [&] {
     int64_t shares = std::min<int64_t>(omp.getTeamSize(), most);
     if (int thread = omp.getThread(); thread < shares)
-      runShare(thread, shares);
+      withStack(runStackBytes * 3 / 4, [&] { runShare(thread, shares); });
   };
   omp.parallel(
       [](void *member) { (*static_cast<decltype(runMember) *>(member))(); },

@@ -17,7 +17,6 @@ class CublasLt {
   SharedLibrary file;
 
 public:
-  static constexpr const char *fileName = "libcublasLt.so.13";
   static constexpr cublasStatus_t missingSymbol = CUBLAS_STATUS_INTERNAL_ERROR;
 
   explicit CublasLt(SharedLibrary file) : file(std::move(file)) {}

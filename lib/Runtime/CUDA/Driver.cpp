@@ -13,6 +13,7 @@ Result<std::unique_ptr<Driver>> Driver::open(const std::string &path) {
   FUSION_TRY(library);
   auto driver = std::make_unique<Driver>(std::move(*library));
   FUSION_TRY(driver->cuInit(0));
+  FUSION_TRY(driver->cuDriverGetVersion(&driver->version));
   return driver;
 }
 

@@ -18,6 +18,7 @@ class Driver {
   using Library = Driver;
   SharedLibrary library;
   decltype(::fusionSimGetLastError) *getSimulatorError = nullptr;
+  int version = 0;
 
 public:
   static constexpr CUresult missingSymbol = CUDA_ERROR_NOT_SUPPORTED;
@@ -30,10 +31,13 @@ public:
   Driver &operator=(const Driver &) = delete;
 
   bool isSimulator() const { return getSimulatorError != nullptr; }
+  /// The newest CUDA that it runs, as in 12080 for 12.8.
+  int getVersion() const { return version; }
   const SharedLibrary &getFile() const { return library; }
   Error describeFailure(std::string_view call, CUresult code) const;
 
   FUSION_ENTRY_POINT(cuInit);
+  FUSION_ENTRY_POINT(cuDriverGetVersion);
   FUSION_ENTRY_POINT(cuGetErrorName);
   FUSION_ENTRY_POINT(cuGetErrorString);
   FUSION_ENTRY_POINT(cuDeviceGet);
@@ -48,6 +52,9 @@ public:
   FUSION_ENTRY_POINT(cuMemFree);
   FUSION_ENTRY_POINT(cuMemcpyHtoD);
   FUSION_ENTRY_POINT(cuMemcpyDtoH);
+  FUSION_ENTRY_POINT(cuMemcpyDtoDAsync);
+  FUSION_ENTRY_POINT(cuMemcpyDtoHAsync);
+  FUSION_ENTRY_POINT(cuMemcpyHtoDAsync);
   FUSION_ENTRY_POINT(cuModuleLoadData);
   FUSION_ENTRY_POINT(cuModuleUnload);
   FUSION_ENTRY_POINT(cuModuleGetFunction);
@@ -65,7 +72,9 @@ public:
   FUSION_ENTRY_POINT(cuEventCreate);
   FUSION_ENTRY_POINT(cuEventDestroy);
   FUSION_ENTRY_POINT(cuEventRecord);
-  FUSION_ENTRY_POINT(cuEventElapsedTime);
+  /// Drivers before 570 lack the version that the header names.
+  EntryPoint<Library, decltype(::cuEventElapsedTime)> cuEventElapsedTime{
+      *this, "cuEventElapsedTime"};
   FUSION_ENTRY_POINT(fusionSimCreateDevice);
   FUSION_ENTRY_POINT(fusionSimDestroyDevice);
   FUSION_ENTRY_POINT(fusionSimGetCounters);

@@ -13,6 +13,16 @@ using namespace fusion::cuda;
 using Routine = LapackProblem::Routine;
 using Vectors = LapackProblem::Vectors;
 
+static bool isJacobi(const LapackProblem &problem) {
+  return problem.routine == Routine::Syevj ||
+         problem.routine == Routine::Gesvdj;
+}
+
+static uint64_t alignScratch(uint64_t bytes) {
+  constexpr uint64_t unit = Plan::workspaceAlignment;
+  return (bytes + unit - 1) / unit * unit;
+}
+
 namespace {
 /// Memory, as whatever pointer a function takes.
 struct Address {
@@ -31,6 +41,7 @@ struct Chunk {
   Address info, workspace;
   /// For the step's first buffers, arrays of each matrix's address.
   std::array<Address, 2> pointers;
+  CUstream stream;
 };
 
 /// The scratch memory holds the arrays of pointers, then the workspace.
@@ -61,23 +72,19 @@ protected:
   std::shared_ptr<SolverSession> session;
   LapackProblem problem;
   LapackChoice choice;
+  std::vector<uint64_t> strides;
   uint64_t workspaceBytes = 0;
 
 private:
   /// The Jacobi routines take matrices that lie end to end instead.
   size_t getArrayCount() const {
-    if (!choice.isBatched || problem.routine == Routine::Syevj ||
-        problem.routine == Routine::Gesvdj)
+    if (!choice.isBatched || isJacobi(problem))
       return 0;
     return problem.routine == Routine::Trsm ? 2 : 1;
   }
   uint64_t getArrayBytes() const {
-    constexpr uint64_t unit = Plan::workspaceAlignment;
-    return (choice.matricesPerCall * sizeof(CUdeviceptr) + unit - 1) / unit *
-           unit;
+    return alignScratch(choice.matricesPerCall * sizeof(CUdeviceptr));
   }
-
-  std::vector<uint64_t> strides;
 };
 } // namespace
 
@@ -91,7 +98,8 @@ Status PreparedLapack::enqueue(std::span<const CUdeviceptr> buffers,
   if (buffers.size() != strides.size())
     return makeError("the step has {} buffers, but {} needs {}", buffers.size(),
                      choice.name, strides.size());
-  Chunk chunk{.workspace = {scratch + getArrayCount() * getArrayBytes()}};
+  Chunk chunk{.workspace = {scratch + getArrayCount() * getArrayBytes()},
+              .stream = stream};
   std::lock_guard lock(session->mutex);
   FUSION_TRY(useStream(stream, chunk.workspace));
   for (int64_t first = 0; first < problem.batch; first += chunk.count) {
@@ -181,12 +189,13 @@ public:
   /// syevd and gesvdj are known to break a capture; of the rest nothing is.
   bool isCapturable() const override { return false; }
 
-private:
   Status start() override;
+  Status call(const Chunk &chunk) const override;
+
+private:
   Status useStream(CUstream stream, Address) const override {
     return library.cusolverDnSetStream(session->solver, stream);
   }
-  Status call(const Chunk &chunk) const override;
   Status queryWorkspace(int count, int *size) const;
   cusolverEigMode_t getJob() const {
     return problem.vectors == Vectors::None ? CUSOLVER_EIG_MODE_NOVECTOR
@@ -292,16 +301,120 @@ Status PreparedCusolver::call(const Chunk &chunk) const {
   return makeError("cuSOLVER has no such routine");
 }
 
+//===----------------------------------------------------------------------===//
+// cuSOLVER's Jacobi routines
+//===----------------------------------------------------------------------===//
+
+/// The problem of one matrix, for the routine that is not Jacobi's.
+static LapackProblem getOrdinary(LapackProblem problem) {
+  problem.batch = 1;
+  problem.routine =
+      problem.routine == Routine::Syevj ? Routine::Syevd : Routine::Gesvd;
+  if (problem.routine == Routine::Gesvd && problem.vectors == Vectors::Thin)
+    problem.vectors = Vectors::Full;
+  return problem;
+}
+
+namespace {
+/// Solves each matrix that fails to converge again, with the ordinary routine.
+/// That takes a copy of the matrices, after the workspace, and a wait.
+class PreparedJacobi : public PreparedCusolver {
+public:
+  PreparedJacobi(const std::shared_ptr<SolverSession> &session,
+                 const LapackProblem &problem, const SharedLibrary &file,
+                 const Driver &driver)
+      : PreparedCusolver(session, problem, file), driver(driver),
+        ordinary(session, getOrdinary(problem), file),
+        infos(choice.matricesPerCall) {}
+
+private:
+  Status start() override;
+  Status call(const Chunk &chunk) const override;
+  Status solveAgain(const Chunk &chunk, int index) const;
+  Status takeAdjoint(CUdeviceptr matrix, CUstream stream) const;
+  Status download(void *host, CUdeviceptr device, size_t bytes,
+                  CUstream stream) const {
+    FUSION_TRY(driver.cuMemcpyDtoHAsync(host, device, bytes, stream));
+    return driver.cuStreamSynchronize(stream);
+  }
+
+  const Driver &driver;
+  PreparedCusolver ordinary;
+  uint64_t copyOffset = 0;
+  /// The session's mutex guards these.
+  mutable std::vector<int> infos;
+};
+} // namespace
+
+Status PreparedJacobi::start() {
+  FUSION_TRY(PreparedCusolver::start());
+  FUSION_TRY(ordinary.start());
+  copyOffset =
+      alignScratch(std::max(workspaceBytes, ordinary.getScratchBytes()));
+  workspaceBytes = copyOffset + choice.matricesPerCall * strides[0];
+  return {};
+}
+
+/// `gesvd` gives V's adjoint, where `gesvdj` gives V. It has at most 32 rows.
+Status PreparedJacobi::takeAdjoint(CUdeviceptr matrix, CUstream stream) const {
+  size_t order = problem.n, width = getByteWidth(problem.type);
+  std::vector<std::byte> given(order * order * width), adjoint(given.size());
+  FUSION_TRY(download(given.data(), matrix, given.size(), stream));
+  for (size_t index = 0; index < order * order; ++index) {
+    std::byte *end =
+        std::copy_n(&given[(index % order * order + index / order) * width],
+                    width, &adjoint[index * width]);
+    // The last byte holds the imaginary part's sign.
+    if (isComplex(problem.type))
+      end[-1] ^= std::byte{0x80};
+  }
+  FUSION_TRY(
+      driver.cuMemcpyHtoDAsync(matrix, adjoint.data(), adjoint.size(), stream));
+  return driver.cuStreamSynchronize(stream);
+}
+
+Status PreparedJacobi::solveAgain(const Chunk &chunk, int index) const {
+  Chunk one = chunk;
+  one.count = 1;
+  for (size_t i = 0; i < strides.size(); ++i)
+    one.buffers[i].value += index * strides[i];
+  one.info = one.buffers[strides.size() - 1];
+  FUSION_TRY(driver.cuMemcpyDtoDAsync(one.buffers[0].value,
+                                      chunk.workspace.value + copyOffset +
+                                          index * strides[0],
+                                      strides[0], chunk.stream));
+  FUSION_TRY(ordinary.call(one));
+  if (problem.routine == Routine::Syevj || problem.vectors == Vectors::None)
+    return {};
+  return takeAdjoint(one.buffers[4].value, chunk.stream);
+}
+
+Status PreparedJacobi::call(const Chunk &chunk) const {
+  FUSION_TRY(driver.cuMemcpyDtoDAsync(chunk.workspace.value + copyOffset,
+                                      chunk.buffers[0].value,
+                                      chunk.count * strides[0], chunk.stream));
+  FUSION_TRY(PreparedCusolver::call(chunk));
+  FUSION_TRY(download(infos.data(), chunk.info.value, chunk.count * sizeof(int),
+                      chunk.stream));
+  for (int index = 0; index < chunk.count; ++index)
+    if (infos[index] > 0)
+      FUSION_TRY(solveAgain(chunk, index));
+  return {};
+}
+
 Preparation Libraries::prepareNew(const LapackProblem &problem, uint64_t) {
   bool isCublas = LapackChoice(problem).isCublas;
   Result<SharedLibrary> file =
-      open(isCublas ? Cublas::fileName : Cusolver::fileName);
+      open(isCublas ? ToolkitLibrary::Cublas : ToolkitLibrary::Cusolver);
   FUSION_TRY(file);
   if (!solvers)
     solvers = std::make_shared<SolverSession>(context);
   std::shared_ptr<PreparedLapack> call;
   if (isCublas)
     call = std::make_shared<PreparedCublas>(solvers, problem, *file);
+  else if (isJacobi(problem))
+    call = std::make_shared<PreparedJacobi>(solvers, problem, *file,
+                                            *context->driver);
   else
     call = std::make_shared<PreparedCusolver>(solvers, problem, *file);
   FUSION_TRY(call->load());

@@ -1,14 +1,12 @@
 #include "Libraries.h"
 
-#include "fusion/Runtime/CUDA/Toolkit.h"
-
 using namespace fusion;
 using namespace fusion::cuda;
 
-Result<SharedLibrary> Libraries::open(const std::string &name) const {
+Result<SharedLibrary> Libraries::open(ToolkitLibrary library) const {
   if (context->driver->isSimulator())
     return context->driver->getFile();
-  return openToolkitLibrary(name);
+  return openToolkitLibrary(library, context->driver->getVersion());
 }
 
 Preparation Libraries::prepare(const Problem &problem, uint64_t scratchBytes) {

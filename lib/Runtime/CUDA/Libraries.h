@@ -5,6 +5,7 @@
 
 #include "Driver.h"
 
+#include "fusion/Runtime/CUDA/Toolkit.h"
 #include "fusion/Runtime/Plan.h"
 
 #include <map>
@@ -47,7 +48,7 @@ private:
   Preparation prepareNew(const LapackProblem &problem, uint64_t scratchBytes);
 
   /// The simulator stands in for every library.
-  Result<SharedLibrary> open(const std::string &name) const;
+  Result<SharedLibrary> open(ToolkitLibrary library) const;
 
   std::shared_ptr<const Context> context;
   std::shared_ptr<const CublasLtSession> cublasLt;

@@ -57,7 +57,11 @@ Result<bool> PreparedMatmul::chooseAlgorithm(uint64_t scratchBytes) {
       session->handle, descriptors.operation, descriptors.a, descriptors.b,
       descriptors.d, descriptors.d, descriptors.preference, results.size(),
       results.data(), &count);
-  if (code == CUBLAS_STATUS_NOT_SUPPORTED)
+  // No status is promised for a bias that it can't add. If the cause is
+  // another, the fallback meets it again.
+  if (code == CUBLAS_STATUS_NOT_SUPPORTED ||
+      (code != CUBLAS_STATUS_SUCCESS &&
+       descriptors.matmul.addend == Matmul::Addend::Row))
     return false;
   FUSION_TRY(heuristic.check(code));
   // The fastest comes first. Timing them could choose otherwise in each run.
@@ -92,7 +96,7 @@ Status PreparedMatmul::enqueue(std::span<const CUdeviceptr> buffers,
 
 Preparation Libraries::prepareNew(const Matmul &matmul, uint64_t scratchBytes) {
   if (!cublasLt) {
-    Result<SharedLibrary> file = open(CublasLt::fileName);
+    Result<SharedLibrary> file = open(ToolkitLibrary::CublasLt);
     FUSION_TRY(file);
     auto session = std::make_shared<CublasLtSession>(context, *file);
     FUSION_TRY(session->library.cublasLtCreate(&session->handle));

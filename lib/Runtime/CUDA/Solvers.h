@@ -77,7 +77,6 @@ class Cublas : public TypedLibrary {
 
 public:
   using TypedLibrary::TypedLibrary;
-  static constexpr const char *fileName = "libcublas.so.13";
   static constexpr cublasStatus_t missingSymbol = CUBLAS_STATUS_INTERNAL_ERROR;
 
   FUSION_ENTRY_POINT(cublasCreate);
@@ -94,7 +93,6 @@ class Cusolver : public TypedLibrary {
 
 public:
   using TypedLibrary::TypedLibrary;
-  static constexpr const char *fileName = "libcusolver.so.12";
   static constexpr cusolverStatus_t missingSymbol =
       CUSOLVER_STATUS_INTERNAL_ERROR;
 

@@ -1,6 +1,4 @@
-#include "fusion/Runtime/CUDA/StridedCopier.h"
-
-#include "Driver.h"
+#include "StridedCopier.h"
 
 #include <bit>
 
@@ -85,13 +83,16 @@ static std::string buildPtx() {
                      fmt::arg("moves", moves));
 }
 
-Result<StridedCopier> StridedCopier::load(const Device &device) {
-  StridedCopier copier(device);
-  FUSION_TRY(device.getContext()->enter([&](const Driver &driver) -> Status {
+Result<StridedCopier>
+StridedCopier::load(std::shared_ptr<const Context> context, int smCount) {
+  StridedCopier copier;
+  copier.context = std::move(context);
+  copier.smCount = smCount;
+  FUSION_TRY(copier.context->enter([&](const Driver &driver) -> Status {
     CUmodule module = nullptr;
     FUSION_TRY(driver.cuModuleLoadData(&module, buildPtx().c_str()));
     copier.module = std::make_shared<Owned<CUmodule, &Driver::cuModuleUnload>>(
-        device.getContext(), module);
+        copier.context, module);
     return driver.cuModuleGetFunction(&copier.kernel, module, "copy_strided");
   }));
   return copier;
@@ -128,9 +129,9 @@ Status StridedCopier::enqueue(const StridedView &view, CopyDirection direction,
   std::array<void *, values.size()> parameters;
   for (size_t index = 0; index < values.size(); ++index)
     parameters[index] = &values[index];
-  uint64_t blocks = std::min((words + threads - 1) / threads,
-                             blocksPerSm * device.getSmCount());
-  return device.getContext()->enter([&](const Driver &driver) {
+  uint64_t blocks =
+      std::min((words + threads - 1) / threads, blocksPerSm * smCount);
+  return context->enter([&](const Driver &driver) {
     return driver.cuLaunchKernel(kernel, blocks, 1, 1, threads, 1, 1,
                                  /*sharedMemBytes=*/0, stream,
                                  parameters.data(), /*extra=*/nullptr);

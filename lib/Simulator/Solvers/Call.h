@@ -83,6 +83,8 @@ public:
     Result<Lapack<Host<T>>> lapack = Lapack<Host<T>>::open();
     if (!lapack)
       note(Error{CUDA_ERROR_NOT_SUPPORTED, lapack.error().message});
+    else if (!serial)
+      serial.emplace(*Blas::getWithLapacke());
     return error ? std::nullopt : std::optional(*lapack);
   }
 
@@ -100,6 +102,7 @@ private:
   GlobalMemory &memory;
   MaybeError error;
   std::vector<Range> claimed;
+  std::optional<Blas::SerialScope> serial;
 };
 
 /// What the handles of both libraries hold.

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 
 from .. import _devices, _function
-from .._arrays import GPU_ALIGNMENT
+from .._arrays import resolve_lazy_tensor
 from ._builder import Builder, Type, Value
 
 
@@ -55,14 +55,15 @@ class Region:
         self.runs_on = _devices.choose(choice, str(device))
         is_gpu = device.type == "cuda"
         self.builder = Builder(is_gpu and torch.backends.cuda.matmul.fp32_precision == "tf32")
-        self._inputs: list[Layout] = []
+        # By their place among the program's arguments, which include the seeds.
+        self._inputs: dict[int, Layout] = {}
 
     def read(self, layout: Layout) -> Value:
         """The next input. It is read where it lies, whatever the order of its axes."""
         if 0 in layout.strides:
             strides = torch._prims_common.make_contiguous_strides_for(layout.shape)
             layout = Layout(layout.shape, tuple(strides), layout.dtype, layout.device)
-        self._inputs.append(layout.make_dense())
+        self._inputs[len(self.builder.arguments)] = layout.make_dense()
         order = layout.get_order()
         stored = Type(tuple(layout.shape[axis] for axis in order), layout.dtype)
         inverse = sorted(range(len(order)), key=order.__getitem__)
@@ -75,41 +76,40 @@ class Region:
         shapes = tuple(argument.shape for argument in self.builder.arguments)
         self.executable = _function.load(self.text, "", shapes, self.runs_on)
         self._outputs = [layout.make_dense() for _, layout in results]
-        self._workspace_bytes = self.executable.workspace_bytes
         self._seeds = self.builder.seeds
         self._is_gpu = self.device.type == "cuda"
         del self.builder
 
     def _conform(self, tensor: torch.Tensor, layout: Layout) -> torch.Tensor:
-        if (tensor.shape, tensor.dtype, tensor.device) != (layout.shape, layout.dtype, self.device):
+        """An input that is not as it was traced, but for its strides."""
+        if (tensor.shape, tensor.device) != (layout.shape, self.device):
             raise RuntimeError(f"an op gave {Layout.of(tensor)}, but was traced to give {layout}")
-        pairs = zip(tensor.stride(), layout.strides, layout.shape, strict=True)
-        is_aligned = (
-            tensor.data_ptr() % (GPU_ALIGNMENT if self._is_gpu else layout.dtype.itemsize) == 0
-        )
-        if is_aligned and not tensor.is_neg() and all(a == b or n < 2 for a, b, n in pairs):
-            return tensor
-        return layout.allocate().copy_(tensor)
+        # Some of PyTorch's kernels give another type than their traces do.
+        return resolve_lazy_tensor(tensor).to(layout.dtype)
+
+    def _allocate_workspace(self, size: int) -> tuple[torch.Tensor, int]:
+        workspace = torch.empty(size, dtype=torch.uint8, device=self.device)
+        return workspace, workspace.data_ptr()
 
     def __call__(self, *inputs: torch.Tensor) -> list[torch.Tensor]:
         # This list keeps any copy alive until its last use has been queued.
-        tensors = [
-            tensor
-            if tensor.stride() == layout.strides
-            and tensor.shape == layout.shape
-            and tensor.dtype is layout.dtype
-            and not (tensor.data_ptr() % GPU_ALIGNMENT or tensor.is_neg())
-            else self._conform(tensor, layout)
-            for tensor, layout in zip(inputs, self._inputs, strict=True)
-        ]
+        tensors = list(inputs)
         for index in self._seeds:
             tensors.insert(index, torch.randint(2**62, (2,), device=self.device))
+        strides: dict[int, Sequence[int]] = {}
+        for index, layout in self._inputs.items():
+            tensor = tensors[index]
+            if (
+                tensor.stride() != layout.strides
+                or tensor.shape != layout.shape
+                or tensor.dtype is not layout.dtype
+                or tensor.is_neg()
+                or not tensor.data_ptr()
+            ):
+                tensors[index] = tensor = self._conform(tensor, layout)
+                strides[index] = [tensor.stride(axis) for axis in layout.get_order()]
         outputs = [layout.allocate() for layout in self._outputs]
-        workspace = stream = 0
-        if self._workspace_bytes:
-            scratch = torch.empty(self._workspace_bytes, dtype=torch.uint8, device=self.device)
-            workspace = scratch.data_ptr()
-        if self._is_gpu:
-            stream = torch.cuda.current_stream(self.device).cuda_stream
-        self.executable.execute([each.data_ptr() for each in tensors + outputs], workspace, stream)
+        addresses = [each.data_ptr() for each in tensors + outputs]
+        stream = torch.cuda.current_stream(self.device).cuda_stream if self._is_gpu else 0
+        self.executable.run(addresses, strides, self._allocate_workspace, stream)
         return outputs

@@ -20,12 +20,14 @@ SECONDS = 300
 def vary(device, seed):
     """Flags that change a device's schedules, and two sets of flags that must change no bit."""
     choose = random.Random(f"flags {seed}")
+    if device == "ref":
+        return [], ["--seed=0"] * 2
     if device == "cpu":
         return [], [f"--threads={count}" for count in choose.sample([1, 2, 3, 7], 2)]
-    if device != "sim":
-        return [], ["--seed=0"] * 2
     # On few multiprocessors, small tensors take the persistent grids of large ones.
-    flags = [f"--sim-sms={choose.choice([1, 1, 3, 132])}"]
+    flags = [f"--sms={choose.choice([1, 1, 3, 132])}"]
+    if device == "cuda":
+        return flags, ["--seed=0"] * 2
     flags.append(f"--sim-epilogues={choose.choice(['run', 'run', 'refuse'])}")
     orders = choose.sample(["forward", "reverse", "shuffled"], 2)
     return flags, [f"--sim-block-order={order}" for order in orders]

@@ -3,6 +3,7 @@
 #include "fusion/Compiler/Compiler.h"
 #include "fusion/Jit/HostCode.h"
 #include "fusion/Jit/KernelCompiler.h"
+#include "fusion/Runtime/HostCalls.h"
 
 #include <cmath>
 #include <thread>
@@ -11,6 +12,17 @@ using namespace fusion;
 using testing::HasSubstr;
 
 namespace {
+Result<ExecutablePtr> loadOnCpu(Plan plan, int threads = 0) {
+  FUSION_TRY(linkHostCode(plan));
+  Result<DevicePtr> cpu = openCpu(threads);
+  FUSION_TRY(cpu);
+  return (*cpu)->load(std::move(plan));
+}
+
+Tensor runOn(const ExecutablePtr &executable, const Tensor &x) {
+  return std::move(unwrap(runOnTensors(*executable, {&x, 1})).front());
+}
+
 class CpuTest : public FolderTest {
 protected:
   /// A program from `!x` to `!y`, whose `body` takes `%x` and gives `%y`.
@@ -23,13 +35,13 @@ protected:
     Program program = unwrap(Program::load(path, ""));
     EXPECT_EQ(
         getMessage(program.specialize(unwrap(resolveShapes(program, {})))), "");
-    return unwrap(compile(program, CpuTarget::getHost(), compiler)).plan;
+    return unwrap(compile(program, CpuTarget::getHost(), compiler));
   }
 
   Tensor run(const Tensor &x, ElementType result, const std::string &body) {
     Plan plan = compileBody(toString(x.getType()),
                             toString({result, x.getType().shape}), body);
-    return std::move(unwrap(unwrap(loadOnCpu(plan)).run({&x, 1})).front());
+    return runOn(unwrap(loadOnCpu(plan)), x);
   }
 
   KernelCompiler compiler{{/*folder=*/""}};
@@ -114,8 +126,7 @@ TEST_F(CpuTest, ExtremaPropagateNansOfEitherSign) {
     Plan plan = compileBody(
         "tensor<4x2xf32>", "tensor<4xf32>",
         fmt::format("%y = fusion.reduce {} %x axes [1] : (!x) -> !y", kind));
-    std::vector<double> got =
-        getValues(unwrap(unwrap(loadOnCpu(plan)).run({&x, 1})).front());
+    std::vector<double> got = getValues(runOn(unwrap(loadOnCpu(plan)), x));
     EXPECT_TRUE(
         std::ranges::equal(got, std::array{nan, nan, zero, last}, isSame))
         << kind;
@@ -125,22 +136,21 @@ TEST_F(CpuTest, ExtremaPropagateNansOfEitherSign) {
 TEST_F(CpuTest, WritesLargeResultsAtAnyAlignment) {
   constexpr size_t count = 4 << 20;
   std::string type = fmt::format("tensor<{}xf32>", count);
-  cpu::Executable executable =
+  ExecutablePtr executable =
       unwrap(loadOnCpu(compileBody(type, type, "%y = arith.negf %x : !x")));
   std::vector<float> x(count, 1);
   for (size_t shift = 1; shift <= 16; ++shift) {
     std::vector<float> y(count + 17);
-    const void *argument = x.data();
-    void *result = &y[shift];
-    ASSERT_EQ(getMessage(executable.execute({{&argument, 1}, {&result, 1}})),
-              "");
+    std::array tensors = {std::bit_cast<uint64_t>(x.data()),
+                          std::bit_cast<uint64_t>(&y[shift])};
+    ASSERT_EQ(getMessage(executable->execute({tensors}, nullptr)), "");
     EXPECT_EQ(std::count(&y[shift], &y[shift + count], -1), count);
     EXPECT_EQ(std::ranges::count(y, 0), 17);
   }
 }
 
 TEST_F(CpuTest, ManyThreadsCallOneExecutable) {
-  cpu::Executable executable = unwrap(loadOnCpu(
+  ExecutablePtr executable = unwrap(loadOnCpu(
       compileBody("tensor<256x256xbf16>", "tensor<256x256xbf16>",
                   "%0 = fusion.dot %x, %x contract [1] x [0] : (!x, !x) -> !y\n"
                   "%y = arith.negf %0 : !y"),
@@ -148,10 +158,10 @@ TEST_F(CpuTest, ManyThreadsCallOneExecutable) {
   std::vector<std::jthread> callers;
   for (double value : {1, 2, 4, 8})
     callers.emplace_back([&, value] {
-      Tensor x = makeTensor(executable.getPlan().arguments[0],
+      Tensor x = makeTensor(executable->getPlan().arguments[0],
                             std::vector(256 * 256, value));
       for (int call = 0; call < 20; ++call)
-        EXPECT_THAT(getValues(unwrap(executable.run({&x, 1})).front()),
+        EXPECT_THAT(getValues(runOn(executable, x)),
                     testing::Each(-256 * value * value));
     });
 }
@@ -167,14 +177,6 @@ TEST_F(CpuTest, BatchSizesShareTheirCode) {
 TEST_F(CpuTest, RefusesWhatItCannotRun) {
   Plan plan =
       compileBody("tensor<4xf32>", "tensor<4xf32>", "%y = arith.negf %x : !x");
-  cpu::Executable executable = unwrap(loadOnCpu(plan));
-  std::array<float, 4> memory{};
-  const void *argument = memory.data();
-  void *result = nullptr;
-  EXPECT_THAT(getMessage(executable.execute({{&argument, 1}, {}})),
-              HasSubstr("the call has 0 results, but the program has 1"));
-  EXPECT_THAT(getMessage(executable.execute({{&argument, 1}, {&result, 1}})),
-              HasSubstr("result 0 is at 0x0, but needs memory aligned to 4"));
   EXPECT_THAT(getMessage(loadOnCpu(plan, -1)), HasSubstr("thread count is -1"));
 
   Plan damaged = plan;

@@ -1,7 +1,8 @@
 add_library(FakeDriver MODULE FakeDriver.cpp)
 target_link_libraries(FakeDriver PRIVATE FusionCudaHeaders)
 set_target_properties(FakeDriver PROPERTIES
-  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/fake-driver
+  OUTPUT_NAME cuda SUFFIX .so.1)
 
 fusion_unit_test(RuntimeTests
   CublasLtTest.cpp

@@ -50,7 +50,7 @@ protected:
                           CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET)};
   }
 
-  CublasLt library{unwrap(openToolkitLibrary(CublasLt::fileName))};
+  CublasLt library{unwrap(openToolkitLibrary(ToolkitLibrary::CublasLt))};
 };
 
 constexpr auto column = CUBLASLT_ORDER_COL;

@@ -1,4 +1,4 @@
-#include "fusion/Runtime/CUDA/Executable.h"
+#include "fusion/Runtime/HostCalls.h"
 
 #include "../Support/Testing.h"
 
@@ -7,7 +7,6 @@
 #include <thread>
 
 using namespace fusion;
-using namespace fusion::cuda;
 using testing::ElementsAre;
 using testing::HasSubstr;
 
@@ -17,7 +16,7 @@ constexpr BufferId argument = 0, constant = 1, result = 2;
 
 /// A plan that adds a constant to its argument once for each of `counts`, which
 /// say how many elements that step computes.
-Executable loadChain(const std::vector<int64_t> &counts) {
+ExecutablePtr loadChain(const std::vector<int64_t> &counts) {
   static KernelCompiler compiler({/*folder=*/""});
   KernelSource source{"add", R"(
     extern "C" __global__ void add(float *a, float *b, float *sum, long n) {
@@ -47,19 +46,18 @@ Executable loadChain(const std::vector<int64_t> &counts) {
     input = output;
   }
   layOutWorkspace(plan);
-  return unwrap(
-      Executable::load(unwrap(Device::openSimulator({}, SIMULATOR)), plan));
+  return unwrap(unwrap(openSimulator({.library = SIMULATOR}))->load(plan));
 }
 
-Result<std::vector<Tensor>> run(const Executable &executable,
+Result<std::vector<Tensor>> run(const ExecutablePtr &executable,
                                 const TensorType &type = vectorType) {
   Tensor x = makeTensor(type, {1, 2, 3, 4});
-  return executable.run({&x, 1});
+  return runOnTensors(*executable, {&x, 1});
 }
 
 TEST(ExecutableTest, RunsThroughReusedTemporariesFromManyThreads) {
-  Executable executable = loadChain({4, 4, 4, 4});
-  EXPECT_EQ(executable.getPlan().workspaceBytes, 512U);
+  ExecutablePtr executable = loadChain({4, 4, 4, 4});
+  EXPECT_EQ(executable->getPlan().workspaceBytes, 512U);
   std::vector<std::jthread> threads(8);
   for (std::jthread &thread : threads)
     thread = std::jthread([&] {
@@ -76,13 +74,13 @@ TEST(ExecutableTest, DoesNotLetAnOldTemporaryHideAMissingWrite) {
 }
 
 TEST(ExecutableTest, RefusesTheWrongType) {
-  EXPECT_EQ(getMessage(run(loadChain({4}), {ElementType::F32, {2, 2}})),
-            "argument 0 is tensor<2x2xf32>, but the program needs "
+  EXPECT_EQ(getMessage(run(loadChain({4}), {ElementType::F64, {4}})),
+            "argument 0 is tensor<4xf64>, but the program needs "
             "tensor<4xf32>");
 }
 
 TEST(ExecutableTest, GivesNoTimeFromTheSimulator) {
-  EXPECT_THAT(getMessage(loadChain({4}).measureMedianMs({})),
+  EXPECT_THAT(getMessage(measureMedianMs(*loadChain({4}), {})),
               HasSubstr("timing needs a GPU"));
 }
 } // namespace

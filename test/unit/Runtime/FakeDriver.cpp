@@ -1,9 +1,11 @@
 // Stands in for NVIDIA's driver to test the host code that the simulator never
-// reaches. It runs no kernels, and logs the calls that matter.
+// reaches. It runs no kernels, and logs the calls that matter. The variables
+// FAKE_ARCHITECTURE and FAKE_DRIVER_VERSION say what it passes for.
 
 #include <cuda.h>
 
 #include <cstdio>
+#include <cstdlib>
 #include <string>
 #include <utility>
 
@@ -13,6 +15,11 @@ static int contextDepth = 0;
 static CUresult record(const std::string &call) {
   callLog += call + " ";
   return contextDepth > 0 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT;
+}
+
+static int getSetting(const char *name, int otherwise) {
+  const char *text = std::getenv(name);
+  return text ? std::stoi(text) : otherwise;
 }
 
 template <typename Handle>
@@ -26,6 +33,10 @@ extern "C" void takeCallLog(std::string *log) {
 }
 
 CUresult cuInit(unsigned) { return CUDA_SUCCESS; }
+CUresult cuDriverGetVersion(int *version) {
+  *version = getSetting("FAKE_DRIVER_VERSION", 13000);
+  return CUDA_SUCCESS;
+}
 CUresult cuGetErrorName(CUresult, const char **name) {
   *name = "FAKE_ERROR";
   return CUDA_SUCCESS;
@@ -43,10 +54,13 @@ CUresult cuDeviceGetName(char *name, int size, CUdevice) {
   return CUDA_SUCCESS;
 }
 CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute which, CUdevice) {
-  *value = which == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR   ? 8
-           : which == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR ? 6
-           : which == CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE            ? 32
-                                                                   : 84;
+  int architecture = getSetting("FAKE_ARCHITECTURE", 86);
+  *value = which == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR
+               ? architecture / 10
+           : which == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR
+               ? architecture % 10
+           : which == CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE ? 32
+                                                        : 84;
   return CUDA_SUCCESS;
 }
 CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice) {
@@ -81,8 +95,10 @@ CUresult cuModuleLoadData(CUmodule *module, const void *image) {
     return CUDA_ERROR_NO_BINARY_FOR_GPU;
   if (text == "damaged")
     return CUDA_ERROR_INVALID_IMAGE;
+  if (text.ends_with("too new"))
+    return CUDA_ERROR_UNSUPPORTED_PTX_VERSION;
   create(module);
-  return record("load:" + text);
+  return record(text.size() > 100 ? "load" : "load:" + text);
 }
 CUresult cuModuleUnload(CUmodule) { return record("unload"); }
 CUresult cuModuleGetFunction(CUfunction *function, CUmodule, const char *) {
@@ -102,8 +118,9 @@ CUresult cuLaunchKernel(CUfunction, unsigned blocks, unsigned, unsigned,
 CUresult cuEventCreate(CUevent *event, unsigned) { return create(event); }
 CUresult cuEventDestroy(CUevent) { return CUDA_SUCCESS; }
 CUresult cuEventRecord(CUevent, CUstream) { return record("event"); }
-/// Gives 101, 100, ... 1, and starts again.
-CUresult cuEventElapsedTime(float *milliseconds, CUevent, CUevent) {
+/// Gives 101, 100, ... 1, and starts again. Every driver has this version.
+#undef cuEventElapsedTime
+extern "C" CUresult cuEventElapsedTime(float *milliseconds, CUevent, CUevent) {
   static int calls = 0;
   *milliseconds = static_cast<float>(101 - calls++ % 101);
   return CUDA_SUCCESS;

@@ -4,17 +4,16 @@
 #include "../Support/Testing.h"
 
 #include "fusion/Jit/KernelCompiler.h"
-#include "fusion/Runtime/CUDA/Executable.h"
+#include "fusion/Runtime/Executable.h"
 
 using namespace fusion;
-using namespace fusion::cuda;
 using testing::Each;
 
 namespace {
 const TensorType matrixType{ElementType::F32, {2, 2}};
 
 /// Squares a matrix with the library, and adds the square to it in place.
-Executable loadUpdate(const Device &device) {
+ExecutablePtr loadUpdate(const DevicePtr &device) {
   static KernelCompiler compiler({/*folder=*/""});
   KernelSource source{"add", R"(
     extern "C" __global__ void add(float *square, float *x) {
@@ -36,45 +35,51 @@ Executable loadUpdate(const Device &device) {
   plan.steps = {{"square", {0, 0}, {1}, LibraryCall{square, 2}},
                 {"add", {1}, {0}, KernelLaunch{0, 1, 4}}};
   layOutWorkspace(plan);
-  return unwrap(Executable::load(device, plan));
+  return unwrap(device->load(plan));
 }
 
 class LaunchCostTest : public testing::Test {
 protected:
   std::vector<double> download() {
-    EXPECT_EQ(getMessage(device.download(address, x.getBytes())), "");
+    EXPECT_EQ(getMessage(device->download(address, x.getBytes())), "");
     return getValues(x);
   }
 
-  Device device = unwrap(Device::openSimulator({}, SIMULATOR));
+  void SetUp() override {
+    ASSERT_EQ(getMessage(device->upload(address, x.getBytes())), "");
+  }
+
+  DevicePtr device = unwrap(openSimulator({.library = SIMULATOR}));
   Tensor x = makeTensor(matrixType, {1, 1, 1, 1});
-  DeviceMemory memory = unwrap(device.upload(x.getBytes()));
-  DeviceMemory workspace = unwrap(device.allocate(4096));
-  CUdeviceptr address = memory.getAddress();
-  Bindings bindings{{&address, 1}, {&address, 1}, workspace.getAddress()};
+  DeviceMemory memory = unwrap(device->allocate(x.getBytes().size()));
+  DeviceMemory workspace = unwrap(device->allocate(4096));
+  uint64_t address = std::bit_cast<uintptr_t>(memory.get());
+  std::array<uint64_t, 2> tensors = {address, address};
+  Bindings bindings{tensors, std::bit_cast<uintptr_t>(workspace.get())};
 };
 
 TEST_F(LaunchCostTest, EnqueueingAllocatesNothing) {
   AllocationCounter counter(getBytesMoved);
-  Executable executable = loadUpdate(device);
+  ExecutablePtr executable = loadUpdate(device);
   EXPECT_GT(std::exchange(counter.count, 0), 0);
-  Status status = executable.enqueue(bindings, nullptr);
+  Status status = executable->execute(bindings, nullptr);
   EXPECT_EQ(counter.count, 0);
   EXPECT_EQ(getMessage(status), "");
   EXPECT_THAT(download(), Each(3));
 }
 
 TEST_F(LaunchCostTest, AGraphOutlivesItsExecutableAndReplays) {
-  Graph graph = unwrap(loadUpdate(device).capture(bindings));
+  Replay replay = unwrap(loadUpdate(device)->capture(bindings));
   for (double expected : {1, 3, 21}) {
     EXPECT_THAT(download(), Each(expected));
-    EXPECT_EQ(getMessage(graph.enqueue(nullptr)), "");
+    EXPECT_EQ(getMessage(replay(nullptr)), "");
   }
 }
 
 TEST_F(LaunchCostTest, AFailedCaptureLeavesTheDeviceUsable) {
-  EXPECT_THAT(getMessage(loadUpdate(device).capture({})),
-              testing::HasSubstr("the call has 0 arguments"));
-  EXPECT_EQ(getMessage(device.allocate(16)), "");
+  EXPECT_THAT(
+      getMessage(loadUpdate(device)->capture({tensors, /*workspace=*/0})),
+      testing::HasSubstr("step 0 (square)"));
+  EXPECT_EQ(getMessage(device->allocate(16)), "");
 }
 } // namespace

@@ -1,7 +1,7 @@
 #include "../Support/Testing.h"
 #include "PackageHeader.h"
 
-#include "fusion/Runtime/CUDA/Executable.h"
+#include "fusion/Runtime/HostCalls.h"
 #include "fusion/Runtime/Package.h"
 
 using namespace fusion;
@@ -61,9 +61,8 @@ bool isQuickToRun(const Plan &plan) {
 /// Whether it ran without an error.
 bool run(const Plan &plan, const std::vector<Tensor> &arguments) {
   // A fault breaks its device for good.
-  auto device = unwrap(cuda::Device::openSimulator({}, SIMULATOR));
-  auto executable = cuda::Executable::load(device, plan);
-  return executable && executable->run(arguments);
+  auto executable = unwrap(openSimulator({.library = SIMULATOR}))->load(plan);
+  return executable && runOnTensors(**executable, arguments);
 }
 
 TEST(PackageTest, SurvivesDamageUnderARepairedChecksum) {

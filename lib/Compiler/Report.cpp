@@ -1,10 +1,15 @@
-#include "Report.h"
+#include "fusion/Compiler/Report.h"
 
+#include "llvm/ADT/STLExtras.h"
 #include "llvm/Support/JSON.h"
 
 using namespace fusion;
-using namespace fusion::run;
 namespace json = llvm::json;
+
+std::string_view fusion::toString(Device::Kind kind) {
+  constexpr std::array names = {"cpu", "cuda", "sim"};
+  return names[static_cast<size_t>(kind)];
+}
 
 /// Names come from the user's file, and may hold any bytes.
 static std::string toUtf8(const std::string &text) {
@@ -58,51 +63,51 @@ static void writeBuffers(json::OStream &out, const Plan &plan, const Step &step,
     });
 }
 
-static void writeStep(json::OStream &out, const Report &report, size_t index) {
-  const Plan &plan = report.compilation.plan;
-  const Step &step = plan.steps[index];
+static void writeStep(json::OStream &out, const Plan &plan, const Step &step,
+                      const StepCounts *counts) {
   out.attribute("name", toUtf8(step.name));
   out.attribute("bytes", getBytesMoved(plan, step));
   std::visit([&](const auto &action) { writeAction(out, plan, action); },
              step.action);
   if (!std::holds_alternative<KernelLaunch>(step.action))
     return;
-  // A fallback's steps, and a package's, have no description.
-  if (report.compilation.steps.size() == plan.steps.size())
-    out.attribute("schedule", report.compilation.steps[index].schedule);
+  if (!step.info.schedule.empty())
+    out.attribute("schedule", step.info.schedule);
   llvm::ArrayRef<FusionSimSectors> sectors;
-  if (!report.counters.empty()) {
-    sectors = report.counters[index].sectors;
-    out.attributeObject(
-        "counters", [&] { writeCounters(out, report.counters[index].total); });
+  if (counts) {
+    sectors = counts->sectors;
+    out.attributeObject("counters", [&] { writeCounters(out, counts->total); });
   }
   out.attributeArray("buffers",
                      [&] { writeBuffers(out, plan, step, sectors); });
 }
 
-std::string run::formatJson(const Report &report) {
-  const Plan &plan = report.compilation.plan;
+std::string fusion::formatReport(const Plan &plan, const RunFacts &facts) {
+  CompileStatistics statistics = plan.statistics.value_or(CompileStatistics());
   std::string text;
   llvm::raw_string_ostream stream(text);
   json::OStream out(stream, /*IndentSize=*/2);
   out.object([&] {
-    out.attribute("device", llvm::StringRef(toString(report.device)));
-    if (report.device != DeviceKind::Reference)
-      out.attribute("arch", getArchitectureName(report.target));
-    if (report.device == DeviceKind::Cpu)
-      out.attribute("threads", report.threads);
+    out.attribute("device", facts.device);
+    if (!facts.architecture.empty())
+      out.attribute("arch", facts.architecture);
+    if (facts.threads)
+      out.attribute("threads", facts.threads);
     out.attribute("workspace_bytes", plan.workspaceBytes);
-    out.attribute("unfused_bytes", report.compilation.unfusedBytes);
-    writeMilliseconds(out, "compile_ms", report.compileMs);
-    out.attribute("nvrtc_compilations", report.nvrtcCompilations);
-    writeMilliseconds(out, "nvrtc_ms", report.nvrtcMs);
-    if (report.device == DeviceKind::Cpu)
-      out.attribute("llvm_compilations", report.llvmCompilations);
-    if (report.medianMs)
-      writeMilliseconds(out, "median_ms", *report.medianMs);
+    out.attribute("unfused_bytes", statistics.unfusedBytes);
+    writeMilliseconds(out, "compile_ms", statistics.milliseconds);
+    out.attribute("nvrtc_compilations", statistics.nvrtcRuns);
+    writeMilliseconds(out, "nvrtc_ms", statistics.nvrtcMilliseconds);
+    if (facts.threads)
+      out.attribute("llvm_compilations", statistics.llvmRuns);
+    if (facts.medianMs)
+      writeMilliseconds(out, "median_ms", *facts.medianMs);
     out.attributeArray("steps", [&] {
       for (size_t index = 0; index < plan.steps.size(); ++index)
-        out.object([&] { writeStep(out, report, index); });
+        out.object([&] {
+          writeStep(out, plan, plan.steps[index],
+                    facts.counts.empty() ? nullptr : &facts.counts[index]);
+        });
     });
   });
   return text + "\n";

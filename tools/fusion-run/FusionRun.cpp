@@ -1,17 +1,18 @@
 // Compiles a program, runs it, and says what happened.
 
 #include "../Failures.h"
-#include "Console.h"
+#include "../Tools.h"
 #include "Inputs.h"
-#include "Options.h"
-#include "Report.h"
+#include "Placement.h"
 #include "Summary.h"
 
+#include "fusion/Compiler/Compiler.h"
 #include "fusion/Compiler/Rehearsal.h"
+#include "fusion/Compiler/Report.h"
 #include "fusion/Compiler/Source.h"
 #include "fusion/Jit/HostCode.h"
 #include "fusion/Jit/KernelCompiler.h"
-#include "fusion/Runtime/CUDA/Executable.h"
+#include "fusion/Runtime/HostCalls.h"
 #include "fusion/Support/Files.h"
 #include "fusion/Support/Memory.h"
 
@@ -33,18 +34,14 @@ public:
 private:
   Result<Inputs> loadProgram(const llvm::MemoryBuffer &file);
   Result<Inputs> loadPackage(std::string_view bytes);
-  /// `otherwise` is the GPU to simulate or plan for if there is no real one,
-  /// and no flag says which.
-  Status chooseDevice(std::optional<GpuTarget> otherwise = std::nullopt);
-  std::string describeDevice() const;
+  Status place(std::optional<GpuTarget> packaged = std::nullopt);
   Status checkDestinations(std::vector<std::string> taken) const;
   Status checkMemory() const;
   Status compileProgram();
   Status execute(const Inputs &inputs);
   void announce(size_t step);
-  Result<std::vector<Tensor>> runOnCpu(std::span<const Tensor> arguments);
   Result<std::vector<Tensor>> runOnDevice(std::span<const Tensor> arguments);
-  Status collectCounts(const Step &step);
+  Status finishStep(size_t index);
   Status check(std::span<const Tensor> arguments,
                std::span<const Tensor> results);
   Status writeOutput(std::span<const Tensor> results) const;
@@ -55,75 +52,25 @@ private:
 
   const Options &options;
   Console console;
-  Report report;
+  Placement placement{};
   /// Absent for a package.
   std::optional<Program> program;
-  /// Absent for the CPU and the reference interpreter, and perhaps under
-  /// --plan-only.
-  std::optional<cuda::Device> device;
+  /// Empty for the reference interpreter.
+  Plan plan;
+  RunFacts facts;
 };
 } // namespace
 
-Status Run::chooseDevice(std::optional<GpuTarget> otherwise) {
-  report.device = options.device;
-  GpuTarget gpuTarget = otherwise.value_or(GpuTarget());
-  if (report.device == DeviceKind::Auto || report.device == DeviceKind::Cuda) {
-    Result<cuda::Device> gpu = cuda::Device::openGpu();
-    if (gpu) {
-      report.device = DeviceKind::Cuda;
-      device = *gpu;
-      gpuTarget = {gpu->getArchitecture(), gpu->getSmCount()};
-    } else if (report.device == DeviceKind::Auto) {
-      // Only the simulator has graphs, or the GPU that --arch may name.
-      report.device = options.target || options.graph || otherwise
-                          ? DeviceKind::Simulator
-                          : DeviceKind::Cpu;
-    } else if (!options.planOnly) {
-      return makeError("{}; --device=sim runs the same kernels without one",
-                       gpu.error().message);
-    }
-  }
-  if (report.device == DeviceKind::Reference)
-    return {};
-  if (report.device == DeviceKind::Cpu) {
-    report.target = options.target.value_or(CpuTarget::getHost());
-    report.threads =
-        options.threads ? options.threads : cpu::getDefaultThreadCount();
-    return {};
-  }
-
-  if (options.target)
-    gpuTarget = {std::get<GpuTarget>(*options.target).architecture,
-                 device ? device->getSmCount() : 0};
-  if (options.simulatedSms)
-    gpuTarget.smCount = options.simulatedSms;
-  report.target = gpuTarget;
-  if (report.device != DeviceKind::Simulator || options.planOnly)
-    return {};
-  Result<cuda::Device> simulator = cuda::Device::openSimulator(
-      {gpuTarget.architecture, gpuTarget.getSmCount(), options.blockOrder,
-       getProgressCallback(), options.epilogues});
-  FUSION_TRY(simulator);
-  device = *simulator;
+Status Run::place(std::optional<GpuTarget> packaged) {
+  Result<Placement> chosen = choosePlacement(options, console, packaged);
+  FUSION_TRY(chosen);
+  placement = *chosen;
+  facts.device = toString(placement.kind);
+  if (placement.kind != DeviceKind::Reference)
+    facts.architecture = getArchitectureName(placement.target);
+  if (placement.device)
+    facts.threads = placement.device->getThreadCount();
   return {};
-}
-
-std::string Run::describeDevice() const {
-  std::string detail = "the reference interpreter";
-  if (const auto *host = std::get_if<CpuTarget>(&report.target)) {
-    detail = fmt::format("{}, {}-bit vectors, {}", host->processor,
-                         8 * host->vectorBytes,
-                         formatCount(report.threads, "thread"));
-  } else if (report.device != DeviceKind::Reference) {
-    detail = fmt::format("{}, {} SMs", getArchitectureName(report.target),
-                         std::get<GpuTarget>(report.target).getSmCount());
-    if (report.device == DeviceKind::Simulator)
-      detail = "a simulated GPU, " + detail;
-    else if (device)
-      detail = device->getName() + ", " + detail;
-  }
-  return fmt::format("device: {} ({}){}\n", toString(report.device), detail,
-                     options.planOnly ? "; planned only, nothing runs" : "");
 }
 
 /// `taken` holds the files that the run reads.
@@ -151,10 +98,9 @@ Status Run::checkDestinations(std::vector<std::string> taken) const {
 /// Refuses at once what would fail after minutes. Only the tensors that are
 /// sure to exist together are counted.
 Status Run::checkMemory() const {
-  const Plan &plan = report.compilation.plan;
   std::vector<TensorType> types = plan.arguments;
   llvm::append_range(types, plan.results);
-  if (report.device == DeviceKind::Reference) {
+  if (placement.kind == DeviceKind::Reference) {
     mlir::FunctionType type = program->getEntry().getFunctionType();
     for (mlir::TypeRange side : {type.getInputs(), type.getResults()})
       llvm::append_range(types, llvm::map_range(side, convertTensorType));
@@ -164,9 +110,9 @@ Status Run::checkMemory() const {
     bytes = llvm::SaturatingAdd(bytes, type.isSized() ? type.getByteSize()
                                                       : UINT64_MAX);
   // The simulator's device memory is the host's.
-  if (report.device == DeviceKind::Simulator)
+  if (placement.kind == DeviceKind::Simulator)
     bytes = llvm::SaturatingAdd(bytes, bytes);
-  if (report.device != DeviceKind::Cuda)
+  if (placement.kind != DeviceKind::Cuda)
     bytes = llvm::SaturatingAdd(bytes, plan.workspaceBytes);
   return checkFitsInMemory(bytes, "the program's tensors");
 }
@@ -177,89 +123,58 @@ Status Run::compileProgram() {
   KernelCompiler kernelCompiler(std::move(cache));
 
   console.setActivity("compiling");
-  auto start = std::chrono::steady_clock::now();
-  Result<Compilation> compilation =
-      compile(*program, report.target, kernelCompiler,
+  Result<Plan> compiled =
+      compile(*program, placement.target, kernelCompiler,
               options.unfused ? Grouping::Unfused : Grouping::Fused);
-  FUSION_TRY(compilation);
-  std::chrono::duration<double, std::milli> elapsed =
-      std::chrono::steady_clock::now() - start;
-  report.compilation = std::move(*compilation);
-  report.compileMs = elapsed.count();
-  report.nvrtcCompilations = kernelCompiler.getCompilationCount();
-  report.llvmCompilations = kernelCompiler.getHostCompilationCount();
-  report.nvrtcMs = kernelCompiler.getCompilationMs();
-  return {};
-}
-
-Status Run::collectCounts(const Step &step) {
-  Result<FusionSimCounters> total = device->getCounters();
-  FUSION_TRY(total);
-  bool isKernel = std::holds_alternative<KernelLaunch>(step.action);
-  auto sectors =
-      device->getSectors(isKernel ? step.reads.size() + step.writes.size() : 0);
-  FUSION_TRY(sectors);
-  report.counters.push_back({*total, std::move(*sectors)});
+  FUSION_TRY(compiled);
+  plan = std::move(*compiled);
   return {};
 }
 
 void Run::announce(size_t step) {
-  const std::vector<Step> &steps = report.compilation.plan.steps;
-  if (step < steps.size())
+  if (step < plan.steps.size())
     console.setActivity(fmt::format("running step {} of {}, {}", step + 1,
-                                    steps.size(), steps[step].name));
+                                    plan.steps.size(), plan.steps[step].name));
 }
 
-Result<std::vector<Tensor>> Run::runOnCpu(std::span<const Tensor> arguments) {
-  Result<cpu::Executable> executable =
-      loadOnCpu(report.compilation.plan, options.threads);
-  FUSION_TRY(executable);
-  // Timing comes first, so that only one set of results exists at a time.
-  if (options.bench) {
-    console.setActivity("timing");
-    Result<double> median = executable->measureMedianMs(arguments);
-    FUSION_TRY(median);
-    report.medianMs = *median;
-  }
-  announce(0);
-  return executable->run(arguments, [&](size_t step) {
-    announce(step + 1);
-    return Status();
-  });
+Status Run::finishStep(size_t index) {
+  announce(index + 1);
+  if (placement.kind != DeviceKind::Simulator)
+    return {};
+  const Step &step = plan.steps[index];
+  bool isKernel = std::holds_alternative<KernelLaunch>(step.action);
+  Result<StepCounts> counts = placement.device->getCounts(
+      isKernel ? step.reads.size() + step.writes.size() : 0);
+  FUSION_TRY(counts);
+  facts.counts.push_back(std::move(*counts));
+  return {};
 }
 
 Result<std::vector<Tensor>>
 Run::runOnDevice(std::span<const Tensor> arguments) {
-  Plan &plan = report.compilation.plan;
-  Result<cuda::Executable> executable = cuda::Executable::load(*device, plan);
-  FUSION_TRY(executable);
+  FUSION_TRY(linkHostCode(plan));
+  Result<ExecutablePtr> loaded = placement.device->load(plan);
+  FUSION_TRY(loaded);
+  const Executable &executable = **loaded;
+  if (size_t steps = executable.getPlan().steps.size();
+      steps != plan.steps.size())
+    console.warn(fmt::format("the library has no algorithm for some calls, so "
+                             "{} steps run instead of {}",
+                             steps, plan.steps.size()));
   // The report tells what ran.
-  const Plan &loaded = executable->getPlan();
-  plan.workspaceBytes = loaded.workspaceBytes;
-  if (loaded.steps.size() != plan.steps.size()) {
-    console.warn(fmt::format(
-        "the library has no algorithm for some calls, so {} steps run "
-        "instead of {}",
-        loaded.steps.size(), plan.steps.size()));
-    plan.steps = loaded.steps;
-  }
+  plan = executable.getPlan();
 
-  auto afterStep = [&](size_t step) {
-    announce(step + 1);
-    return device->isSimulator() ? collectCounts(plan.steps[step]) : Status();
-  };
-  announce(0);
-  auto results = options.graph ? executable->runAsGraph(arguments)
-                               : executable->run(arguments, afterStep);
-  if (results && options.bench && !device->isSimulator()) {
+  // Timing comes first, so that only one set of results exists at a time.
+  Submission submission = options.graph ? Submission::Graph : Submission::Steps;
+  if (options.bench && placement.kind != DeviceKind::Simulator) {
     console.setActivity("timing");
-    Result<double> median = executable->measureMedianMs(
-        arguments,
-        options.graph ? cuda::Submission::Graph : cuda::Submission::Steps);
+    Result<double> median = measureMedianMs(executable, arguments, submission);
     FUSION_TRY(median);
-    report.medianMs = *median;
+    facts.medianMs = *median;
   }
-  return results;
+  announce(0);
+  return runOnTensors(executable, arguments, submission,
+                      std::bind_front(&Run::finishStep, this));
 }
 
 Status Run::check(std::span<const Tensor> arguments,
@@ -286,8 +201,8 @@ Status Run::writeOutput(std::span<const Tensor> results) const {
 }
 
 Status Run::execute(const Inputs &inputs) {
-  bool isReference = report.device == DeviceKind::Reference;
-  if (options.bench && (isReference || report.device == DeviceKind::Simulator))
+  bool isReference = placement.kind == DeviceKind::Reference;
+  if (options.bench && (isReference || placement.kind == DeviceKind::Simulator))
     console.warn(
         "--bench times only a real GPU or the CPU, so nothing is timed");
   if (options.check && isReference)
@@ -300,20 +215,19 @@ Status Run::execute(const Inputs &inputs) {
   Result<std::vector<Tensor>> results =
       isReference ? interpret(program->getEntry(), *arguments,
                               {.onProgress = getProgressCallback()})
-      : device    ? runOnDevice(*arguments)
-                  : runOnCpu(*arguments);
+                  : runOnDevice(*arguments);
   FUSION_TRY(results);
 
   console.print("\n" + summarizeResults(*results));
-  if (report.medianMs)
-    console.print(fmt::format("\nmedian time: {:.4g} ms\n", *report.medianMs));
+  if (facts.medianMs)
+    console.print(fmt::format("\nmedian time: {:.4g} ms\n", *facts.medianMs));
   if (options.check && !isReference)
     FUSION_TRY(check(*arguments, *results));
   return options.output ? writeOutput(*results) : Status();
 }
 
 Result<Inputs> Run::loadProgram(const llvm::MemoryBuffer &file) {
-  FUSION_TRY(chooseDevice());
+  FUSION_TRY(place());
   Result<Program> parsed = parseRehearsed(file, options.entry);
   FUSION_TRY(parsed);
   return Inputs::bind(program.emplace(std::move(*parsed)), options);
@@ -325,11 +239,11 @@ Result<Inputs> Run::loadPackage(std::string_view bytes) {
     return makeError("{}: {}", options.program, package.error().message);
   FUSION_TRY(options.checkSuitsPackage());
   const Plan &first = package->plans.front();
-  FUSION_TRY(chooseDevice(GpuTarget{first.architecture, first.smCount}));
-  Result<const Plan *> plan =
-      package->selectPlan(std::get<GpuTarget>(report.target).architecture);
-  FUSION_TRY(plan);
-  report.compilation.plan = **plan;
+  FUSION_TRY(place(GpuTarget{first.architecture, first.smCount}));
+  Result<const Plan *> selected =
+      package->selectPlan(std::get<GpuTarget>(placement.target).architecture);
+  FUSION_TRY(selected);
+  plan = **selected;
   return Inputs::bind(*package, options);
 }
 
@@ -341,25 +255,27 @@ Status Run::perform() {
       isPackage(bytes) ? loadPackage(bytes) : loadProgram(**file);
   FUSION_TRY(inputs);
   std::vector<std::string> sources = inputs->getPaths();
-  sources.push_back(options.program);
+  sources.push_back(getProgramFile(options.program));
   FUSION_TRY(checkDestinations(sources));
 
-  bool hasPlan = report.device != DeviceKind::Reference;
+  bool hasPlan = placement.kind != DeviceKind::Reference;
   if (hasPlan && program)
     FUSION_TRY(compileProgram());
   if (!options.planOnly)
     FUSION_TRY(checkMemory());
 
-  console.print(describeDevice());
+  console.print(
+      fmt::format("device: {}{}\n", placement.describe(),
+                  options.planOnly ? "; planned only, nothing runs" : ""));
   if (hasPlan)
-    console.print("\n" + summarizeSteps(report.compilation));
+    console.print("\n" + summarizeSteps(plan));
   if (hasPlan && options.explain)
-    console.print("\n" + explainSteps(report.compilation));
+    console.print("\n" + explainSteps(plan));
 
   if (!options.planOnly)
     FUSION_TRY(execute(*inputs));
   if (options.report)
-    FUSION_TRY(writeFileAtomically(*options.report, formatJson(report)));
+    FUSION_TRY(writeFileAtomically(*options.report, formatReport(plan, facts)));
   return console.getStatus();
 }
 
@@ -369,8 +285,7 @@ static Status runTool(int argc, char **argv) {
   return Run(*options).perform();
 }
 
-// NOLINTNEXTLINE(bugprone-exception-escape): fmt checks formats when compiled.
-int main(int argc, char **argv) {
+int fusion::runFusionRun(int argc, char **argv) {
   blockWriteSignals();
   exitWhenOutOfMemory();
 

@@ -1,4 +1,4 @@
-#include "DLPack.h"
+#include "fusion/Runtime/DLPack.h"
 
 #include <algorithm>
 #include <array>
@@ -25,37 +25,45 @@ static DLDataType getDataType(ElementType type) {
   return {getTypeCode(type), static_cast<uint8_t>(8 * getByteWidth(type)), 1};
 }
 
+static bool isSame(DLDataType type, ElementType element) {
+  DLDataType known = getDataType(element);
+  return known.code == type.code && known.bits == type.bits && type.lanes == 1;
+}
+
 static std::optional<ElementType> getElementType(DLDataType type) {
-  for (int index = 0; index <= int(ElementType::ComplexF64); ++index) {
-    auto element = static_cast<ElementType>(index);
-    DLDataType known = getDataType(element);
-    if (known.code == type.code && known.bits == type.bits && type.lanes == 1)
+  for (int index = 0; index <= int(ElementType::ComplexF64); ++index)
+    if (auto element = static_cast<ElementType>(index); isSame(type, element))
       return element;
-  }
   return std::nullopt;
 }
 
-DLTensor capi::describe(const TensorType &type) {
+DLTensor fusion::describeAsDLTensor(const TensorType &type) {
   return {.device = {kDLCPU, 0},
           .ndim = static_cast<int>(type.shape.size()),
           .dtype = getDataType(type.element),
           .shape = const_cast<int64_t *>(type.shape.data())};
 }
 
-std::string capi::nameTensor(const std::vector<std::string> &names,
-                             size_t index) {
-  if (index >= names.size())
-    return fmt::format("result {}", index - names.size());
-  return names[index].empty()
+DLDevice fusion::getLocation(const Device &device) {
+  if (device.getKind() == Device::Kind::Cpu)
+    return {kDLCPU, 0};
+  return {kDLCUDA, device.getProperties().ordinal};
+}
+
+std::string fusion::nameArgument(const std::vector<std::string> &names,
+                                 size_t index) {
+  return index >= names.size() || names[index].empty()
              ? fmt::format("argument {}", index)
              : fmt::format("argument {} (%{})", index, names[index]);
 }
 
-Status capi::checkType(const DLTensor &tensor, const TensorType &needed) {
+Status fusion::checkType(const DLTensor &tensor, const TensorType &needed) {
   auto refuse = [&](std::string_view found) {
     return makeError("{}, but the program needs {}", found, toString(needed));
   };
-  std::optional<ElementType> element = getElementType(tensor.dtype);
+  std::optional<ElementType> element = isSame(tensor.dtype, needed.element)
+                                           ? needed.element
+                                           : getElementType(tensor.dtype);
   if (!element)
     return refuse(fmt::format("has the type code {} with {} bits and {} lanes",
                               tensor.dtype.code, tensor.dtype.bits,
@@ -93,7 +101,7 @@ static std::string spell(const DLDevice &device) {
   }
 }
 
-Status capi::checkLocation(const DLTensor &tensor, DLDevice needed) {
+Status fusion::checkLocation(const DLTensor &tensor, DLDevice needed) {
   int32_t type = getDeviceType(tensor.device);
   bool isReachable = needed.device_type == kDLCPU
                          ? type == kDLCPU || type == kDLCUDAHost

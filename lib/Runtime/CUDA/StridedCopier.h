@@ -1,9 +1,10 @@
 // Copies between strided and dense memory on a CUDA device.
 
-#ifndef FUSION_RUNTIME_CUDA_STRIDEDCOPIER_H
-#define FUSION_RUNTIME_CUDA_STRIDEDCOPIER_H
+#ifndef FUSION_LIB_RUNTIME_CUDA_STRIDEDCOPIER_H
+#define FUSION_LIB_RUNTIME_CUDA_STRIDEDCOPIER_H
 
-#include "fusion/Runtime/CUDA/Device.h"
+#include "Driver.h"
+
 #include "fusion/Runtime/StridedView.h"
 
 namespace fusion::cuda {
@@ -11,20 +12,22 @@ namespace fusion::cuda {
 /// Many threads may use one at once.
 class StridedCopier {
 public:
-  static Result<StridedCopier> load(const Device &device);
+  static Result<StridedCopier> load(std::shared_ptr<const Context> context,
+                                    int smCount);
 
   /// One launch, which neither allocates nor synchronizes.
   Status enqueue(const StridedView &view, CopyDirection direction,
                  CUdeviceptr dense, CUstream stream) const;
 
 private:
-  explicit StridedCopier(Device device) : device(std::move(device)) {}
+  StridedCopier() = default;
 
-  Device device;
+  std::shared_ptr<const Context> context;
+  int smCount = 0;
   CUfunction kernel = nullptr;
   std::shared_ptr<const void> module;
 };
 
 } // namespace fusion::cuda
 
-#endif // FUSION_RUNTIME_CUDA_STRIDEDCOPIER_H
+#endif // FUSION_LIB_RUNTIME_CUDA_STRIDEDCOPIER_H

@@ -1,0 +1,27 @@
+// Between DLPack's descriptions of tensors and ours.
+
+#ifndef FUSION_RUNTIME_DLPACK_H
+#define FUSION_RUNTIME_DLPACK_H
+
+#include "fusion-c/Runtime.h"
+#include "fusion/Runtime/Device.h"
+
+namespace fusion {
+
+/// A tensor on the host without memory, whose shape points into `type`.
+DLTensor describeAsDLTensor(const TensorType &type);
+
+/// The simulator passes for CUDA's device 0.
+DLDevice getLocation(const Device &device);
+
+/// As in `argument 0 (%x)`.
+std::string nameArgument(const std::vector<std::string> &names, size_t index);
+
+/// In these two, an error's message continues the tensor's name. A negative
+/// size in `needed` stands for any.
+Status checkType(const DLTensor &tensor, const TensorType &needed);
+Status checkLocation(const DLTensor &tensor, DLDevice needed);
+
+} // namespace fusion
+
+#endif // FUSION_RUNTIME_DLPACK_H

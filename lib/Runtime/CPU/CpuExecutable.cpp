@@ -1,0 +1,79 @@
+#include "CpuExecutable.h"
+
+#include "Libraries.h"
+
+using namespace fusion;
+using namespace fusion::cpu;
+
+namespace {
+class CpuExecutable : public Executable {
+public:
+  CpuExecutable(DevicePtr device, Plan plan, const Threads &threads)
+      : Executable(std::move(device), std::move(plan)), threads(threads) {}
+
+  Status load();
+  Status execute(const Bindings &bindings, Stream stream,
+                 const StepObserver &afterStep) const override;
+
+private:
+  Preparation prepare(Libraries &libraries, const Step &step) const;
+
+  Threads threads;
+  /// For each step; null unless it is a library call.
+  std::vector<std::shared_ptr<const PreparedCall>> calls;
+};
+} // namespace
+
+Preparation CpuExecutable::prepare(Libraries &libraries,
+                                   const Step &step) const {
+  FUSION_TRY(checkParameterCount(step));
+  if (const auto *call = std::get_if<LibraryCall>(&step.action))
+    return libraries.prepare(call->problem, plan.buffers[call->scratch].bytes);
+  if (std::get<KernelLaunch>(step.action).kernel >=
+      plan.hostCode.kernels.size())
+    return Error{"it has no code for a CPU"};
+  return nullptr;
+}
+
+Status CpuExecutable::load() {
+  if (plan.architecture != 0)
+    return makeError("the program is compiled for sm_{}, not for a CPU",
+                     plan.architecture);
+  for (const std::vector<std::byte> &bytes : plan.constants)
+    constants.push_back(std::bit_cast<uintptr_t>(bytes.data()));
+  Libraries libraries;
+  for (const Step &step : plan.steps) {
+    Preparation prepared = prepare(libraries, step);
+    if (!prepared)
+      return blame(calls.size(), step, prepared.error());
+    calls.push_back(*prepared);
+  }
+  return {};
+}
+
+Status CpuExecutable::execute(const Bindings &bindings, Stream,
+                              const StepObserver &afterStep) const {
+  auto runStep = [&](size_t index, std::span<void *> parameters) -> Status {
+    const Step &step = plan.steps[index];
+    if (const auto *call = std::get_if<LibraryCall>(&step.action))
+      return calls[index]->run(
+          parameters,
+          std::bit_cast<void *>(getAddress(call->scratch, bindings)), threads);
+    // Each thread's range takes the place of the last two scalars.
+    const auto &launch = std::get<KernelLaunch>(step.action);
+    threads.forEachRange(
+        launch.blocks, launch.threads, [&](int64_t first, int64_t end) {
+          plan.hostCode.kernels[launch.kernel](parameters.data(), first, end);
+        });
+    return {};
+  };
+  return forEachStep<void *>(bindings, afterStep, runStep);
+}
+
+Result<ExecutablePtr> cpu::loadExecutable(DevicePtr device, Plan plan,
+                                          const Threads &threads) {
+  auto executable = std::make_shared<CpuExecutable>(std::move(device),
+                                                    std::move(plan), threads);
+  FUSION_TRY(executable->load());
+  return executable;
+}

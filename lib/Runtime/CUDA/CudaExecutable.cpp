@@ -1,0 +1,231 @@
+#include "CudaExecutable.h"
+
+#include "Libraries.h"
+
+#include "fusion/Runtime/CUDA/Toolkit.h"
+
+using namespace fusion;
+using namespace fusion::cuda;
+
+namespace {
+class CudaExecutable : public Executable {
+public:
+  CudaExecutable(DevicePtr device, std::shared_ptr<const Context> context,
+                 Plan plan)
+      : Executable(std::move(device), std::move(plan)),
+        context(std::move(context)) {}
+
+  Status load();
+  Status execute(const Bindings &bindings, Stream stream,
+                 const StepObserver &afterStep) const override;
+  Result<Replay> capture(const Bindings &bindings) const override;
+
+private:
+  Result<CUmodule> loadModule(const KernelImage &image) const;
+  Status loadKernel(const KernelImage &image);
+  /// Appends `step`, or else its fallback, to the Plan's steps.
+  Status loadStep(Libraries &libraries, Step step);
+  Status markUnwritten(size_t index, const Bindings &bindings) const;
+  Status launch(const KernelLaunch &launch, std::span<CUdeviceptr> parameters,
+                CUstream stream) const;
+
+  std::shared_ptr<const Context> context;
+  std::vector<CUfunction> kernels;
+  /// The kernels' modules, and the constants' memory.
+  std::vector<std::shared_ptr<const void>> owned;
+  /// For each step; null unless it is a library call.
+  std::vector<std::shared_ptr<const PreparedCall>> calls;
+  /// For each buffer, the first step that writes it.
+  std::vector<size_t> firstWriter;
+};
+} // namespace
+
+//===----------------------------------------------------------------------===//
+// Loading
+//===----------------------------------------------------------------------===//
+
+Result<CUmodule> CudaExecutable::loadModule(const KernelImage &image) const {
+  const Driver &driver = *context->driver;
+  int compilerVersion = findCompilerVersion(image.ptx);
+  FUSION_TRY(checkDriver(driver.getVersion(), getFirstMinor(compilerVersion),
+                         "its code"));
+  // A cubin serves one generation of GPUs, and PTX all later ones too.
+  CUmodule module = nullptr;
+  CUresult code = CUDA_ERROR_NO_BINARY_FOR_GPU;
+  if (!image.cubin.empty() &&
+      plan.architecture / 10 == device->getProperties().architecture / 10)
+    code = driver.cuModuleLoadData.tryCall(&module, image.cubin.data());
+  if (code == CUDA_ERROR_NO_BINARY_FOR_GPU)
+    code = driver.cuModuleLoadData.tryCall(&module, image.ptx.c_str());
+  if (code == CUDA_ERROR_UNSUPPORTED_PTX_VERSION)
+    FUSION_TRY(checkDriver(driver.getVersion(), compilerVersion, "its PTX"));
+  FUSION_TRY(driver.cuModuleLoadData.check(code));
+  return module;
+}
+
+Status CudaExecutable::loadKernel(const KernelImage &image) {
+  const Driver &driver = *context->driver;
+  Result<CUmodule> module = loadModule(image);
+  if (!module)
+    return makeError("cannot load kernel {}: {}", image.entry,
+                     module.error().message);
+  owned.push_back(std::make_shared<Owned<CUmodule, &Driver::cuModuleUnload>>(
+      context, *module));
+  CUfunction &kernel = kernels.emplace_back();
+  FUSION_TRY(driver.cuModuleGetFunction(&kernel, *module, image.entry.c_str()));
+  if (image.dynamicSharedBytes == 0)
+    return {};
+  return driver.cuFuncSetAttribute(
+      kernel, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+      image.dynamicSharedBytes);
+}
+
+Status CudaExecutable::loadStep(Libraries &libraries, Step step) {
+  auto fail = [&](const Error &cause) {
+    return blame(plan.steps.size(), step, cause);
+  };
+  if (Status status = checkParameterCount(step); !status)
+    return fail(status.error());
+
+  std::shared_ptr<const PreparedCall> prepared;
+  if (auto *call = std::get_if<LibraryCall>(&step.action)) {
+    uint64_t &scratchBytes = plan.buffers[call->scratch].bytes;
+    Preparation preparation = libraries.prepare(call->problem, scratchBytes);
+    if (!preparation)
+      return fail(preparation.error());
+    prepared = *preparation;
+    if (!prepared && call->fallback.empty())
+      return fail({"the library has no algorithm for it on " +
+                   device->getProperties().name});
+    if (!prepared) {
+      for (Step &substitute : call->fallback)
+        FUSION_TRY(loadStep(libraries, std::move(substitute)));
+      return {};
+    }
+    scratchBytes = std::max(scratchBytes, prepared->getScratchBytes());
+  }
+  plan.steps.push_back(std::move(step));
+  calls.push_back(std::move(prepared));
+  return {};
+}
+
+Status CudaExecutable::load() {
+  const Device::Properties &gpu = device->getProperties();
+  if (plan.architecture == 0)
+    return Error{"the program is compiled for a CPU, not for a GPU"};
+  if (plan.architecture > gpu.architecture)
+    return makeError("the program is compiled for sm_{}, but {} is sm_{}",
+                     plan.architecture, gpu.name, gpu.architecture);
+  FUSION_TRY(context->enter([&](const Driver &) -> Status {
+    for (const KernelImage &image : plan.kernels)
+      FUSION_TRY(loadKernel(image));
+    Libraries libraries(context);
+    for (Step &step : std::exchange(plan.steps, {}))
+      FUSION_TRY(loadStep(libraries, std::move(step)));
+    return {};
+  }));
+  // The libraries have had their say on scratch memory.
+  layOutWorkspace(plan);
+  for (const std::vector<std::byte> &bytes : plan.constants) {
+    Result<DeviceMemory> memory = device->allocate(bytes.size());
+    FUSION_TRY(memory);
+    constants.push_back(std::bit_cast<uintptr_t>(memory->get()));
+    owned.push_back(*memory);
+    FUSION_TRY(device->upload(constants.back(), bytes));
+  }
+  firstWriter.resize(plan.buffers.size());
+  for (size_t index = plan.steps.size(); index-- > 0;)
+    for (BufferId id : plan.steps[index].writes)
+      firstWriter[id] = index;
+  return {};
+}
+
+Result<ExecutablePtr>
+cuda::loadExecutable(DevicePtr device, std::shared_ptr<const Context> context,
+                     Plan plan) {
+  auto executable = std::make_shared<CudaExecutable>(
+      std::move(device), std::move(context), std::move(plan));
+  FUSION_TRY(executable->load());
+  return executable;
+}
+
+//===----------------------------------------------------------------------===//
+// Running
+//===----------------------------------------------------------------------===//
+
+/// What an earlier temporary left behind must not pass for this one's data.
+Status CudaExecutable::markUnwritten(size_t index,
+                                     const Bindings &bindings) const {
+  for (BufferId id : plan.steps[index].writes) {
+    const Buffer &buffer = plan.buffers[id];
+    if (buffer.kind == Buffer::Kind::Temporary && buffer.bytes != 0 &&
+        firstWriter[id] == index)
+      FUSION_TRY(context->driver->fusionSimMarkUnwritten(
+          getAddress(id, bindings), buffer.bytes));
+  }
+  return {};
+}
+
+Status CudaExecutable::launch(const KernelLaunch &launch,
+                              std::span<CUdeviceptr> parameters,
+                              CUstream stream) const {
+  // The driver refuses an empty grid.
+  if (launch.blocks == 0)
+    return {};
+  std::array<void *, maxParameters> pointers;
+  for (size_t index = 0; index < parameters.size(); ++index)
+    pointers[index] = &parameters[index];
+  return context->driver->cuLaunchKernel(
+      kernels[launch.kernel], launch.blocks, 1, 1, launch.threads, 1, 1,
+      plan.kernels[launch.kernel].dynamicSharedBytes, stream, pointers.data(),
+      /*extra=*/nullptr);
+}
+
+Status CudaExecutable::execute(const Bindings &bindings, Stream anyStream,
+                               const StepObserver &afterStep) const {
+  auto *stream = static_cast<CUstream>(anyStream);
+  auto runStep = [&](size_t index,
+                     std::span<CUdeviceptr> parameters) -> Status {
+    const Step &step = plan.steps[index];
+    if (context->driver->isSimulator())
+      FUSION_TRY(markUnwritten(index, bindings));
+    if (const auto *call = std::get_if<LibraryCall>(&step.action))
+      return calls[index]->enqueue(parameters,
+                                   getAddress(call->scratch, bindings), stream);
+    return launch(std::get<KernelLaunch>(step.action), parameters, stream);
+  };
+  return context->enter([&](const Driver &) {
+    return forEachStep<CUdeviceptr>(bindings, afterStep, runStep);
+  });
+}
+
+Result<Replay> CudaExecutable::capture(const Bindings &bindings) const {
+  for (size_t index = 0; index < calls.size(); ++index)
+    if (calls[index] && !calls[index]->isCapturable())
+      return makeError("step {} ({}) cannot be captured in a CUDA graph", index,
+                       plan.steps[index].name);
+  CUgraphExec instance = nullptr;
+  FUSION_TRY(context->enter([&](const Driver &driver) -> Status {
+    // With a stream and a mode of its own, it disturbs no other thread's work.
+    CUstream stream = nullptr;
+    FUSION_TRY(driver.cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
+    Owned<CUstream, &Driver::cuStreamDestroy> ownedStream(context, stream);
+    FUSION_TRY(driver.cuStreamBeginCapture(
+        stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL));
+    Status enqueued = execute(bindings, stream, {});
+    CUgraph captured = nullptr;
+    if (Status ended = driver.cuStreamEndCapture(stream, &captured); !ended)
+      return enqueued ? ended : enqueued;
+    Owned<CUgraph, &Driver::cuGraphDestroy> ownedGraph(context, captured);
+    FUSION_TRY(enqueued);
+    return driver.cuGraphInstantiate(&instance, captured, /*flags=*/0);
+  }));
+  auto graph =
+      std::make_shared<Owned<CUgraphExec, &Driver::cuGraphExecDestroy>>(
+          context, instance);
+  return [this, keepLoaded = shared_from_this(), graph](Stream stream) {
+    return context->enter([&](const Driver &driver) {
+      return driver.cuGraphLaunch(graph->get(), static_cast<CUstream>(stream));
+    });
+  };
+}

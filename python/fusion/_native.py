@@ -1,0 +1,179 @@
+"""Sources, devices and executables. Tensors cross as addresses, so no array library is needed."""
+
+import ctypes
+import json
+import weakref
+from array import array
+from collections.abc import Callable, Sequence
+from ctypes import byref, c_int32, c_int64, c_size_t, c_void_p, sizeof
+from typing import Any
+
+from . import _capi
+from ._capi import DeviceError as DeviceError
+from ._capi import Error as Error
+from ._capi import call, check, library
+
+version: str = library.fusionGetVersion().decode()
+
+Shapes = Sequence[Sequence[int]]
+# An element type's name, and a shape with -1 for a `?`.
+TensorType = tuple[str, list[int]]
+# Returns what owns that many bytes on the executable's device, and their address.
+Allocator = Callable[[int], tuple[Any, int]]
+
+ELEMENTS = {data_type: name for name, data_type in _capi.DATA_TYPES.items()}
+HOST = _capi.Location(1, 0)
+
+# Where the fields that change with each call lie, in words. Its tensors follow the call.
+ARGUMENTS, RESULTS, WORKSPACE, WORKSPACE_BYTES, STREAM = (
+    getattr(_capi.Call, name).offset // 8
+    for name in ("arguments", "results", "workspace", "workspace_bytes", "stream")
+)
+CALL_BYTES, TENSOR_WORDS = sizeof(_capi.Call), sizeof(_capi.Tensor) // 8
+ADDRESSES = slice(CALL_BYTES // 8, None, TENSOR_WORDS)
+STRIDES = (CALL_BYTES + _capi.Tensor.strides.offset) // 8
+
+
+def describe(element: str, shape: Sequence[int], location: _capi.Location = HOST) -> _capi.Tensor:
+    sizes = (c_int64 * len(shape))(*shape)
+    return _capi.Tensor(None, location, len(shape), *_capi.DATA_TYPES[element], 1, sizes)
+
+
+def get_type(tensor: _capi.Tensor) -> TensorType:
+    return ELEMENTS[tensor.code, tensor.bits], tensor.shape[: tensor.rank]
+
+
+def fetch_text(function: Any, *arguments: Any) -> str:
+    texts = []
+    keep = _capi.TextCallback(lambda text, size, _: texts.append(ctypes.string_at(text, size)))
+    check(function(*arguments, keep, None))
+    return texts[0].decode(errors="replace")
+
+
+def own(owner: object, destroy: Any, handle: c_void_p) -> None:
+    # At exit another thread may still use it, and the driver may be gone.
+    weakref.finalize(owner, destroy, handle).atexit = False
+
+
+class Source:
+    """A program's text, which has been checked."""
+
+    def __init__(self, text: str | bytes, entry: str) -> None:
+        encoded = text.encode() if isinstance(text, str) else text
+        self.buffer, self._entry = (encoded, c_size_t(len(encoded))), entry.encode()
+        self.arguments: list[TensorType] = []
+        keep = _capi.TensorCallback(lambda tensor, _: self.arguments.append(get_type(tensor[0])))
+        options = self.get_options([], c_int32())
+        check(call(library.fusionDescribeSource, *self.buffer, options, keep, None))
+
+    def get_options(self, shapes: Shapes, cancel: c_int32) -> Any:
+        pairs = zip(self.arguments, shapes, strict=False)
+        tensors = (_capi.Tensor * len(shapes))(*(describe(a[0], shape) for a, shape in pairs))
+        size, flag = sizeof(_capi.CompileOptions), ctypes.pointer(cancel)
+        return byref(
+            _capi.CompileOptions(size, b"<program>", self._entry, tensors, len(shapes), None, flag)
+        )
+
+    def emit_cuda(self, shapes: Shapes, architecture: str) -> str:
+        def emit(cancel: c_int32) -> str:
+            options = self.get_options(shapes, cancel)
+            return fetch_text(library.fusionEmitCuda, *self.buffer, architecture.encode(), options)
+
+        return _capi.call_interruptibly(emit)
+
+
+class Device:
+    def __init__(self, kind: int, ordinal: int = 0, architecture: int = 0) -> None:
+        size = sizeof(_capi.DeviceOptions)
+        options = _capi.DeviceOptions(size, kind, ordinal, architecture=architecture)
+        self.handle = c_void_p()
+        check(call(library.fusionDeviceOpen, byref(options), byref(self.handle)))
+        own(self, library.fusionDeviceDestroy, self.handle)
+        # The simulator's memory is its own, so it runs on copies of the host's tensors.
+        self.is_simulated = kind == _capi.SIMULATOR
+        self.tensor_location = _capi.Location(HOST.kind)
+        if not self.is_simulated:
+            check(library.fusionDeviceGetLocation(self.handle, byref(self.tensor_location)))
+
+    def synchronize(self) -> None:
+        check(call(library.fusionDeviceSynchronize, self.handle, None))
+
+
+class Executable:
+    """A program that is compiled for one set of shapes, and loaded on a device."""
+
+    def __init__(self, source: Source, shapes: Shapes, device: Device) -> None:
+        self.results: list[TensorType] = []
+        # For each result that is written over an argument, that argument.
+        self.donors: dict[int, int] = {}
+        self._handle = c_void_p()
+        _capi.call_interruptibly(lambda cancel: self._load(source, shapes, device, cancel))
+
+        arguments = [(each[0], shape) for each, shape in zip(source.arguments, shapes, strict=True)]
+        # These own the shapes that the template points to.
+        self._tensors = [
+            describe(*each, device.tensor_location) for each in (*arguments, *self.results)
+        ]
+        header = _capi.Call(CALL_BYTES, None, len(arguments), None, len(self.results))
+        self._template = array("Q", b"".join(map(bytes, [header, *self._tensors])))
+        self._results_offset = CALL_BYTES + len(arguments) * sizeof(_capi.Tensor)
+        self._run = library.fusionRunOnHostTensors if device.is_simulated else library.fusionRun
+        self._workspace_bytes = 0 if device.is_simulated else self._measure_workspace(None)
+
+    def _load(self, source: Source, shapes: Shapes, device: Device, cancel: c_int32) -> None:
+        program, options = c_void_p(), source.get_options(shapes, cancel)
+        check(library.fusionCompile(*source.buffer, device.handle, options, byref(program)))
+        try:
+            for index in range(library.fusionProgramGetResultCount(program)):
+                tensor = _capi.Tensor()
+                check(library.fusionProgramDescribeResult(program, c_size_t(index), byref(tensor)))
+                self.results.append(get_type(tensor))
+                if (donor := library.fusionProgramGetDonor(program, c_size_t(index))) >= 0:
+                    self.donors[index] = donor
+            check(library.fusionPrepare(program, device.handle, byref(self._handle)))
+            own(self, library.fusionExecutableDestroy, self._handle)
+        finally:
+            library.fusionProgramDestroy(program)
+
+    def _measure_workspace(self, call_address: int | None) -> int:
+        size = c_size_t()
+        check(library.fusionGetWorkspaceSize(self._handle, call_address, byref(size)), ValueError)
+        return size.value
+
+    def run(
+        self,
+        addresses: list[int],
+        strides: dict[int, Sequence[int]],
+        allocate: Allocator,
+        stream: int,
+    ) -> None:
+        """Tensors are numbered through the arguments and the results. `strides` count elements,
+        and are for those that are not row-major. A refusal is a ValueError, and writes nothing.
+        """
+        # Filling in a copy of the words takes a tenth of the time that ctypes' structs would.
+        words = self._template[:]
+        words[ADDRESSES] = array("Q", addresses)
+        start = words.buffer_info()[0]
+        words[ARGUMENTS], words[RESULTS] = start + CALL_BYTES, start + self._results_offset
+        words[STREAM] = stream
+        if strides:
+            kept = {index: array("q", each) for index, each in strides.items()}
+            for index, each in kept.items():
+                words[STRIDES + index * TENSOR_WORDS] = each.buffer_info()[0]
+
+        size = self._workspace_bytes
+        while True:
+            if size:
+                _workspace, words[WORKSPACE] = allocate(size)
+                words[WORKSPACE_BYTES] = size
+            status = call(self._run, self._handle, start)
+            if not status:
+                return
+            # A tensor that is strided or misaligned is copied through a larger workspace.
+            may_grow = status == _capi.INVALID_ARGUMENT and self._run is library.fusionRun
+            if not may_grow or size == (size := self._measure_workspace(start)):
+                check(status, ValueError)
+
+    def get_report(self) -> dict[str, Any]:
+        report: dict[str, Any] = json.loads(fetch_text(library.fusionGetReport, self._handle))
+        return report
