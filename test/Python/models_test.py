@@ -66,6 +66,23 @@ def test_language_model(create, attention):
     assert any("aten.mm.default" in ops for ops in explanation.partitions)
 
 
+def test_sentence_encoder(device):
+    """MiniLM's architecture, with padding."""
+    config = transformers.BertConfig(
+        vocab_size=131,
+        hidden_size=48,
+        num_hidden_layers=2,
+        num_attention_heads=3,
+        intermediate_size=96,
+    )
+    model, tokens = transformers.BertModel(config).eval(), torch.randint(131, (3, 9))
+    mask = torch.arange(9) < torch.tensor([[9], [4], [7]])
+    compiled = torch.compile(model, backend="fusion", options={"device": device})
+    with torch.no_grad():
+        found, expected = (each(tokens, mask).last_hidden_state for each in (compiled, model))
+    torch.testing.assert_close(found, expected, rtol=1e-4, atol=1e-5)
+
+
 def test_lstm_cell(device):
     x, state = torch.randn(5, 12), (torch.randn(5, 20), torch.randn(5, 20))
 
