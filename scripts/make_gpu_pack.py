@@ -1,4 +1,4 @@
-"""Assembles the GPU pack from a build's static tools. See docs/gpu-pack.md."""
+"""Assembles the GPU pack from a wheel and the tests. See docs/gpu-pack.md."""
 
 import argparse
 import re
@@ -16,18 +16,18 @@ SOURCE_PATHS = [
     "docs/gpu-pack.md",
     "examples",
     "scripts/gpu.py",
-    "scripts/run_gpu_pack.py",
-    "scripts/run_tests.py",
+    "scripts/gpu_pack",
     "test/Execution",
+    "test/Python",
     "test/lit.cfg.py",
 ]
 LLVM_TOOLS = ["FileCheck", "not", "split-file"]
-GLIBC = re.compile(r"(ld-linux.*|lib(c|dl|m|pthread|rt))\.so\.\d+")
-MAX_MEGABYTES = 50
+# What the wheel needs of the system too.
+SYSTEM_LIBRARIES = re.compile(r"(ld-linux.*|lib(c|dl|m|pthread|rt|gcc_s|stdc\+\+))\.so\.\d+")
+MAX_MEGABYTES = 60
 
-COMMANDS = {"run": "scripts/run_gpu_pack.py", "bench": "benchmarks/gpu/on_device.py"}
-COMMAND_SCRIPT = """#!/bin/sh
-exec python3 "$(dirname "$(readlink -f "$0")")/{script}" "$@"
+RUN_SCRIPT = """#!/bin/sh
+exec "${PYTHON:-python3}" "$(dirname "$(readlink -f "$0")")/scripts/gpu_pack/run.py" "$@"
 """
 LIT_SCRIPT = """from lit.main import main
 
@@ -45,17 +45,17 @@ def copy(source: Path, destination: Path) -> None:
 
 
 def find_libraries(binary: Path) -> dict[str, Path]:
-    """Returns the shared libraries that a binary loads, other than glibc's."""
+    """Returns the shared libraries that a binary loads, other than the system's own."""
     listing = subprocess.check_output(["ldd", binary], text=True)
     found = re.findall(r"(\S+) => (.+?)(?: \(0x\w+\))?$", listing, re.MULTILINE)
-    return {name: Path(path) for name, path in found if not GLIBC.fullmatch(name)}
+    return {name: Path(path) for name, path in found if not SYSTEM_LIBRARIES.fullmatch(name)}
 
 
 def copy_llvm_tool(source: Path, pack: Path) -> None:
     """Copies a tool that comes only dynamically linked, with the libraries that it uses."""
     tool = pack / "bin" / source.name
     copy(source, tool)
-    # Debian links each tool to Z3, which none of these call and which is half the size limit.
+    # Debian links each tool to Z3, which none of these call and which would not fit.
     unused = subprocess.run(["ldd", "--unused", source], capture_output=True, text=True).stdout
     for name, path in find_libraries(source).items():
         if str(path) in unused:
@@ -75,7 +75,7 @@ def copy_lit(script: Path, pack: Path) -> None:
 
 
 def check(pack: Path) -> None:
-    for binary in [*pack.glob("bin/*"), *pack.glob("lib/*Fusion*")]:
+    for binary in pack.glob("bin/*"):
         for name, path in find_libraries(binary).items():
             if not path.resolve().is_relative_to(pack):
                 sys.exit(f"error: {binary} needs {name}, which is not in the pack")
@@ -87,26 +87,25 @@ def check(pack: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("build", type=Path, help="the build folder")
+    parser.add_argument("pack", type=Path, help="the folder to make")
+    parser.add_argument("wheel", type=Path)
     parser.add_argument("llvm_tools", type=Path, help="the folder that holds FileCheck")
     parser.add_argument("lit", type=Path, help="lit's script")
     arguments = parser.parse_args()
     if not shutil.which("patchelf"):
         sys.exit("error: the GPU pack needs patchelf, which is not on PATH")
 
-    pack = arguments.build.resolve() / "gpu-pack"
+    pack = arguments.pack.resolve()
     if pack.exists():
         shutil.rmtree(pack)
-    for folder in ("bin", "lib"):
-        copy(arguments.build / "static" / folder, pack / folder)
+    copy(arguments.wheel, pack / arguments.wheel.name)
     for path in SOURCE_PATHS:
         copy(SOURCE / path, pack / path)
     for name in LLVM_TOOLS:
         copy_llvm_tool(arguments.llvm_tools / name, pack)
     copy_lit(arguments.lit, pack)
-    for name, script in COMMANDS.items():
-        (pack / name).write_text(COMMAND_SCRIPT.format(script=script))
-        (pack / name).chmod(0o755)
+    (pack / "run").write_text(RUN_SCRIPT)
+    (pack / "run").chmod(0o755)
     check(pack)
 
 

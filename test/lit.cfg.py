@@ -24,7 +24,13 @@ config.test_exec_root = str(build_dir / "test")
 
 config.environment["PATH"] = os.pathsep.join([*config.tool_dirs, os.environ["PATH"]])
 config.environment["FUSION_CACHE_DIR"] = str(build_dir / "test" / "cache")
-for name in ("CUDA_HOME", "CUDA_VISIBLE_DEVICES", "FUSION_LAPACKE"):
+for name in (
+    "CUDA_HOME",
+    "CUDA_VISIBLE_DEVICES",
+    "FUSION_LAPACKE",
+    "FUSION_LIBRARY_PATH",
+    "PYTHONPATH",
+):
     if name in os.environ:
         config.environment[name] = os.environ[name]
 
@@ -48,7 +54,7 @@ features = {
     device: True,
     "fp8": device != "cuda" or gpu_architecture >= FIRST_FP8_ARCHITECTURE,
     "gpu": gpu_architecture,
-    "lapack": device == "cuda" or has_lapacke,
+    "lapack": device == "cuda" or has_lapacke or getattr(config, "has_own_lapack", False),
     "locale": (build_dir / "test" / "locales").exists(),
     "mimalloc": ctypes.util.find_library("mimalloc"),
     "nvcc": shutil.which("nvcc"),

@@ -48,6 +48,9 @@ class Workload:
     def get_results(self) -> list[TensorType]:
         return parse_types(self._get_signature()[1])
 
+    def needs_fp8(self) -> bool:
+        return bool(re.search("f8E|fp8_dot", self.text))
+
     def count_bytes(self) -> int:
         """The size of the arguments and results."""
         return sum(
@@ -105,8 +108,7 @@ def measure_row(table: tools.Table, workload: Workload) -> list[object]:
     traffic = tools.measure_traffic(small)
     floor = sum(step["bytes"] for step in tools.get_kernels(small))
 
-    has_fp8 = re.search("f8E|fp8_dot", workload.text)
-    architectures = [89, 100, 120] if has_fp8 else [80, 89, 100, 120]
+    architectures = [89, 100, 120] if workload.needs_fp8() else [80, 89, 100, 120]
     reports = [full, *(tools.plan(workload.text, each) for each in architectures)]
     spilled = sum(map(tools.count_spilled, reports))
     instructions, in_flight = read_machine_code(workload, full)

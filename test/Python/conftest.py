@@ -8,6 +8,12 @@ def pytest_addoption(parser):
         choices=["cpu", "sim", "cuda"],
         help="where programs run; with cuda, all tensors are on the GPU (default: cpu and sim)",
     )
+    parser.addoption("--share", default="1/1", help="as in 2/16: run every 16th test, from the 2nd")
+
+
+def pytest_collection_modifyitems(config, items):
+    share, shares = map(int, config.getoption("share").split("/"))
+    items[:] = items[share - 1 :: shares]
 
 
 def pytest_generate_tests(metafunc):
