@@ -67,10 +67,11 @@ const Result<Nvrtc> &Nvrtc::get() {
 }
 
 std::vector<std::string> Nvrtc::getOptions(int architecture) const {
-  // The list is in ascending order.
+  // The list ascends. Only a family's first member stands in for later GPUs.
   int known = architecture;
   for (int offered : architectures)
-    if (offered <= architecture)
+    if (offered == architecture ||
+        (offered < architecture && offered % 10 == 0))
       known = offered;
   std::vector<std::string> options = {fmt::format("-arch=sm_{}", known),
                                       "-std=c++17",

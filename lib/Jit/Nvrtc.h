@@ -28,7 +28,7 @@ public:
   const std::string &getVersion() const { return version; }
 
   /// For `architecture`, as in 90 for sm_90; or if this release does not know
-  /// that, for the newest one before it, whose PTX the driver then compiles.
+  /// that, for the newest family before it, whose PTX the driver then compiles.
   std::vector<std::string> getOptions(int architecture) const;
 
   /// May be called from many threads at once. It gives up soon after

@@ -1,6 +1,7 @@
 """A stretch of a PyTorch graph that runs as one program."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -45,6 +46,13 @@ class Layout:
     def allocate(self) -> torch.Tensor:
         return torch.empty_strided(self.shape, self.strides, dtype=self.dtype, device=self.device)
 
+    def get_allocator(self) -> Callable[[], torch.Tensor]:
+        """As `allocate`, but on the CPU it skips PyTorch's dispatcher, as Inductor's code does."""
+        if self.device.type != "cpu":
+            return self.allocate
+        allocate = torch._C._dynamo.guards._empty_strided_cpu
+        return functools.partial(allocate, self.shape, self.strides, self.dtype)
+
 
 class Region:
     """Built with `read` and a rule for each op, closed with `compile`, and then called."""
@@ -75,7 +83,7 @@ class Region:
         self.text = self.builder.finish(stored)
         shapes = tuple(argument.shape for argument in self.builder.arguments)
         self.executable = _function.load(self.text, "", shapes, self.runs_on)
-        self._outputs = [layout.make_dense() for _, layout in results]
+        self._allocators = [layout.make_dense().get_allocator() for _, layout in results]
         self._seeds = self.builder.seeds
         self._is_gpu = self.device.type == "cuda"
         del self.builder
@@ -96,6 +104,7 @@ class Region:
         tensors = list(inputs)
         for index in self._seeds:
             tensors.insert(index, torch.randint(2**62, (2,), device=self.device))
+        addresses = [tensor.data_ptr() for tensor in tensors]
         strides: dict[int, Sequence[int]] = {}
         for index, layout in self._inputs.items():
             tensor = tensors[index]
@@ -104,12 +113,16 @@ class Region:
                 or tensor.shape != layout.shape
                 or tensor.dtype is not layout.dtype
                 or tensor.is_neg()
-                or not tensor.data_ptr()
+                or not addresses[index]
             ):
                 tensors[index] = tensor = self._conform(tensor, layout)
+                addresses[index] = tensor.data_ptr()
                 strides[index] = [tensor.stride(axis) for axis in layout.get_order()]
-        outputs = [layout.allocate() for layout in self._outputs]
-        addresses = [each.data_ptr() for each in tensors + outputs]
-        stream = torch.cuda.current_stream(self.device).cuda_stream if self._is_gpu else 0
+        outputs = []
+        for allocate in self._allocators:
+            outputs.append(output := allocate())
+            addresses.append(output.data_ptr())
+        # As Inductor's code does: making a Stream object takes longer than all the rest.
+        stream = torch._C._cuda_getCurrentRawStream(self.device.index) if self._is_gpu else 0
         self.executable.run(addresses, strides, self._allocate_workspace, stream)
         return outputs
