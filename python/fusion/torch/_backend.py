@@ -10,6 +10,7 @@ import torch
 from torch._decomp import get_decompositions
 from torch._dynamo.backends.common import aot_autograd
 from torch._functorch.partitioners import min_cut_rematerialization_partition
+from torch.autograd import forward_ad
 from torch.fx import GraphModule
 
 from .. import _devices
@@ -26,6 +27,35 @@ DECOMPOSED = """
 # How many sets of sizes a graph with dynamic shapes keeps ready.
 MOST_SPECIALIZATIONS = 128
 Observer = Callable[[Findings], None]
+
+
+def refuse_tangents(inputs: Sequence[Any]) -> None:
+    """Our kernels would drop them, and the derivative would be taken for 0."""
+    for each in inputs:
+        if isinstance(each, torch.Tensor) and forward_ad.unpack_dual(each).tangent is not None:
+            raise NotImplementedError("a compiled function has no forward-mode derivative")
+
+
+def refuse_second_derivative(*_: Any) -> None:
+    if torch.is_grad_enabled():
+        raise NotImplementedError(
+            "a compiled function has no second derivative, so it refuses create_graph=True"
+        )
+
+
+def compile_backward(module: GraphModule, inputs: Sequence[Any], **options: Any) -> Any:
+    """PyTorch refuses a second derivative only along some paths, and takes it for 0 on others."""
+    backward = compile_graph(module, inputs, **options)
+
+    def run(inputs: list[Any]) -> Any:
+        # PyTorch may have hidden `create_graph` by calling us in a custom function. A hook sees it.
+        may_create_graph = torch.is_grad_enabled() or not torch._C._is_fwd_grad_enabled()
+        if may_create_graph and (node := torch._C._current_autograd_node()):
+            node.register_hook(refuse_second_derivative)
+        return backward(inputs)
+
+    run._boxed_call = True  # type: ignore[attr-defined]
+    return run
 
 
 def compile_graph(
@@ -61,13 +91,21 @@ def trace(
         raise ValueError(f"unknown options {sorted(options)}; the only one is 'device'")
     _devices.check_choice(device)
     decomposed = [getattr(torch.ops.aten, name) for name in DECOMPOSED.split()]
-    return aot_autograd(
+    compiled = aot_autograd(
         fw_compiler=functools.partial(compile_graph, device=device, observe=observe),
+        bw_compiler=functools.partial(compile_backward, device=device, observe=observe),
         partition_fn=min_cut_rematerialization_partition,
         decompositions=get_decompositions(decomposed),
         # Only then may a backward pass update a buffer, as Fp8Linear's does.
         keep_inference_input_mutations=True,
     )(module, inputs)
+
+    def run(*inputs: Any) -> Any:
+        if forward_ad._current_level >= 0:
+            refuse_tangents(inputs)
+        return compiled(*inputs)
+
+    return run
 
 
 def backend(

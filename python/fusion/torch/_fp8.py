@@ -1,161 +1,45 @@
-"""A linear layer that multiplies in FP8, with delayed scaling.
+"""A linear layer that multiplies in FP8."""
 
-It is made of three ops. Under our back end their rules fuse with their neighbours; anywhere else,
-each is a region of its own.
-"""
-
-import functools
-from collections.abc import Callable, Sequence
+import sys
+from collections.abc import Callable
 from typing import Any
 
 import torch
 import torch.distributed as dist
 from torch import Tensor
 
-from ._builder import RULES, Builder, Type, Value
-from ._partition import apply_rule
-from ._pointwise import add, reciprocal
-from ._region import Layout, Region
-from ._structure import select, stack
+from ._fp8_product import Delayed, Scaling, multiply
 
-# The state has a row for each of these.
-INPUT, WEIGHT, GRADIENT = range(3)
-FORMATS = (torch.float8_e4m3fn, torch.float8_e4m3fn, torch.float8_e5m2)
-SCALAR = Type((), torch.float32)
+# Delayed scaling's buffers, and the value that each starts with.
+STATE = {"amax_history": 0, "scale": 1}
+TYPES = (torch.float32, torch.bfloat16, torch.float16, torch.float64)
 
 
-def quantize(b: Builder, x: Value, scales: Value, row: int) -> list[Value]:
-    """The FP8 tensor, its amax, and the factor that undoes its scale."""
-    scale = select(b, SCALAR, scales, 0, row)
-    q, amax = b.call("quantize", [x, scale], "", Type(x.shape, FORMATS[row]), SCALAR)
-    return [q, amax, reciprocal(b, scale)]
+# Dynamo refuses a backward pass that updates buffers, but AOTAutograd can trace it.
+@torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]
+def fp8_linear(x: Tensor, weight: Tensor, bias: Tensor | None, *state: Any) -> Tensor:
+    delayed = Delayed(*state) if state else None
+    sharding = sys.modules.get("torch.distributed.tensor")
+    if sharding and any(isinstance(each, sharding.DTensor) for each in (x, weight)):
+        # Some builds of PyTorch have no DTensor.
+        from ._fp8_sharded import multiply_shards
 
-
-def lower_forward(
-    b: Builder, out: Sequence[Type], x: Value, weight: Value, bias: Value | None, *state: Any
-) -> list[Value]:
-    qx, x_amax, x_factor = quantize(b, x, state[1], INPUT)
-    qw, w_amax, w_factor = quantize(b, weight, state[1], WEIGHT)
-    (y,) = b.call("scaled_dot", [qx, qw, x_factor, w_factor], "contract [1] x [1]", out[0])
-    return [add(b, y, bias) if bias else y, qx, qw, x_factor, w_factor, x_amax, w_amax]
-
-
-def lower_backward(b: Builder, out: Sequence[Type], dy: Value, *saved: Any) -> list[Value]:
-    qx, qw, x_factor, w_factor, scales, _ = saved
-    qdy, amax, factor = quantize(b, dy, scales, GRADIENT)
-    (dx,) = b.call("scaled_dot", [qdy, qw, factor, w_factor], "contract [1] x [0]", out[0])
-    (dw,) = b.call("scaled_dot", [qdy, qx, factor, x_factor], "contract [0] x [0]", out[1])
-    return [dx, dw, amax]
-
-
-def lower_update(
-    b: Builder, out: Sequence[Type], history: Value, amax: Value, scales: Value, *recipe: Any
-) -> list[Value]:
-    margin, most_recent = recipe
-    rows = []
-    for row, format in enumerate(("f8E4M3FN", "f8E4M3FN", "f8E5M2")):
-        operands = [
-            select(b, Type(x.shape[1:], x.dtype), x, 0, row) for x in (history, amax, scales)
-        ]
-        details = f"{{format = {format}, margin = {margin}{', most_recent' * most_recent}}}"
-        rows.append(b.call("update_scale", operands, details, operands[0].type, SCALAR))
-    return [stack(b, type, parts) for type, parts in zip(out, zip(*rows, strict=True), strict=True)]
-
-
-def allocate_forward(x: Tensor, weight: Tensor, *_: Any) -> tuple[Tensor, ...]:
-    quantized = (each.new_empty(each.shape, dtype=FORMATS[INPUT]) for each in (x, weight))
-    scalars = (x.new_empty((), dtype=torch.float32) for _ in range(4))
-    return x.new_empty(x.shape[0], weight.shape[0]), *quantized, *scalars
-
-
-def allocate_backward(dy: Tensor, qx: Tensor, qw: Tensor, *rest: Any) -> tuple[Tensor, ...]:
-    amax = dy.new_empty((), dtype=torch.float32)
-    return dy.new_empty(qx.shape), dy.new_empty(qw.shape, dtype=rest[-1]), amax
-
-
-def allocate_update(history: Tensor, amax: Tensor, scales: Tensor, *_: Any) -> tuple[Tensor, ...]:
-    return history.new_empty(history.shape), scales.new_empty(scales.shape)
-
-
-def define(name: str, schema: str, allocate: Callable[..., Any], rule: Callable[..., Any]) -> Any:
-    @functools.lru_cache(maxsize=256)
-    def build_region(*arguments: Any) -> Region:
-        region = Region(arguments[0].device, None)
-        examples = [each.allocate() if isinstance(each, Layout) else each for each in arguments]
-        layouts = [Layout.of(result) for result in allocate(*examples)]
-        values = [region.read(each) if isinstance(each, Layout) else each for each in arguments]
-        results = apply_rule(region.builder, op, layouts, values, {})
-        region.compile(list(zip(results, layouts, strict=True)))
-        return region
-
-    def run_alone(*arguments: Any) -> tuple[Tensor, ...]:
-        region = build_region(*(Layout.of(x) if isinstance(x, Tensor) else x for x in arguments))
-        return tuple(region(*(each for each in arguments if isinstance(each, Tensor))))
-
-    torch.library.define(f"fusion::{name}", schema)
-    torch.library.impl(f"fusion::{name}", ("cpu", "cuda"), run_alone)
-    torch.library.register_fake(f"fusion::{name}", allocate)
-    op = getattr(torch.ops.fusion, name).default
-    RULES[op] = rule
-    return op
-
-
-fp8_linear = define(
-    "fp8_linear",
-    "(Tensor x, Tensor weight, Tensor? bias, Tensor history, Tensor scales, int margin,"
-    f" bool most_recent, str group) -> ({', '.join(['Tensor'] * 7)})",
-    allocate_forward,
-    lower_forward,
-)
-fp8_linear_backward = define(
-    "fp8_linear_backward",
-    "(Tensor dy, Tensor qx, Tensor qw, Tensor x_factor, Tensor w_factor, Tensor scales,"
-    " ScalarType weight_type) -> (Tensor, Tensor, Tensor)",
-    allocate_backward,
-    lower_backward,
-)
-update_scales = define(
-    "update_scales",
-    "(Tensor history, Tensor amax, Tensor scales, int margin, bool most_recent)"
-    " -> (Tensor, Tensor)",
-    allocate_update,
-    lower_update,
-)
-
-
-def save_for_backward(ctx: Any, inputs: Sequence[Any], output: Sequence[Tensor]) -> None:
-    _, weight, bias, *ctx.state = inputs
-    ctx.weight_type, ctx.bias_type = weight.dtype, None if bias is None else bias.dtype
-    ctx.save_for_backward(*output[1:])
-    ctx.mark_non_differentiable(*output[1:])
-    ctx.set_materialize_grads(False)
-
-
-def run_backward(ctx: Any, dy: Tensor, *_: Any) -> tuple[Tensor | None, ...]:
-    *saved, x_amax, w_amax = ctx.saved_tensors
-    history, scales, margin, most_recent, group = ctx.state
-    dx, dw, dy_amax = fp8_linear_backward(dy, *saved, scales, ctx.weight_type)
-    amax = torch.stack([x_amax, w_amax, dy_amax])
-    if group:
-        collectives = torch.ops._c10d_functional
-        amax = collectives.wait_tensor(collectives.all_reduce(amax, "max", group))
-    for buffer, updated in zip(
-        (history, scales), update_scales(history, amax, scales, margin, most_recent), strict=True
-    ):
-        buffer.copy_(updated)
-    dbias = ctx.bias_type and dy.sum(0, dtype=ctx.bias_type)
-    return dx, dw, dbias, *[None] * len(ctx.state)
-
-
-torch.library.register_autograd(fp8_linear, run_backward, setup_context=save_for_backward)
+        return multiply_shards(x, weight, bias, delayed)
+    return multiply(x, weight, bias, Scaling(delayed, []))
 
 
 class Fp8Linear(torch.nn.Linear):
     """`torch.nn.Linear`, with its three products in FP8.
 
-    The buffers `amax_history` and `scale` have a row for the input, the weight and the gradient.
-    Each backward pass updates them. Where `torch.distributed` is initialized and `reduce_amax` is
-    true, it first takes each amax over `process_group`, by default all ranks.
+    With `scaling="current"`, each tensor's scale comes from its own amax, and there is no state.
+
+    With `scaling="delayed"`, it comes from earlier steps. The buffers `amax_history` and `scale`
+    have a row for the input, the weight and the gradient, and each backward pass updates them.
+    Where `torch.distributed` is initialized and `reduce_amax` is true, it first takes each amax
+    over `process_group`, by default all ranks.
+
+    The default is "current", unless one of delayed scaling's keywords is given: `history_length`,
+    `margin`, `most_recent`, `reduce_amax` or `process_group`.
     """
 
     def __init__(
@@ -166,6 +50,23 @@ class Fp8Linear(torch.nn.Linear):
         device: Any = None,
         dtype: Any = None,
         *,
+        scaling: str | None = None,
+        **recipe: Any,
+    ) -> None:
+        if scaling in ("row", "block", "mx"):
+            raise NotImplementedError(
+                f"scaling={scaling!r} is not available yet; use 'current' or 'delayed'"
+            )
+        if scaling not in (None, "current", "delayed"):
+            raise ValueError(f"scaling is {scaling!r}, but must be 'current' or 'delayed'")
+        super().__init__(in_features, out_features, bias, device, dtype)
+        if recipe or scaling == "delayed":
+            self._delay_scaling(**recipe)
+        if recipe and scaling == "current":
+            raise ValueError(f"scaling is 'current', but {next(iter(recipe))} needs 'delayed'")
+
+    def _delay_scaling(
+        self,
         history_length: int = 1024,
         margin: int = 0,
         most_recent: bool = False,
@@ -174,46 +75,79 @@ class Fp8Linear(torch.nn.Linear):
     ) -> None:
         if history_length < 1:
             raise ValueError(f"history_length is {history_length}, but must be at least 1")
-        super().__init__(in_features, out_features, bias, device, dtype)
         self.margin, self.most_recent, self.reduce_amax = margin, most_recent, reduce_amax
         # A name, unlike a group, can be copied and pickled.
         self._group_name = process_group.group_name if process_group else ""
-        state = {"device": device, "dtype": torch.float32}
+        state = {"device": self.weight.device, "dtype": torch.float32}
         self.register_buffer("amax_history", torch.zeros(3, history_length, **state))
         self.register_buffer("scale", torch.ones(3, **state))
 
+    @property
+    def scaling(self) -> str:
+        return "delayed" if "amax_history" in self._buffers else "current"
+
+    def extra_repr(self) -> str:
+        return f"{super().extra_repr()}, scaling={self.scaling!r}"
+
+    def _get_state(self) -> dict[str, Tensor]:
+        return {name: getattr(self, name) for name in STATE if self.scaling == "delayed"}
+
     def reset_parameters(self) -> None:
         super().reset_parameters()
-        if self._buffers:
-            self.amax_history.zero_()
-            self.scale.fill_(1)
+        for name, buffer in self._get_state().items():
+            buffer.fill_(STATE[name])
 
     def _apply(self, convert: Callable[[Tensor], Tensor], recurse: bool = True) -> Any:
         """The state follows the layer to another device, but stays f32."""
-        state = dict(self._buffers)
+        state = self._get_state()
         super()._apply(convert, recurse)
         for name, before in state.items():
-            if self._buffers[name].dtype != before.dtype:
-                self._buffers[name] = before.to(self._buffers[name].device)
+            after = getattr(self, name)
+            if before.is_meta:
+                # `to_empty` would leave it uninitialized.
+                setattr(self, name, torch.full_like(after, STATE[name], dtype=before.dtype))
+            elif after.dtype != before.dtype:
+                setattr(self, name, before.to(after.device))
         return self
 
     def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *rest: Any) -> None:
-        """A plain linear layer's checkpoint loads too, and starts the state afresh."""
-        if not any(prefix + name in state for name in self._buffers):
-            state[prefix + "amax_history"] = torch.zeros_like(self.amax_history)
-            state[prefix + "scale"] = torch.ones_like(self.scale)
+        """Takes the checkpoint of a plain linear layer, or of this one with any scaling."""
+        weight = state.get(prefix + "weight")
+        if self.scaling != "delayed":
+            for name in STATE:
+                state.pop(prefix + name, None)
+        elif isinstance(weight, Tensor) and not any(prefix + name in state for name in STATE):
+            # The history is of other weights. With `assign`, the layer moves to where these are.
+            device = weight.device if rest[0].get("assign_to_params_buffers") else None
+            for name, buffer in self._get_state().items():
+                state[prefix + name] = torch.full_like(buffer, STATE[name], device=device)
         super()._load_from_state_dict(state, prefix, *rest)
 
-    def forward(self, x: Tensor) -> Tensor:
+    def _check(self, x: Tensor) -> None:
         if x.ndim == 0 or x.shape[-1] != self.in_features:
             raise RuntimeError(
                 f"the input has shape {list(x.shape)}, but its last size must be {self.in_features}"
             )
-        if torch.is_autocast_enabled(x.device.type):
+        # An op with any operand on `meta` would return uninitialized memory.
+        tensors = {"input": x, "weight": self.weight, "bias": self.bias, **self._get_state()}
+        for name, tensor in tensors.items():
+            if tensor is not None and tensor.device != x.device:
+                raise RuntimeError(
+                    f"the {name} of {self} is on {tensor.device}, but its input is on {x.device}"
+                )
+            if tensor is not None and tensor.dtype not in TYPES:
+                raise RuntimeError(
+                    f"the {name} of {self} is {tensor.dtype}, but must be a float of 16 to 64 bits"
+                )
+
+    def forward(self, x: Tensor) -> Tensor:
+        self._check(x)
+        if not x.is_meta and torch.is_autocast_enabled(x.device.type):
             x = x.to(torch.get_autocast_dtype(x.device.type))
+        if self.scaling == "current":
+            return fp8_linear(x, self.weight, self.bias)
         group = ""
         if self.reduce_amax and dist.is_available() and dist.is_initialized():
             group = self._group_name or dist.group.WORLD.group_name
         state = self.amax_history, self.scale, self.margin, self.most_recent, group
-        y = fp8_linear(x.reshape(-1, self.in_features), self.weight, self.bias, *state)[0]
-        return y.view(*x.shape[:-1], self.out_features)
+        return fp8_linear(x, self.weight, self.bias, *state)
