@@ -5,7 +5,8 @@ import fusion.torch
 import pytest
 import torch
 import torch.nn.functional as F
-from fusion.torch._partition import Layout, Region, apply_rule
+from fusion.torch._partition import apply_rule
+from fusion.torch._region import Layout, Region
 
 aten = torch.ops.aten
 
@@ -91,9 +92,9 @@ def integers(x, w):
 def run_with_gradients(function, *arguments):
     leaves = [each.detach().requires_grad_() for each in arguments]
     outputs = function(*leaves)
-    generator = torch.Generator().manual_seed(1)
+    torch.manual_seed(1)
     floats = [each for each in outputs if each.requires_grad]
-    cotangents = [torch.randn(y.shape, generator=generator).to(y.dtype) for y in floats]
+    cotangents = [torch.randn(y.shape).to(y.dtype) for y in floats]
     return outputs, torch.autograd.grad(floats, leaves, cotangents, allow_unused=True)
 
 
@@ -117,6 +118,28 @@ def test_keeps_every_rounding(dtype, device):
     x, y = torch.randn(2, 33, 70, dtype=dtype)
     found = torch.compile(function, backend="fusion", options={"device": device})(x, y)
     torch.testing.assert_close(found, function(x, y), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+def test_a_product_and_its_addend_are_rounded_once(dtype, device):
+    """The products are past f16's range and between bf16's values. The sums are neither."""
+
+    def function(x, addend):
+        return [
+            F.linear(x, x, addend[0]),
+            F.linear(x[None, :1], x, addend[1]),
+            torch.addmm(addend, x, x.t()),
+            torch.addmm(addend[:, :1], x.t(), x),
+            torch.addmm(addend[0, 0], x.t(), x.t()).t() + 0,
+            torch.addmm(addend, x, x, alpha=0.5, beta=0.5),
+            torch.baddbmm(addend, x.expand(2, 8, 8), x.expand(2, 8, 8)),
+            torch.addmv(addend[0], x, x[0]),
+        ]
+
+    x, addend = torch.full((8, 8), 97, dtype=dtype), torch.full((8, 8), -65280, dtype=dtype)
+    found = torch.compile(function, backend="fusion", options={"device": device})(x, addend)
+    expected = [y.to(dtype) for y in function(x.double(), addend.double())]
+    torch.testing.assert_close(found, expected, rtol=0, atol=0)
 
 
 def test_cross_entropy_skips_ignored_labels():

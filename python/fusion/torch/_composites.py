@@ -168,10 +168,12 @@ def dot(b: Builder, out: Type, x: Value, y: Value) -> Value:
 def add_dot(
     b: Builder, out: Type, addend: Value, x: Value, y: Value, beta: Number = 1, alpha: Number = 1
 ) -> Value:
-    if alpha == 1 and beta == 1:
-        # The library adds this before it rounds.
-        return add(b, dot(b, out, x, y), addend)
-    product = multiply(b, dot(b, Type(out.shape, get_compute_type(out.dtype)), x, y), alpha)
+    """The product is not rounded by itself, whether or not the library takes the addend."""
+    if alpha == 0:
+        raise Unsupported("its alpha is 0")
+    total = dot(b, Type(out.shape, get_compute_type(out.dtype)), x, y)
+    total = total if alpha == 1 else multiply(b, total, alpha)
     if beta != 0:
-        product = add(b, product, multiply(b, b.widen(addend), beta))
-    return b.cast(product, out.dtype)
+        addend = b.widen(addend)
+        total = add(b, total, addend if beta == 1 else multiply(b, addend, beta))
+    return b.cast(total, out.dtype)
