@@ -55,6 +55,7 @@ def reductions(x, w):
         scaled.mean((0, 2), keepdim=True),
         scaled.amax(1) + scaled.amin(-2),
         *torch.var_mean(scaled, 1),
+        scaled.std((0, 2), correction=0),
         scaled.sum(0, dtype=torch.float64),
         F.mse_loss(x, scaled),
     ]

@@ -9,20 +9,21 @@ from typing import Any
 import torch
 from torch._decomp import get_decompositions
 from torch._dynamo.backends.common import aot_autograd
-from torch._functorch.partitioners import min_cut_rematerialization_partition
 from torch.autograd import forward_ad
 from torch.fx import GraphModule
 
 from .. import _devices
+from ._autograd import divide_passes
+from ._builder import Unsupported
 from ._partition import Findings, partition
 from ._shapes import Symbols
+from ._storage import check_updates, keep_storage_of_copies
 
 # PyTorch spells these in ops that have rules, with the roundings of its own kernels.
 DECOMPOSED = """
     addcdiv addcmul celu elu elu_backward glu glu_backward hardsigmoid hardsigmoid_backward
     hardswish hardswish_backward hardtanh_backward lerp log_sigmoid_backward log_sigmoid_forward
-    mish mish_backward mse_loss mse_loss_backward native_group_norm_backward
-    _thnn_fused_lstm_cell
+    mish mish_backward mse_loss mse_loss_backward
 """
 # How many sets of sizes a graph with dynamic shapes keeps ready.
 MOST_SPECIALIZATIONS = 128
@@ -43,6 +44,11 @@ def refuse_second_derivative(*_: Any) -> None:
         )
 
 
+def compile_forward(module: GraphModule, inputs: Sequence[Any], **options: Any) -> Any:
+    check_updates(module.graph)
+    return compile_graph(module, inputs, **options)
+
+
 def compile_backward(module: GraphModule, inputs: Sequence[Any], **options: Any) -> Any:
     """PyTorch refuses a second derivative only along some paths, and takes it for 0 on others."""
     backward = compile_graph(module, inputs, **options)
@@ -61,6 +67,7 @@ def compile_backward(module: GraphModule, inputs: Sequence[Any], **options: Any)
 def compile_graph(
     module: GraphModule, _: Sequence[Any], device: str | None, observe: Observer | None
 ) -> Callable[[list[Any]], Any]:
+    keep_storage_of_copies(module.graph)
     symbols = Symbols(module.graph)
 
     @functools.lru_cache(maxsize=MOST_SPECIALIZATIONS)
@@ -90,15 +97,25 @@ def trace(
     if options:
         raise ValueError(f"unknown options {sorted(options)}; the only one is 'device'")
     _devices.check_choice(device)
-    decomposed = [getattr(torch.ops.aten, name) for name in DECOMPOSED.split()]
-    compiled = aot_autograd(
-        fw_compiler=functools.partial(compile_graph, device=device, observe=observe),
+    decomposed = get_decompositions([getattr(torch.ops.aten, name) for name in DECOMPOSED.split()])
+    compile_passes = aot_autograd(
+        fw_compiler=functools.partial(compile_forward, device=device, observe=observe),
         bw_compiler=functools.partial(compile_backward, device=device, observe=observe),
-        partition_fn=min_cut_rematerialization_partition,
-        decompositions=get_decompositions(decomposed),
+        partition_fn=divide_passes,
+        decompositions=decomposed,
         # Only then may a backward pass update a buffer, as Fp8Linear's does.
         keep_inference_input_mutations=True,
-    )(module, inputs)
+    )
+    # By default, the backward pass is traced as if it ran under the forward's autocast.
+    autocast = torch._functorch.config.backward_pass_autocast
+    autocast = "off" if autocast == "same_as_forward" else autocast
+    try:
+        with torch._functorch.config.patch(backward_pass_autocast=autocast):
+            compiled = compile_passes(module, inputs)
+    except Unsupported as reason:
+        if observe:
+            observe(Findings(fallbacks=[("a whole graph", str(reason))]))
+        return module.forward
 
     def run(*inputs: Any) -> Any:
         if forward_ad._current_level >= 0:

@@ -103,6 +103,27 @@ def group_norm(b: Builder, out: Results, x: Value, weight: Any, bias: Any, *rest
     return restore(b, out, [y, *statistics])
 
 
+@lowers("native_group_norm_backward")
+def group_norm_backward(
+    b: Builder, out: Results, dy: Value, x: Value, mean: Value, rstd: Value, *rest: Any
+) -> Any:
+    weight, batch, channels, places, groups, _ = rest
+    by_channel, by_group = (batch, channels, places), (batch, groups, channels // groups * places)
+    mean, rstd = (b.reshape(b.widen(each), (batch, groups, 1)) for each in (mean, rstd))
+
+    def center(rows: Value) -> Value:
+        return subtract(b, rows, b.reduce("mean", rows, [2]))
+
+    # Centering once more undoes the rounding of the saved mean.
+    normal = multiply(b, center(subtract(b, b.reshape(b.widen(x), by_group), mean)), rstd)
+    dy = b.reshape(b.widen(dy), by_channel)
+    dn = b.reshape(multiply(b, dy, b.reshape(weight, (channels, 1))) if weight else dy, by_group)
+    along_normal = multiply(b, normal, b.reduce("mean", multiply(b, dn, normal), [2]))
+    dx = multiply(b, subtract(b, center(dn), along_normal), rstd)
+    terms = multiply(b, dy, b.reshape(normal, by_channel)), dy
+    return restore(b, out, [dx, *(b.reduce("sum", b.reduce("sum", t, [2]), [0]) for t in terms)])
+
+
 def along(b: Builder, name: str, out: Type, dim: int, x: Value, *others: Value) -> Value:
     if not x.shape:
         raise Unsupported("its operand has no axes")

@@ -5,6 +5,7 @@ belongs to neither side: a region that needs it indexes its base, and PyTorch ma
 its own ops and for the graph's outputs, which so alias what they should.
 """
 
+import inspect
 import operator
 from dataclasses import dataclass, field
 from typing import Any
@@ -14,7 +15,8 @@ from torch.fx import Graph, GraphModule, Node
 from torch.fx.node import map_aggregate, map_arg
 
 from .. import Error
-from . import _composites, _structure  # noqa: F401  They register their rules.
+from . import _composites, _statistics, _structure  # noqa: F401  They register rules.
+from ._autograd import is_random
 from ._builder import RULES, Builder, Unsupported, Value
 from ._region import Layout, Region
 from ._shapes import SYMBOLIC, Shapes
@@ -36,6 +38,10 @@ def apply_rule(builder: Builder, op: Any, layouts: Any, args: Any, kwargs: Any) 
 def summarize(error: Error) -> str:
     """Its first line, without the place in a program that the user never saw."""
     return str(error).partition("\n")[0].split("error: ", 1)[-1]
+
+
+def get_name(node: Node) -> str:
+    return node.target.__name__ if inspect.isfunction(node.target) else str(node.target)
 
 
 def is_mutating(node: Node) -> bool:
@@ -127,9 +133,11 @@ class Partitioner:
                 device = self.check(node)
             except Unsupported as reason:
                 if node.op == "call_function" and not source:
-                    self.findings.fallbacks.append((str(node.target), str(reason)))
+                    self.findings.fallbacks.append((get_name(node), str(reason)))
                 # What does not need the open region runs before it, and does not end it.
                 needs_region = any(self.get_base(each) in region for each in node.all_input_nodes)
+                # Draws keep their order, which then is the same in a checkpoint's recomputation.
+                needs_region |= is_random(node) and any(map(is_random, region))
                 if needs_region or (node.op != "get_attr" and is_mutating(node)):
                     close_region()
                 self.schedule.append(node)

@@ -7,8 +7,8 @@ from typing import Any
 
 import torch
 
-from ._builder import Builder, Number, Type, Unsupported, Value, get_compute_type, lowers
-from ._pointwise import add, divide, multiply, subtract
+from ._builder import Builder, Number, Type, Unsupported, Value, lowers
+from ._pointwise import add, multiply, subtract
 
 Dims = Sequence[int] | None
 
@@ -158,21 +158,3 @@ register_reduction("sum", "sum", "sum.dim_IntList")
 register_reduction("mean", "mean", "mean.dim")
 register_reduction("max", "amax", "max")
 register_reduction("min", "amin", "min")
-
-
-@lowers("var_mean.correction")
-def variance_and_mean(
-    b: Builder, out: list[Type], x: Value, dim: Dims = None, correction: Any = None, **_: Any
-) -> list[Value]:
-    axes, x = get_axes(x, dim), b.cast(x, get_compute_type(x.dtype))
-    mean = b.reduce("mean", x, axes)
-    centered = subtract(b, x, mean)
-    count = math.prod(x.shape[axis] for axis in axes if x.shape)
-    count = max(count - (1 if correction is None else correction), 0)
-    variance = divide(b, b.reduce("sum", multiply(b, centered, centered), axes), count)
-    return [b.reshape(b.cast(each, out[0].dtype), out[0].shape) for each in (variance, mean)]
-
-
-@lowers("var.correction")
-def variance(b: Builder, out: Type, *args: Any, **kwargs: Any) -> Value:
-    return variance_and_mean(b, [out], *args, **kwargs)[0]

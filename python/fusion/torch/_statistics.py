@@ -1,0 +1,63 @@
+"""Rules for variances, which stay accurate however far the data lies from 0."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from ._builder import Builder, Type, Unsupported, Value, lowers
+from ._pointwise import add, divide, maximum, minimum, multiply, subtract
+from ._structure import Dims, get_axes
+
+
+def choose_scale(b: Builder, spread: Value) -> Value:
+    """A power of two, after which squares of that size neither overflow nor vanish."""
+    exponent = 600 if spread.dtype == torch.float64 else 80
+    limit, factor = 2.0 ** (exponent // 2), 2.0**exponent
+    is_small = b.apply("arith.cmpf olt,", spread, 1 / limit)
+    is_large = b.apply("arith.cmpf ogt,", spread, limit)
+    scale = b.select(is_small, b.convert(factor, spread.type), 1)
+    return b.select(is_large, b.convert(1 / factor, spread.type), scale)
+
+
+def measure(b: Builder, x: Value, dim: Dims, correction: Any) -> tuple[Value, Value, Value]:
+    """The variance of `x * scale`, that scale, and the mean of `x`."""
+    axes, x = get_axes(x, dim), b.widen(x)
+    count = math.prod(x.shape[axis] for axis in axes if x.shape)
+    freedom = count - (1 if correction is None else correction)
+    if count == 0 or freedom <= 0:
+        raise Unsupported("it has no degrees of freedom")
+    least, greatest, rough = (b.reduce(kind, x, axes) for kind in ("min", "max", "mean"))
+    # The bounds make a constant row's mean exact. What else its rounding lost is found next.
+    rough = minimum(b, maximum(b, rough, least), greatest)
+    scale = choose_scale(b, subtract(b, greatest, least))
+    shifted = multiply(b, subtract(b, x, rough), scale)
+    lost = b.reduce("mean", shifted, axes)
+    centered = subtract(b, shifted, lost)
+    variance = divide(b, b.reduce("sum", multiply(b, centered, centered), axes), freedom)
+    return variance, scale, add(b, rough, divide(b, lost, scale))
+
+
+def register(name: str, is_root: bool) -> None:
+    @lowers(f"{name}_mean.correction")
+    def with_mean(
+        b: Builder,
+        out: Sequence[Type],
+        x: Value,
+        dim: Dims = None,
+        correction: Any = None,
+        **_: Any,
+    ) -> list[Value]:
+        variance, scale, mean = measure(b, x, dim, correction)
+        partly = b.apply("math.sqrt", variance) if is_root else divide(b, variance, scale)
+        results = divide(b, partly, scale), mean
+        return [b.reshape(b.cast(each, out[0].dtype), out[0].shape) for each in results]
+
+    @lowers(f"{name}.correction")
+    def alone(b: Builder, out: Type, *args: Any, **kwargs: Any) -> Value:
+        return with_mean(b, [out], *args, **kwargs)[0]
+
+
+register("var", is_root=False)
+register("std", is_root=True)
