@@ -114,7 +114,7 @@ def test_matches_eager(function):
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
 def test_keeps_every_rounding(dtype, device):
     def function(x, y):
-        return (x * y + x) * 0.3 - y / 3, (x.float() * y).to(dtype) * y + (x > 0.1)
+        return (x * y + x) * 0.3 - y / 3, (x.float() * y).to(dtype) * y + (x > 0.1), 0.3 - x
 
     x, y = torch.randn(2, 33, 70, dtype=dtype)
     found = torch.compile(function, backend="fusion", options={"device": device})(x, y)

@@ -16,6 +16,7 @@ from .. import _devices
 from ._autograd import divide_passes
 from ._builder import Unsupported
 from ._partition import Findings, partition
+from ._scalars import only_if_ordinary
 from ._shapes import Symbols
 from ._storage import check_updates, keep_storage_of_copies
 
@@ -102,7 +103,7 @@ def trace(
         fw_compiler=functools.partial(compile_forward, device=device, observe=observe),
         bw_compiler=functools.partial(compile_backward, device=device, observe=observe),
         partition_fn=divide_passes,
-        decompositions=decomposed,
+        decompositions={op: only_if_ordinary(op, each) for op, each in decomposed.items()},
         # Only then may a backward pass update a buffer, as Fp8Linear's does.
         keep_inference_input_mutations=True,
     )

@@ -74,6 +74,8 @@ def spell_element(number: Number, dtype: torch.dtype) -> str:
     if dtype == torch.bool:
         return "true" if number else "false"
     if not dtype.is_floating_point:
+        if not math.isfinite(number):
+            raise Unsupported(f"{number} is no {dtype}")
         half = 1 << (8 * dtype.itemsize - 1)
         return str((int(number) + half) % (2 * half) - half)
     try:
@@ -87,6 +89,8 @@ class Builder:
 
     def __init__(self, allows_tf32: bool = False) -> None:
         self.allows_tf32 = allows_tf32
+        # PyTorch's kernels for the two devices treat some numbers differently.
+        self.follows_cuda = False
         self.arguments: list[Value] = []
         # Which arguments are to be fresh random seeds, in each call.
         self.seeds: list[int] = []
@@ -157,6 +161,8 @@ class Builder:
         elif x.dtype.is_floating_point:
             x, name = self.widen(x), "fptosi"
         elif dtype.is_floating_point:
+            if dtype.itemsize < 4 and x.dtype.itemsize >= 4:
+                return self.cast(self.cast(x, torch.float32), dtype)
             name = "uitofp" if x.dtype == torch.bool else "sitofp"
         else:
             name = "extui" if x.dtype == torch.bool else "extsi" if is_wider else "trunci"

@@ -125,8 +125,8 @@ def group_norm_backward(
 
 
 def along(b: Builder, name: str, out: Type, dim: int, x: Value, *others: Value) -> Value:
-    if not x.shape:
-        raise Unsupported("its operand has no axes")
+    if not x.shape or not x.dtype.is_floating_point:
+        raise Unsupported(f"its operand is a {x.type}")
     result = b.apply(f"fusion.{name}", b.widen(x), *others, details=f"{{axis = {dim}}}")
     return b.cast(result, out.dtype)
 

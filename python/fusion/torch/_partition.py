@@ -13,12 +13,14 @@ from typing import Any
 import torch
 from torch.fx import Graph, GraphModule, Node
 from torch.fx.node import map_aggregate, map_arg
+from torch.utils._pytree import tree_leaves
 
 from .. import Error
 from . import _composites, _statistics, _structure  # noqa: F401  They register rules.
 from ._autograd import is_random
 from ._builder import RULES, Builder, Unsupported, Value
 from ._region import Layout, Region
+from ._scalars import check_scalars
 from ._shapes import SYMBOLIC, Shapes
 
 
@@ -31,6 +33,7 @@ class Findings:
 
 
 def apply_rule(builder: Builder, op: Any, layouts: Any, args: Any, kwargs: Any) -> Any:
+    builder.follows_cuda = any(each and each.device.type == "cuda" for each in tree_leaves(layouts))
     types = map_aggregate(layouts, lambda each: each and each.type)
     return RULES[op](builder, types, *args, **kwargs)
 
@@ -103,12 +106,12 @@ class Partitioner:
             devices.add(each.device)
             return scratch.add_argument(each.type)
 
-        operands = map_arg(
-            (node.args, node.kwargs), lambda each: map_aggregate(self.describe(each), imitate)
-        )
+        layouts = map_arg((node.args, node.kwargs), self.describe)
+        operands = map_aggregate(layouts, imitate)
         map_aggregate(self.describe(node), imitate)
         if len(devices) != 1 or node.kwargs.get("pin_memory"):
             raise Unsupported("its tensors are not in one kind of memory")
+        check_scalars(node.target, self.describe(node), *layouts)
         apply_rule(scratch, node.target, self.describe(node), *operands)
         return devices.pop()
 

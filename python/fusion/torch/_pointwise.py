@@ -21,21 +21,35 @@ Operand = Value | Number
 Formula = Callable[..., Value]
 
 
-def prepare(b: Builder, x: Operand, type: Type) -> Value:
-    """A tensor is promoted to `type` and then widened. A number is never rounded to it."""
-    wide = Type(type.shape, get_compute_type(type.dtype))
+def is_rounded(b: Builder, x: Operand, is_factor: bool = False) -> bool:
+    """Whether PyTorch's kernel rounds an operand to the result's type before it computes.
+
+    A GPU takes any number as it is. The CPU so takes only a lone factor or divisor.
+    """
+    if b.follows_cuda:
+        return isinstance(x, Value)
+    return not is_factor or (isinstance(x, Value) and math.prod(x.shape) != 1)
+
+
+def prepare(b: Builder, x: Operand, type: Type, is_factor: bool = False) -> Value:
+    """Promotes an operand to `type`, and then widens it."""
     if type.dtype.is_floating_point and type.dtype.itemsize == 1:
         raise Unsupported("FP8 has no arithmetic")
-    return b.convert(b.cast(x, type.dtype) if isinstance(x, Value) and x.shape else x, wide)
+    if is_rounded(b, x, is_factor):
+        x = b.cast(x, type.dtype) if isinstance(x, Value) else b.convert(x, type)
+    return b.convert(x, Type(type.shape, get_compute_type(type.dtype)))
 
 
-def pointwise(operands: int, *names: str) -> Callable[[Formula], Formula]:
-    """Registers a formula, whose first `operands` come with the result's shape, widened."""
+def pointwise(operands: int, *names: str, scales: bool = False) -> Callable[[Formula], Formula]:
+    """Registers a formula, whose first `operands` come with the result's shape, widened.
+
+    If it `scales`, its second operand is a factor or a divisor.
+    """
 
     def register(formula: Formula) -> Formula:
         @lowers(*names)
         def rule(b: Builder, out: Type, *args: Any, **kwargs: Any) -> Value:
-            wide = [prepare(b, each, out) for each in args[:operands]]
+            wide = [prepare(b, x, out, scales and i == 1) for i, x in enumerate(args[:operands])]
             return b.cast(formula(b, *wide, *args[operands:], **kwargs), out.dtype)
 
         return formula
@@ -56,16 +70,12 @@ def arithmetic(on_floats: str, on_integers: str = "", on_bools: str = "") -> For
 
 add = arithmetic("arith.addf", "arith.addi", "arith.ori")
 subtract = arithmetic("arith.subf", "arith.subi")
-multiply = pointwise(2, "mul.Tensor", "mul.Scalar")(
+multiply = pointwise(2, "mul.Tensor", "mul.Scalar", scales=True)(
     arithmetic("arith.mulf", "arith.muli", "arith.andi")
 )
-divide = pointwise(2, "div.Tensor", "div.Scalar")(arithmetic("arith.divf"))
-maximum = pointwise(2, "maximum", "clamp_min", "clamp_min.Tensor")(
-    arithmetic("arith.maximumf", "arith.maxsi", "arith.ori")
-)
-minimum = pointwise(2, "minimum", "clamp_max", "clamp_max.Tensor")(
-    arithmetic("arith.minimumf", "arith.minsi", "arith.andi")
-)
+divide = pointwise(2, "div.Tensor", "div.Scalar", scales=True)(arithmetic("arith.divf"))
+maximum = arithmetic("arith.maximumf", "arith.maxsi", "arith.ori")
+minimum = arithmetic("arith.minimumf", "arith.minsi", "arith.andi")
 pointwise(1, "abs")(arithmetic("math.absf", "math.absi"))
 pointwise(1, "round")(arithmetic("math.roundeven"))
 pointwise(1, "sign", "sgn")(arithmetic("fusion.sign"))
@@ -76,27 +86,40 @@ for each in ("exp", "expm1", "log", "log1p", "sqrt", "rsqrt", "tanh", "erf", "si
 for each in ("floor", "ceil"):
     pointwise(1, each)(arithmetic(f"math.{each}"))
 for each in ("and", "or", "xor"):
-    pointwise(2, f"bitwise_{each}.Tensor", f"bitwise_{each}.Scalar", f"logical_{each}")(
+    pointwise(2, f"bitwise_{each}.Tensor", f"bitwise_{each}.Scalar")(
         arithmetic("", f"arith.{each}i", f"arith.{each}i")
     )
-for each in ("relu", "sigmoid", "silu"):
+for each in ("sigmoid", "silu"):
     pointwise(1, each)(arithmetic(f"fusion.activation {each}"))
 pointwise(2, "silu_backward")(arithmetic("fusion.activation_backward silu"))
 
 
-@pointwise(2, "add.Tensor", "add.Scalar")
-def add_scaled(b: Builder, x: Value, y: Value, alpha: Number = 1) -> Value:
-    return add(b, x, y if alpha == 1 else multiply(b, y, alpha))
+def is_bool(x: Operand) -> bool:
+    return x.dtype == torch.bool if isinstance(x, Value) else isinstance(x, bool)
 
 
-@pointwise(2, "sub.Tensor", "sub.Scalar")
-def subtract_scaled(b: Builder, x: Value, y: Value, alpha: Number = 1) -> Value:
-    return subtract(b, x, y if alpha == 1 else multiply(b, y, alpha))
+def register_sum(name: str, combine: Formula, sign: int, is_swapped: bool = False) -> None:
+    @lowers(f"{name}.Tensor", f"{name}.Scalar")
+    def rule(b: Builder, out: Type, x: Operand, y: Operand, alpha: Number = 1) -> Value:
+        operands = (y, x) if is_swapped else (x, y)
+        first, second = (prepare(b, each, out) for each in operands)
+        if sign < 0 and (is_bool(x) or is_bool(y)):
+            raise Unsupported("PyTorch does not subtract bools")
+        if alpha == 0:
+            raise Unsupported("its alpha is 0")
+        if alpha == 1:
+            total = combine(b, first, second)
+        elif out.dtype.is_floating_point:
+            factor = prepare(b, sign * alpha, out)
+            total = b.apply("math.fma", second, factor, first)
+        else:
+            total = combine(b, first, multiply(b, second, alpha))
+        return b.cast(total, out.dtype)
 
 
-@pointwise(2, "rsub.Tensor", "rsub.Scalar")
-def subtract_from(b: Builder, x: Value, y: Value, alpha: Number = 1) -> Value:
-    return subtract_scaled(b, y, x, alpha)
+register_sum("add", add, 1)
+register_sum("sub", subtract, -1)
+register_sum("rsub", subtract, -1, is_swapped=True)
 
 
 @pointwise(1, "neg")
@@ -114,43 +137,110 @@ def reciprocal(b: Builder, x: Value) -> Value:
     return divide(b, b.convert(1, x.type), x)
 
 
-@pointwise(1, "pow.Tensor_Scalar")
-def power(b: Builder, x: Value, exponent: Number) -> Value:
-    """PyTorch has the same special cases."""
-    if exponent in (1, 2, 3):
-        return x if exponent == 1 else multiply(b, power(b, x, exponent - 1), x)
-    if exponent in (-1, -2):
-        return reciprocal(b, power(b, x, -exponent))
-    if exponent in (0.5, -0.5):
+def raise_to_special(b: Builder, x: Value, exponent: Number) -> Value:
+    if abs(exponent) == 0.5:
         return b.apply("math.sqrt" if exponent > 0 else "math.rsqrt", x)
-    return arithmetic("math.powf")(b, x, exponent)
+    if exponent < 0:
+        return reciprocal(b, raise_to_special(b, x, -exponent))
+    return x if exponent == 1 else multiply(b, raise_to_special(b, x, exponent - 1), x)
 
 
-@pointwise(1, "clamp", "clamp.Tensor")
-def clamp(b: Builder, x: Value, min: Operand | None = None, max: Operand | None = None) -> Value:
-    x = x if min is None else maximum(b, x, min)
-    return x if max is None else minimum(b, x, max)
+@lowers("pow.Tensor_Scalar")
+def power(b: Builder, out: Type, x: Value, exponent: Number) -> Value:
+    """PyTorch has the same special cases, which differ from `pow` at -0 and -inf."""
+    if is_bool(x):
+        raise Unsupported("its base is a bool")
+    x = prepare(b, x, out)
+    has_roots = b.follows_cuda or out.dtype != torch.float16
+    if exponent in (1, 2, 3, -1, -2) or (exponent in (0.5, -0.5) and has_roots):
+        return b.cast(raise_to_special(b, x, exponent), out.dtype)
+    return b.cast(arithmetic("math.powf")(b, x, b.convert(exponent, out)), out.dtype)
 
 
-@pointwise(1, "hardtanh")
-def hardtanh(b: Builder, x: Value, min_val: Number = -1, max_val: Number = 1) -> Value:
-    return clamp(b, x, min_val, max_val)
+def saturate(number: Number, dtype: torch.dtype) -> Number:
+    if dtype == torch.bool:
+        raise Unsupported(f"it computes in {dtype}")
+    bounded: Number = min(max(number, torch.iinfo(dtype).min), torch.iinfo(dtype).max)
+    return bounded
+
+
+def limit(b: Builder, choose: Formula, x: Value, bound: Operand) -> Value:
+    """Of two zeros, PyTorch keeps the first on the CPU. On a GPU, -0 is the lesser."""
+    if b.follows_cuda or not x.dtype.is_floating_point:
+        return choose(b, x, bound)
+    return b.select(b.apply("arith.cmpf oeq,", x, bound), x, choose(b, x, bound))
+
+
+@pointwise(2, "maximum", "clamp_min.Tensor")
+def limit_below(b: Builder, x: Value, bound: Operand) -> Value:
+    return limit(b, maximum, x, bound)
+
+
+@pointwise(2, "minimum", "clamp_max.Tensor")
+def limit_above(b: Builder, x: Value, bound: Operand) -> Value:
+    return limit(b, minimum, x, bound)
+
+
+@pointwise(1, "relu")
+def relu(b: Builder, x: Value) -> Value:
+    """The CPU keeps -0."""
+    if b.follows_cuda or not x.dtype.is_floating_point:
+        return arithmetic("arith.maximumf", "arith.maxsi")(b, x, 0)
+    return b.select(b.apply("arith.cmpf uge,", x, 0), x, 0)
+
+
+@lowers("clamp", "clamp.Tensor", "clamp_min")
+def clamp(b: Builder, out: Type, x: Value, min: Any = None, max: Any = None) -> Value:
+    x = prepare(b, x, out)
+    for bound, apply in ((min, limit_below), (max, limit_above)):
+        if isinstance(bound, float) and math.isnan(bound):
+            raise Unsupported("versions of PyTorch differ on a bound of NaN")
+        if isinstance(bound, Number) and not out.dtype.is_floating_point:
+            # A bound that the type cannot reach clamps nothing.
+            bound = saturate(bound, out.dtype)
+        x = x if bound is None else apply(b, x, prepare(b, bound, out))
+    return b.cast(x, out.dtype)
+
+
+@lowers("clamp_max")
+def clamp_max(b: Builder, out: Type, x: Value, max: Number) -> Value:
+    return clamp(b, out, x, max=max)
+
+
+@lowers("hardtanh")
+def hardtanh(b: Builder, out: Type, x: Value, min_val: Number = -1, max_val: Number = 1) -> Value:
+    return clamp(b, out, x, min_val, max_val)
+
+
+def promote(b: Builder, shape: tuple[int, ...], *operands: Operand) -> list[Value]:
+    """To the type in which an op that gives bools reads them."""
+    examples = (
+        torch.empty(x.shape, dtype=x.dtype, device="meta") if isinstance(x, Value) else x
+        for x in operands
+    )
+    dtype = torch.result_type(*examples)
+    common = Type(shape, torch.int8 if dtype == torch.bool else dtype)
+    return [b.widen(b.convert(each, common)) for each in operands]
 
 
 def register_comparison(name: str, on_floats: str, on_integers: str) -> None:
     @lowers(f"{name}.Tensor", f"{name}.Scalar")
     def rule(b: Builder, out: Type, x: Value, y: Operand) -> Value:
-        def imitate(each: Operand) -> Any:
-            if not isinstance(each, Value):
-                return each
-            return torch.empty(each.shape, dtype=each.dtype, device="meta")
-
-        dtype = torch.result_type(imitate(x), imitate(y))
-        common = Type(out.shape, torch.int8 if dtype == torch.bool else dtype)
-        test = f"cmpf {on_floats}" if dtype.is_floating_point else f"cmpi {on_integers}"
-        return b.apply(f"arith.{test},", *(b.widen(b.convert(each, common)) for each in (x, y)))
+        x, y = promote(b, out.shape, x, y)
+        test = f"cmpf {on_floats}" if x.dtype.is_floating_point else f"cmpi {on_integers}"
+        return b.apply(f"arith.{test},", x, y)
 
 
+def register_connective(name: str) -> None:
+    @lowers(f"logical_{name}")
+    def rule(b: Builder, out: Type, x: Value, y: Value) -> Value:
+        if x.dtype != y.dtype:
+            x, y = promote(b, out.shape, x, y)
+        return b.apply(f"arith.{name}i", b.convert(x, out), y)
+
+
+for each in ("and", "or", "xor"):
+    register_connective(each)
 register_comparison("eq", "oeq", "eq")
 register_comparison("ne", "une", "ne")
 for each in ("lt", "le", "gt", "ge"):
@@ -162,24 +252,36 @@ def where(b: Builder, out: Type, condition: Value, x: Operand, y: Operand) -> Va
     return b.select(condition, b.convert(x, out), y)
 
 
+def holds(dtype: torch.dtype, other: torch.dtype) -> bool:
+    """Whether all values of the other type are in its range."""
+    if torch.bool in (dtype, other):
+        return True
+    own, given = (torch.finfo(t) if t.is_floating_point else torch.iinfo(t) for t in (dtype, other))
+    return bool(own.max >= given.max)
+
+
 @lowers("masked_fill.Scalar", "masked_fill.Tensor")
 def masked_fill(b: Builder, out: Type, x: Value, mask: Value, value: Operand) -> Value:
+    if isinstance(value, Value) and not holds(out.dtype, value.dtype):
+        raise Unsupported(f"PyTorch checks as it runs that its value fits {out.dtype}")
     return where(b, out, mask, value, x)
 
 
 @pointwise(1, "gelu")
 def gelu(b: Builder, x: Value, approximate: str = "none") -> Value:
-    return b.apply(f"fusion.activation gelu{'_tanh' * (approximate == 'tanh')}", x)
+    return arithmetic(f"fusion.activation gelu{'_tanh' * (approximate == 'tanh')}")(b, x)
 
 
 @pointwise(2, "gelu_backward")
 def gelu_backward(b: Builder, dy: Value, x: Value, approximate: str = "none") -> Value:
-    return b.apply(f"fusion.activation_backward gelu{'_tanh' * (approximate == 'tanh')}", dy, x)
+    kind = f"gelu{'_tanh' * (approximate == 'tanh')}"
+    return arithmetic(f"fusion.activation_backward {kind}")(b, dy, x)
 
 
 @pointwise(2, "sigmoid_backward")
 def sigmoid_backward(b: Builder, dy: Value, y: Value) -> Value:
-    return multiply(b, multiply(b, dy, subtract(b, b.convert(1, y.type), y)), y)
+    complement = arithmetic("arith.subf")(b, b.convert(1, y.type), y)
+    return multiply(b, multiply(b, dy, complement), y)
 
 
 @pointwise(2, "threshold_backward")
@@ -189,18 +291,18 @@ def threshold_backward(b: Builder, dy: Value, x: Value, threshold: Number) -> Va
 
 @pointwise(1, "leaky_relu")
 def leaky_relu(b: Builder, x: Value, negative_slope: float = 0.01) -> Value:
-    return b.apply("fusion.leaky_relu", x, details=f"{{slope = {spell_real(negative_slope)}}}")
+    return leaky_relu_backward(b, x, x, negative_slope, False)
 
 
 @pointwise(2, "leaky_relu_backward")
 def leaky_relu_backward(b: Builder, dy: Value, x: Value, slope: float, _: bool) -> Value:
-    return b.select(b.apply("arith.cmpf ogt,", x, 0), dy, multiply(b, dy, slope))
+    return b.select(arithmetic("arith.cmpf ogt,")(b, x, 0), dy, multiply(b, dy, slope))
 
 
 @pointwise(1, "softplus")
 def softplus(b: Builder, x: Value, beta: float = 1, threshold: float = 20) -> Value:
-    if beta == 0:
-        raise Unsupported("its beta is 0")
+    if beta == 0 or not x.dtype.is_floating_point:
+        raise Unsupported(f"its beta is {beta}, and it computes in {x.dtype}")
     details = f"{{beta = {spell_real(beta)}, threshold = {spell_real(threshold)}}}"
     return b.apply("fusion.softplus", x, details=details)
 
@@ -208,7 +310,7 @@ def softplus(b: Builder, x: Value, beta: float = 1, threshold: float = 20) -> Va
 @pointwise(2, "softplus_backward")
 def softplus_backward(b: Builder, dy: Value, x: Value, beta: float, threshold: float) -> Value:
     scaled = multiply(b, x, beta)
-    smooth = multiply(b, dy, b.apply("fusion.activation sigmoid", scaled))
+    smooth = multiply(b, dy, arithmetic("fusion.activation sigmoid")(b, scaled))
     return b.select(b.apply("arith.cmpf ogt,", scaled, threshold), dy, smooth)
 
 

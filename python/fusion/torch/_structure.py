@@ -97,7 +97,7 @@ def pad(b: Builder, out: Type, x: Value, amounts: Sequence[int], value: Number =
             x = b.pad(x, axis, out.shape[axis], range(max(low, 0), max(low, 0) + x.shape[axis]))
         return x
 
-    if value == 0:
+    if value == 0 and math.copysign(1, value) > 0:
         return spread(x)
     return b.select(spread(b.convert(True, Type(x.shape, torch.bool))), spread(x), value)
 
@@ -124,8 +124,8 @@ def copy(b: Builder, out: Type, _: Value, source: Value, non_blocking: bool = Fa
 
 @lowers("arange", "arange.start", "arange.start_step")
 def arange(b: Builder, out: Type, *bounds: Number, **_: Any) -> Value:
-    if not all(isinstance(bound, int) for bound in bounds):
-        raise Unsupported("its bounds are not integers")
+    if not all(isinstance(bound, int) and abs(bound) <= 2**53 for bound in bounds):
+        raise Unsupported("its bounds are not integers that an f64 holds")
     start, step = bounds[0] if len(bounds) > 1 else 0, bounds[2] if len(bounds) > 2 else 1
     return b.cast(add(b, multiply(b, b.iota(out.shape, 0), step), start), out.dtype)
 
@@ -150,7 +150,9 @@ def register_reduction(kind: str, *names: str) -> None:
     def rule(b: Builder, out: Type, x: Value, dim: Dims = None, *_: Any, **__: Any) -> Value:
         if out.dtype == torch.bool:
             raise Unsupported("it reduces to a bool")
-        reduced = b.reduce(kind, b.widen(b.cast(x, out.dtype)), get_axes(x, dim))
+        # A sum of one element still starts from 0, and so is never -0.
+        x = b.reshape(b.widen(b.cast(x, out.dtype)), x.shape or [1])
+        reduced = b.reduce(kind, x, get_axes(x, dim))
         return b.reshape(b.cast(reduced, out.dtype), out.shape)
 
 
