@@ -165,16 +165,36 @@ def test_dropout_follows_the_seed_and_its_gradient_the_mask():
     torch.testing.assert_close(torch.autograd.grad(first.sum(), x)[0], first)
 
 
+def run_rule(op, examples, *arguments):
+    """For an op that the CPU does not trace. `examples` show its results' types."""
+    tensors = [each for each in arguments if isinstance(each, torch.Tensor)]
+    region, layouts = Region(tensors[0].device, None), list(map(Layout.of, examples))
+    values = [region.read(Layout.of(x)) if isinstance(x, torch.Tensor) else x for x in arguments]
+    results = apply_rule(region.builder, op.default, layouts, values, {})
+    region.compile(list(zip(results, layouts, strict=True)))
+    return region(*tensors)
+
+
 def test_the_rms_norm_that_only_a_gpu_traces():
     x, w, dy = torch.randn(3, 8), torch.randn(8), torch.randn(3, 8)
     y, pull_back = torch.func.vjp(lambda x, w: F.rms_norm(x, [8], w, 1e-3), x, w)
-    expected = [y, *pull_back(dy)]
-    layouts, rstd_layout = list(map(Layout.of, expected)), Layout.of(torch.empty(3, 1))
+    found, rstd = run_rule(aten._fused_rms_norm, [y, torch.empty(3, 1)], x, [8], w, 1e-3)
+    gradients = run_rule(aten._fused_rms_norm_backward, [x, w], dy, x, [8], rstd, w, [True] * 2)
+    torch.testing.assert_close([found, *gradients], [y, *pull_back(dy)])
 
-    region = Region(x.device, None)
-    b, (vx, vw, vdy) = region.builder, (region.read(Layout.of(each)) for each in (x, w, dy))
-    forward, backward = aten._fused_rms_norm.default, aten._fused_rms_norm_backward.default
-    vy, rstd = apply_rule(b, forward, [layouts[0], rstd_layout], (vx, [8], vw, 1e-3), {})
-    gradients = apply_rule(b, backward, layouts[1:], (vdy, vx, [8], rstd, vw, [True] * 2), {})
-    region.compile(list(zip([vy, *gradients], layouts, strict=True)))
-    torch.testing.assert_close(region(x, w, dy), expected)
+
+def test_the_lstm_cell_that_only_a_gpu_traces():
+    def step(gates, cell, bias):
+        admit, keep, candidate, show = (gates + more_gates + bias + more_bias).chunk(4, 1)
+        cell = keep.sigmoid() * cell + admit.sigmoid() * candidate.tanh()
+        return show.sigmoid() * cell.tanh(), cell
+
+    gates, more_gates = torch.randn(2, 3, 16)
+    bias, more_bias = torch.randn(2, 16)
+    cell, *dys = torch.randn(3, 3, 4)
+    ys, pull_back = torch.func.vjp(step, gates, cell, bias)
+    operands = gates, more_gates, cell, bias, more_bias
+    *found, saved = run_rule(aten._thnn_fused_lstm_cell, [*ys, gates], *operands)
+    backward = aten._thnn_fused_lstm_cell_backward_impl
+    found += run_rule(backward, [gates, cell, bias], *dys, cell, found[1], saved, True)
+    torch.testing.assert_close(found, [*ys, *pull_back(tuple(dys))])

@@ -16,7 +16,7 @@ from torch.fx.node import map_aggregate, map_arg
 from torch.utils._pytree import tree_leaves
 
 from .. import Error
-from . import _composites, _statistics, _structure  # noqa: F401  They register rules.
+from . import _composites, _recurrent, _statistics, _structure  # noqa: F401  They register rules.
 from ._autograd import is_random
 from ._builder import RULES, Builder, Unsupported, Value
 from ._region import Layout, Region
