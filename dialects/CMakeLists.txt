@@ -22,6 +22,7 @@ fusion_mlir_library(FusionDialect
   NormOps.cpp
   Provenance.cpp
   QuantizeOps.cpp
+  RowMeans.cpp
   RuntimeTypes.cpp
   Shapes.cpp
   StructureOps.cpp

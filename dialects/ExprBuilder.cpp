@@ -142,6 +142,7 @@ Expr fusion::select(Expr condition, Expr ifTrue, Term ifFalse) {
 }
 
 Expr fusion::max(Expr a, Term b) { return binary<arith::MaximumFOp>(a, b); }
+Expr fusion::min(Expr a, Term b) { return binary<arith::MinimumFOp>(a, b); }
 
 Expr fusion::fma(Expr a, Term b, Term c) {
   Value factor = b.get(a);

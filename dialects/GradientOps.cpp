@@ -102,6 +102,17 @@ static FailureOr<Shapes> inferNormBackwardShapes(OpT op, Value mean) {
   return shapes;
 }
 
+/// What rounding took from `mean`, or 0 if it is not the row's mean at all.
+static Expr findResidual(Expr mean, Expr centered, int64_t axis) {
+  int digits = cast<FloatType>(elementTypeOf(mean)).getFPMantissaWidth();
+  Expr offset = centered.mean(axis, /*whole=*/true).named("offset");
+  Expr limit = abs(mean) * std::ldexp(8, -digits);
+  Expr isRounding = abs(offset) <= limit;
+  Expr residual = select(isRounding, offset, 0.0).named("residual");
+  // The mean's own gradient is that of the exact mean already.
+  return mean.getBuilder().make<StopGradientOp>(typeOf(residual), residual);
+}
+
 /// `mean` and `dbeta` are null for an RMS norm.
 template <typename OpT>
 static SmallVector<Value> decomposeNormBackward(OpT op, ExprBuilder &b,
@@ -113,27 +124,38 @@ static SmallVector<Value> decomposeNormBackward(OpT op, ExprBuilder &b,
   if (mean)
     x = (x - b.wrap(mean).roundLike(x).spread(x, axis)).named("centered");
   Expr rstd = b.wrap(op.getRstd()).roundLike(x);
-  Expr normalized = (x * rstd.spread(x, axis)).named("normalized");
+  Expr scale = rstd.spread(x, axis);
+  Expr normalized = (x * scale).named("normalized");
 
-  Expr scaled = dy;
+  std::optional<Expr> weight;
   if (op.getGamma()) {
     Expr gamma = b.wrap(op.getGamma()).roundLike(x);
     if (op.getZeroCenteredGamma())
       gamma = 1.0 + gamma;
-    scaled = (dy * gamma.broadcast(x, axis)).named("scaled_dy");
+    weight = gamma.broadcast(x, axis);
   }
-  // dx is (scaled - along * normalized - drift) * rstd. Giving the factor to
-  // what is the same along a row leaves two FMAs for each element.
+  Expr scaled = weight ? (dy * *weight).named("scaled_dy") : dy;
   Expr along = unroundedProduct(scaled, normalized)
                    .mean(axis, /*whole=*/true)
                    .named("along");
-  Expr slope = (-along * rstd).spread(x, axis);
-  Expr correction =
-      mean ? fma(normalized, slope,
-                 (-scaled.mean(axis, /*whole=*/true).named("drift") * rstd)
-                     .spread(x, axis))
-           : normalized * slope;
-  Expr dx = fma(scaled, rstd.spread(x, axis), correction.named("correction"));
+  if (mean) {
+    Expr drift = scaled.mean(axis, /*whole=*/true).named("drift");
+    // Narrower data cannot come close enough to its mean to see the rounding.
+    bool corrects =
+        elementTypeOf(op.getX()) == elementTypeOf(x) && shapeOf(x)[axis] > 1;
+    if (corrects) {
+      Expr shift = findResidual(b.wrap(mean).roundLike(x), x, axis) * rstd;
+      along = fma(-shift, drift, along);
+      normalized = normalized - shift.spread(x, axis);
+    }
+    // The drift goes before the scale comes, so that a lone element's cancels
+    // exactly. Where dgamma waits for the shift, dy stays in registers, and
+    // multiplying again spares as many for the product.
+    Expr offset = (-drift).spread(x, axis);
+    scaled = corrects && weight ? fma(dy, *weight, offset) : scaled + offset;
+  }
+  Expr across = fma(normalized, (-along).spread(x, axis), scaled);
+  Expr dx = across.named("across") * scale;
 
   auto others = llvm::to_vector(llvm::seq(rankOf(x)));
   others.erase(others.begin() + axis);

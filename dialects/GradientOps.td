@@ -46,7 +46,8 @@ def Fusion_LayerNormBackwardOp : Fusion_CompositeOp<"layer_norm_backward"> {
     - `dx = rstd * (g - mean(g) - n * mean(g * n))`, with means along `axis`
     - `dgamma = sum(dy * n)` and `dbeta = sum(dy)`, over the other axes
 
-    `dgamma` and `dbeta` may have any float type.
+    `dgamma` and `dbeta` may have any float type. For f32 and f64 data, a `mean`
+    that is the row's own but for rounding stands for the exact one.
 
     ```mlir
     %dx, %dgamma, %dbeta = fusion.layer_norm_backward %dy, %x, %mean, %rstd, %gamma

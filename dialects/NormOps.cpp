@@ -1,7 +1,7 @@
 // Shape rules and decompositions of the norms and softmax. Their reductions are
 // `whole`, so a row's bits don't depend on the number of rows.
 
-#include "fusion/Dialect/ExprBuilder.h"
+#include "RowMeans.h"
 
 using namespace mlir;
 using namespace fusion;
@@ -41,26 +41,27 @@ static FailureOr<Shapes> inferNormShapes(NormOp op) {
   return shapes;
 }
 
-/// Scales `x` to a root mean square of 1, then applies the weights. Returns
-/// that, rounded, and the scale.
 template <typename NormOp>
-static std::pair<Expr, Expr> normalize(NormOp op, Expr x, Value beta) {
-  ExprBuilder &b = x.getBuilder();
-  int64_t axis = normalizeAxis(op.getAxis(), x);
-  Expr variance =
-      unroundedProduct(x, x).mean(axis, /*whole=*/true).named("variance");
-  Expr rstd = rsqrt(variance + op.getEpsilon()).named("rstd");
-  Expr y = (x * rstd.spread(x, axis)).named("normalized");
-  if (!op.getGamma())
-    return {y.roundLike(op.getY()), rstd};
+static Expr invertDeviation(NormOp op, Expr variance) {
+  // An infinite variance would pass for a row of zeros. Times 0, it is NaN.
+  return rsqrt(fma(variance, 0.0, variance + op.getEpsilon())).named("rstd");
+}
 
-  Expr gamma = b.wrap(op.getGamma()).roundLike(x);
+/// Applies the weights to a normalized `y`, and rounds it.
+template <typename NormOp>
+static Expr applyWeights(NormOp op, Expr y, Value beta) {
+  ExprBuilder &b = y.getBuilder();
+  int64_t axis = normalizeAxis(op.getAxis(), y);
+  if (!op.getGamma())
+    return y.roundLike(op.getY());
+
+  Expr gamma = b.wrap(op.getGamma()).roundLike(y);
   if (op.getZeroCenteredGamma())
     gamma = 1.0 + gamma;
-  gamma = gamma.broadcast(x, axis);
-  y = beta ? fma(y, gamma, b.wrap(beta).roundLike(x).broadcast(x, axis))
+  gamma = gamma.broadcast(y, axis);
+  y = beta ? fma(y, gamma, b.wrap(beta).roundLike(y).broadcast(y, axis))
            : y * gamma;
-  return {y.roundLike(op.getY()), rstd};
+  return y.roundLike(op.getY());
 }
 
 FailureOr<Shapes> LayerNormOp::inferResultShapes() {
@@ -72,11 +73,22 @@ FailureOr<Shapes> LayerNormOp::inferResultShapes() {
 
 SmallVector<Value> LayerNormOp::decompose(ExprBuilder &b) {
   Expr x = b.widen(getX());
-  Expr mean = x.mean(getAxis(), /*whole=*/true).named("mean");
+  int64_t axis = getAxis();
+  RowMeans means(getX(), axis);
+  auto [mean, residual] = means.getMean(x);
   // Centering first keeps the variance of values far from zero from cancelling.
-  Expr centered = (x - mean.spread(x, getAxis())).named("centered");
-  auto [y, rstd] = normalize(*this, centered, getBeta());
-  return {y, mean, rstd};
+  Expr centered = (x - mean.spread(x, axis)).named("centered");
+  Expr variance = means.getMeanSquare(centered);
+  if (residual) {
+    // What is left of a constant row's mean is only an error of its sums.
+    residual = select(variance > 0.0, *residual, 0.0).named("residual");
+    variance = fma(-*residual, *residual, variance);
+  }
+  Expr rstd = invertDeviation(*this, variance.named("variance"));
+  Expr scale = rstd.spread(x, axis);
+  Expr y = residual ? fma(centered, scale, (-*residual * rstd).spread(x, axis))
+                    : centered * scale;
+  return {applyWeights(*this, y.named("normalized"), getBeta()), mean, rstd};
 }
 
 FailureOr<Shapes> RmsNormOp::inferResultShapes() {
@@ -84,8 +96,11 @@ FailureOr<Shapes> RmsNormOp::inferResultShapes() {
 }
 
 SmallVector<Value> RmsNormOp::decompose(ExprBuilder &b) {
-  auto [y, rstd] = normalize(*this, b.widen(getX()), /*beta=*/Value());
-  return {y, rstd};
+  Expr x = b.widen(getX());
+  Expr variance = RowMeans(getX(), getAxis()).getMeanSquare(x);
+  Expr rstd = invertDeviation(*this, variance.named("variance"));
+  Expr y = (x * rstd.spread(x, getAxis())).named("normalized");
+  return {applyWeights(*this, y, /*beta=*/Value()), rstd};
 }
 
 template <typename OpT>

@@ -20,6 +20,10 @@ def Fusion_LayerNormOp : Fusion_CompositeOp<"layer_norm"> {
     their types may differ from `x`'s. `zero_centered_gamma` scales by
     `1 + gamma`. The statistics are f32 (f64 for f64 data) and lack the axis.
 
+    The mean is corrected for its own rounding, so a constant row normalizes to
+    exactly 0. If the variance is too large for the statistics' type, `rstd` and
+    the row are NaN.
+
     ```mlir
     %y, %mean, %rstd = fusion.layer_norm %x, %gamma {epsilon = 1.0e-5}
         : (tensor<?x768xbf16>, tensor<768xf32>)

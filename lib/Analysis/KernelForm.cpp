@@ -328,8 +328,10 @@ static void assignPasses(KernelForm &form) {
     require(partial.node, Level::Element);
 
   for (Node &node : llvm::reverse(form.nodes)) {
-    // Widening again is cheaper than keeping twice the bytes.
+    // Widening again is cheaper than keeping twice the bytes, and a weight
+    // is still in the cache.
     bool repeats = node.kind == Node::Kind::Iota ||
+                   (node.kind == Node::Kind::Load && !node.isStreamed) ||
                    (node.kind == Node::Kind::Elementwise &&
                     isa<arith::ExtFOp>(node.value.getDefiningOp()));
     node.computedIn = repeats ? node.usedIn : node.usedIn & -node.usedIn;

@@ -2,6 +2,7 @@
 
 #include "Formulas.h"
 
+#include <cfloat>
 #include <numbers>
 #include <numeric>
 
@@ -43,6 +44,19 @@ static Row readWeight(const Evaluation &e, unsigned operand, int64_t axis,
   return weight;
 }
 
+/// Returns the mean. Measured from one of the values, equal ones cancel
+/// exactly.
+static long double subtractMean(std::vector<long double> &values) {
+  long double origin =
+      values.empty() || !std::isfinite(values[0]) ? 0 : values[0];
+  for (long double &value : values)
+    value -= origin;
+  long double offset = llvm::accumulate(values, 0.0L) / values.size();
+  for (long double &value : values)
+    value -= offset;
+  return origin + offset;
+}
+
 template <typename Op>
 static void evaluateNorm(Op op, Evaluation &e) {
   constexpr bool subtractsMean = std::is_same_v<Op, LayerNormOp>;
@@ -50,18 +64,24 @@ static void evaluateNorm(Op op, Evaluation &e) {
   double epsilon = op.getEpsilon();
   Row gamma = readWeight(e, 1, op.getAxis(), 1 - gammaOffset);
   Row beta = readWeight(e, 2, op.getAxis(), -0.0);
+  double largest = elementTypeOf(op.getRstd()).isF64() ? DBL_MAX : FLT_MAX;
   mapRows(e, op.getAxis(), [&](Row &x, int64_t index) {
-    auto count = static_cast<double>(x.size());
+    // A long double has the range for any sum of squares.
+    std::vector<long double> centered(x.begin(), x.end());
     if (subtractsMean) {
-      double mean = std::accumulate(x.begin(), x.end(), 0.0) / count;
-      for (double &value : x)
-        value -= mean;
+      double mean = static_cast<double>(subtractMean(centered));
       e.write(1, index, std::span(&mean, 1));
     }
-    double squares = std::inner_product(x.begin(), x.end(), x.begin(), 0.0);
-    double rstd = 1 / std::sqrt(squares / count + epsilon);
+    long double variance = std::inner_product(centered.begin(), centered.end(),
+                                              centered.begin(), 0.0L) /
+                           x.size();
+    double rstd = variance <= largest
+                      ? 1 / std::sqrt(static_cast<double>(variance) + epsilon)
+                      : NAN;
     for (size_t i = 0; i < x.size(); ++i)
-      x[i] = x[i] * rstd * (gamma[i] + gammaOffset) + beta[i];
+      x[i] =
+          static_cast<double>(centered[i]) * rstd * (gamma[i] + gammaOffset) +
+          beta[i];
     e.write(e.results.size() - 1, index, std::span(&rstd, 1));
   });
 }

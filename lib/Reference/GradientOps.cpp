@@ -44,10 +44,18 @@ static void evaluateNormBackward(Op op, Evaluation &e, Value meanOrNull) {
   Values mean = readAll(e, meanOrNull, 0, lines.count);
   Values rstd = readAll(e, op.getRstd());
   Values gamma = readAll(e, op.getGamma(), 1 - offset, lines.length);
+  // How far rounding may have moved a mean: 4 units in its last place.
+  Type data = elementTypeOf(op.getX());
+  double rounding = data.isF64() ? 0x1p-50 : data.isF32() ? 0x1p-21 : 0;
   Values dx(x.size()), dgamma(lines.length), dbeta(lines.length);
   for (int64_t line = 0; line < lines.count; ++line) {
+    double residual = 0;
+    for (int64_t i = 0; i < lines.length; ++i)
+      residual += (x[lines.at(line, i)] - mean[line]) / lines.length;
+    if (!(std::abs(residual) <= rounding * std::abs(mean[line])))
+      residual = 0;
     auto normalized = [&](int64_t i) {
-      return (x[lines.at(line, i)] - mean[line]) * rstd[line];
+      return (x[lines.at(line, i)] - mean[line] - residual) * rstd[line];
     };
     auto scaled = [&](int64_t i) {
       return dy[lines.at(line, i)] * (gamma[i] + offset);

@@ -3,10 +3,12 @@
 // A composite works in f32 and rounds once.
 // CHECK-LABEL: func.func @layer_norm
 // CHECK:      %[[X:.*]] = arith.extf %arg0 : tensor<4x6xbf16> to tensor<4x6xf32>
-// CHECK:      %[[SUM:.*]] = fusion.reduce sum %[[X]] axes [1] {whole}
+// CHECK:      %[[SHARES:.*]] = arith.mulf %[[X]], {{.*}} {fusion.unrounded}
+// CHECK:      %[[SUM:.*]] = fusion.reduce sum %[[SHARES]] axes [1] {whole}
 // CHECK:      %[[MEAN:.*]] = arith.divf %[[SUM]]
 // CHECK:      %[[CENTERED:.*]] = arith.subf %[[X]]
-// CHECK:      arith.mulf %[[CENTERED]], %[[CENTERED]]
+// CHECK:      %[[SHARE:.*]] = arith.mulf %[[CENTERED]],
+// CHECK:      arith.mulf %[[CENTERED]], %[[SHARE]]
 // CHECK:      %[[RSTD:.*]] = math.rsqrt
 // CHECK-NOT:  arith.truncf
 // CHECK:      %[[WIDE:.*]] = math.fma

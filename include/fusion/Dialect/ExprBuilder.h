@@ -106,6 +106,7 @@ Expr select(Expr condition, Expr ifTrue, Term ifFalse);
 
 /// NaN propagates.
 Expr max(Expr a, Term b);
+Expr min(Expr a, Term b);
 /// `a * b + c`, rounded once.
 Expr fma(Expr a, Term b, Term c);
 /// `a * b` as a term of a sum, which may add it without rounding it first.

@@ -1,0 +1,44 @@
+// The statistics of a norm's rows, in the type that composites compute in.
+
+#ifndef FUSION_DIALECTS_ROWMEANS_H
+#define FUSION_DIALECTS_ROWMEANS_H
+
+#include "fusion/Dialect/ExprBuilder.h"
+
+namespace fusion {
+
+struct Mean {
+  /// Of a constant row, exactly its value.
+  Expr rounded;
+  /// What rounding took, unless the data is too coarse for that to show.
+  std::optional<Expr> residual;
+};
+
+/// Means along one axis. They overflow only if their values do, and a row whose
+/// elements all lie close together loses nothing to the rounding of its sum.
+class RowMeans {
+public:
+  /// `data` gives the shape, and the type from which the rows were widened.
+  RowMeans(mlir::Value data, int64_t axis);
+
+  Mean getMean(Expr x) const;
+  Expr getMeanSquare(Expr x) const;
+
+private:
+  Expr sum(Expr x) const;
+  Expr getPlainMean(Expr x) const;
+  Mean getMeanByHalves(Expr x) const;
+  Mean getMeanInTwoPasses(Expr x) const;
+
+  mlir::FloatType element;
+  int64_t axis;
+  double length;
+  /// How many bits a sum is longer than its terms.
+  int lengthBits;
+  /// A power of two that makes each term small enough for the sum to fit.
+  double share;
+};
+
+} // namespace fusion
+
+#endif // FUSION_DIALECTS_ROWMEANS_H
