@@ -329,6 +329,19 @@ FLOAT_TO_INTEGER(fptosi_i64, i64, __float2ll_rz, __double2ll_rz)
 FLOAT_TO_INTEGER(fptoui_i32, int, __float2uint_rz, __double2uint_rz)
 FLOAT_TO_INTEGER(fptoui_i64, i64, __float2ull_rz, __double2ull_rz)
 
+//@ FLOAT_TO_NARROW
+#define FLOAT_TO_NARROW(f, type, lowest, highest)                          \
+  template <class T> DEVICE type f(T x) {                                  \
+    return min(max(fptosi_i32(x), lowest), highest);                       \
+  }                                                                        \
+  LANEWISE(f)
+
+//@ each
+FLOAT_TO_NARROW(fptosi_i1, bool, -1, 0)
+FLOAT_TO_NARROW(fptosi_i8, i8, -128, 127)
+FLOAT_TO_NARROW(fptoui_i1, bool, 0, 1)
+FLOAT_TO_NARROW(fptoui_i8, i8, 0, 255)
+
 //@ ROUNDED
 // These intrinsics round as written: no compiler contracts them into an FMA.
 #define ROUNDED(f, on_float, on_double)                                    \

@@ -31,9 +31,10 @@ static bool takesNarrow(Operation *op) {
              SelectOp, TruncIOp>(op);
 }
 
-/// Whether `op` makes a narrow result without a second rounding.
+/// Whether `op` makes a narrow result itself, to round or saturate it once.
 static bool makesNarrow(Operation *op) {
-  return isa<CmpFOp, CmpIOp, SIToFPOp, UIToFPOp, TruncFOp, SaturateOp>(op) ||
+  return isa<CmpFOp, CmpIOp, FPToSIOp, FPToUIOp, SIToFPOp, UIToFPOp, TruncFOp,
+             SaturateOp>(op) ||
          takesNarrow(op);
 }
 
