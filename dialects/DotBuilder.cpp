@@ -44,8 +44,7 @@ static Expr fitScale(Expr amax, Type format, int64_t margin, Term otherwise) {
   // PyTorch divides a number by a tensor this way. The last bit matters: narrow
   // data times a scale from its own amax often lands on a tie between codes.
   Expr fitted = 1.0 / amax * largest * std::ldexp(1, -margin);
-  Expr capped =
-      b.make<arith::MinimumFOp>(Value(fitted), Value(fitted.constant(FLT_MAX)));
+  Expr capped = min(fitted, FLT_MAX);
   Expr size = abs(amax);
   Expr isNonzero = size > 0;
   Expr isFinite = size < INFINITY;
@@ -59,7 +58,9 @@ static Expr getCurrentScale(Expr tensor, Type format) {
   if (countOf(tensor) == 0)
     return b.splat(RankedTensorType::get({}, b.getF32Type()), 1);
   Expr amax = abs(tensor.castTo(b.getF32Type())).reduce(ReduceKind::Max, axes);
-  return fitScale(amax.named("amax"), format, /*margin=*/0, /*otherwise=*/1);
+  // This is 1 for a tensor of zeros, and NaN for one that is not finite.
+  Expr otherwise = fma(amax.named("amax"), 0.0, 1.0);
+  return fitScale(amax, format, /*margin=*/0, otherwise);
 }
 
 static Type getFormat(Fp8Role role, Builder &b) {
@@ -73,10 +74,18 @@ Quantized fusion::quantizeAs(Fp8DotOp op, Fp8Role role, Expr tensor) {
   Type format = getFormat(role, b);
   Expr scale = op.isDelayed() ? getStateRow(op, role, b).scale
                               : getCurrentScale(tensor, format);
-  auto quantize = QuantizeOp::create(b, typeOf(tensor).clone(format),
-                                     typeOf(scale), tensor, scale);
-  return {b.wrap(quantize.getQ()), (1.0 / scale).named("scale_inv"),
-          b.wrap(quantize.getAmax())};
+  auto quantize = [&](Expr x) {
+    return QuantizeOp::create(b, typeOf(x).clone(format), typeOf(scale), x,
+                              scale);
+  };
+  QuantizeOp plain = quantize(tensor);
+  Value q = plain.getQ();
+  if (op.isDelayed()) {
+    // A delayed scale knows of no infinity, so each becomes a NaN by itself.
+    Expr wide = tensor.castTo(b.getF32Type());
+    q = quantize(fma(wide, 0.0, wide)).getQ();
+  }
+  return {b.wrap(q), (1.0 / scale).named("scale_inv"), b.wrap(plain.getAmax())};
 }
 
 Fp8State fusion::getStateRow(Fp8DotOp op, Fp8Role role, ExprBuilder &b) {

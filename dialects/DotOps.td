@@ -102,8 +102,11 @@ def Fusion_Fp8DotOp : Fusion_DotLikeOp<"fp8_dot",
     are those of `update_scale`. Only differentiation updates them.
 
     Without them it is *current*: each scale is the format's largest value over
-    that tensor's amax, capped at f32's largest, or 1 if the amax is 0, infinite
-    or NaN.
+    that tensor's amax, capped at f32's largest, or 1 if the amax is 0.
+
+    An infinity is never saturated, so that a loss scaler sees it. Like a NaN,
+    it makes NaN of the sums that it is in, and under current scaling of the
+    whole product.
 
     ```mlir
     %y = fusion.fp8_dot %x, %w, %history, %scale contract [1] x [0]

@@ -177,11 +177,15 @@ static void evaluateFp8Dot(Fp8DotOp op, Evaluation &e) {
     double amax = 0;
     for (double value : *values)
       amax = maximum(amax, std::abs(value));
-    float scale = op.isDelayed() ? e.operands[3]->getValue(row)
-                                 : getScaleFor(amax, format, 0, 1);
-    for (double &value : *values)
-      value = format.decode(
-          format.encode(static_cast<float>(value) * scale, Overflow::Saturate));
+    float scale = op.isDelayed()
+                      ? e.operands[3]->getValue(row)
+                      : getScaleFor(amax, format, 0, amax <= FLT_MAX ? 1 : NAN);
+    for (double &value : *values) {
+      auto narrow = static_cast<float>(value);
+      value = std::isinf(narrow) ? NAN
+                                 : format.decode(format.encode(
+                                       narrow * scale, Overflow::Saturate));
+    }
     product.factor *= 1 / scale;
   }
   writeProduct(e, op.getAxes(), std::move(product));

@@ -68,7 +68,10 @@ static bool leadsToMemory(Operation *op) {
 /// each half once, and so is worth slicing `op`'s other operands for.
 static ConcatOp findConcatToSink(Operation *op) {
   ConcatOp concat = getSinkableConcat(op->getOperand(0));
-  if (concat && llvm::all_of(op->getOperands().drop_front(), getUniformSource))
+  auto needsNoSlice = [&](Value operand) {
+    return operand == concat || getUniformSource(operand);
+  };
+  if (concat && llvm::all_of(op->getOperands(), needsNoSlice))
     return concat;
   for (Value operand : op->getOperands()) {
     concat = getConcatOfHalves(operand);

@@ -168,3 +168,21 @@ func.func @through_complex_cholesky(%a: !z) -> !z {
   %0:2 = fusion.vjp @f(%a) cotangents(%a) wrt [0] : (!z, !z) -> (!z, !z)
   return %0#1 : !z
 }
+
+// -----
+
+!m = tensor<16x16xf32>
+
+func.func private @f(%x: !m, %w: !m) -> !m {
+  // expected-error @below {{has no gradient, but one is needed}}
+  %0 = fusion.fp8_dot %x, %w contract [1] x [0] : (!m, !m) -> !m
+  return %0 : !m
+}
+func.func private @dx(%x: !m, %w: !m, %dy: !m) -> !m {
+  %0:2 = fusion.vjp @f(%x, %w) cotangents(%dy) wrt [0] : (!m, !m, !m) -> (!m, !m)
+  return %0#1 : !m
+}
+func.func @second_derivative_of_fp8_dot(%x: !m, %w: !m, %dy: !m) -> !m {
+  %0:2 = fusion.vjp @dx(%x, %w, %dy) cotangents(%dy) wrt [1] : (!m, !m, !m, !m) -> (!m, !m)
+  return %0#1 : !m
+}
