@@ -240,17 +240,25 @@ static Tangent getSigmoid(Expr z) {
   return {value, tail * head};
 }
 
+/// `x`, which takes no gradient where every gate has long been flat. A higher
+/// derivative would there multiply that slope of 0 by a term that overflows.
+static Expr freezeTails(Expr x) {
+  Expr isFar = abs(x) > 1000.0;
+  return select(isFar, x.getBuilder().make<StopGradientOp>(typeOf(x), x), x);
+}
+
 /// For the activations of the form `x * gate(x)`, and sigmoid.
-static Tangent getSmoothTangent(ActivationKind kind, Expr x) {
+static Tangent getSmoothTangent(ActivationKind kind, Expr input) {
   using namespace std::numbers;
   if (kind == ActivationKind::Sigmoid) {
-    Expr y = activate(kind, x);
+    Expr y = activate(kind, input);
     return {y, y * (1.0 - y)};
   }
+  Expr x = freezeTails(input);
   if (kind == ActivationKind::Gelu) {
     Expr cdf = fma(erf(x * (1 / sqrt2)), 0.5, 0.5).named("cdf");
     Expr density = fastExp(x * x, -0.5);
-    Expr value = x * cdf;
+    Expr value = input * cdf;
     return {value, fma(x * density, inv_sqrtpi / sqrt2, cdf)};
   }
   if (kind == ActivationKind::GeluTanh) {
@@ -258,13 +266,13 @@ static Tangent getSmoothTangent(ActivationKind kind, Expr x) {
     auto [gate, slope] = getSigmoid(x * fma(x * x, cubic, linear));
     // The vanishing factor comes first, before a power of x can overflow.
     Expr small = x * slope;
-    Expr value = x * gate;
+    Expr value = input * gate;
     Expr lower = fma(small, linear, gate);
     return {value, fma(small * x * x, 3 * cubic, lower)};
   }
   double factor = kind == ActivationKind::QuickGelu ? 1.702 : 1;
   auto [gate, slope] = getSigmoid(x * factor);
-  Expr value = x * gate;
+  Expr value = input * gate;
   return {value, fma(x * slope, factor, gate)};
 }
 

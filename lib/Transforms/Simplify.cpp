@@ -81,6 +81,14 @@ static LogicalResult dropTimesOne(arith::MulFOp op, PatternRewriter &rewriter) {
   return success();
 }
 
+static LogicalResult dropIdleSelect(arith::SelectOp op,
+                                    PatternRewriter &rewriter) {
+  if (op.getTrueValue() != op.getFalseValue())
+    return failure();
+  rewriter.replaceOp(op, op.getTrueValue());
+  return success();
+}
+
 /// Dividing by a power of two is multiplying by its inverse, exactly.
 static LogicalResult multiplyByInverse(arith::DivFOp op,
                                        PatternRewriter &rewriter) {
@@ -117,6 +125,7 @@ struct SimplifyPass : fusion::impl::SimplifyPassBase<SimplifyPass> {
         .add(composeTransposes)
         .add(undoWidening)
         .add(dropTimesOne)
+        .add(dropIdleSelect)
         .add(multiplyByInverse);
     populateSinkConcatPatterns(patterns);
     if (failed(applyWithoutFolding(getOperation(), std::move(patterns))))
