@@ -1,4 +1,6 @@
 fusion_library(FusionTensorFiles
+  Checkpoint.cpp
+  Json.cpp
   Npy.cpp
   Safetensors.cpp
   TensorFile.cpp

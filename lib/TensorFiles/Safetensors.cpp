@@ -16,29 +16,11 @@ using llvm::StringRef;
 namespace json = llvm::json;
 
 static constexpr size_t lengthBytes = 8;
-/// Headers need 3 levels; the JSON parser uses stack for each.
-static constexpr int maxNesting = 64;
 
 /// In the order of ElementType.
 static constexpr std::array<std::string_view, 12> typeNames = {
     "F64", "F32", "F16", "BF16", "F8_E4M3", "F8_E5M2",
     "I64", "I32", "I8",  "BOOL", "C64",     "C128"};
-
-static bool isNestedTooDeeply(StringRef text) {
-  int depth = 0;
-  bool inString = false;
-  for (size_t i = 0; i < text.size() && depth <= maxNesting; ++i) {
-    if (text[i] == '"')
-      inString = !inString;
-    else if (inString)
-      i += text[i] == '\\';
-    else if (text[i] == '{' || text[i] == '[')
-      ++depth;
-    else if (text[i] == '}' || text[i] == ']')
-      --depth;
-  }
-  return depth > maxNesting;
-}
 
 static Result<std::vector<int64_t>> parseSizes(const json::Object &entry,
                                                const char *field) {
@@ -123,13 +105,8 @@ Result<TensorFile::Entries> fusion::parseSafetensors(StringRef file) {
     return makeError("the file is cut short: it has {} bytes of a {}-byte "
                      "header",
                      file.size(), length);
-  StringRef text = file.take_front(length);
-  if (isNestedTooDeeply(text))
-    return makeError("the header is nested over {} deep", maxNesting);
-  llvm::Expected<json::Value> header = json::parse(text);
-  if (!header)
-    return makeError("the header is not JSON: {}",
-                     llvm::toString(header.takeError()));
+  Result<json::Value> header = parseJson(file.take_front(length), "the header");
+  FUSION_TRY(header);
 
   json::Object &described = *header->getAsObject();
   described.erase("__metadata__");

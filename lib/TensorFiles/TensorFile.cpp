@@ -102,11 +102,18 @@ static Result<TensorFile::Entries> parseEntries(StringRef file) {
                    describeForeignFile(file));
 }
 
-Result<TensorFile> TensorFile::open(const std::string &path) {
+Result<std::unique_ptr<llvm::MemoryBuffer>>
+fusion::mapFile(const std::string &path) {
   auto buffer = llvm::MemoryBuffer::getFile(path, /*IsText=*/false,
                                             /*RequiresNullTerminator=*/false);
   if (!buffer)
     return makeError("cannot read '{}': {}", path, buffer.getError().message());
+  return std::move(*buffer);
+}
+
+Result<TensorFile> TensorFile::open(const std::string &path) {
+  auto buffer = mapFile(path);
+  FUSION_TRY(buffer);
   return parse(std::move(*buffer));
 }
 
@@ -120,14 +127,15 @@ TensorFile::parse(std::unique_ptr<llvm::MemoryBuffer> buffer) {
   return TensorFile(std::move(buffer), std::move(*entries), hasKeys);
 }
 
-std::string TensorFile::describeKeys(std::string_view wanted) const {
+static std::string describeKeys(llvm::ArrayRef<StringRef> keys,
+                                std::string_view wanted) {
   constexpr size_t maxListed = 20;
-  if (entries.empty())
+  if (keys.empty())
     return "it holds no tensors";
   // A model has hundreds of keys, so those nearest the wanted one go first.
   std::vector<std::pair<unsigned, StringRef>> ranked;
-  for (StringRef key : llvm::make_first_range(entries))
-    ranked.emplace_back(entries.size() > maxListed && !wanted.empty()
+  for (StringRef key : keys)
+    ranked.emplace_back(keys.size() > maxListed && !wanted.empty()
                             ? key.take_front(256).edit_distance(wanted)
                             : 0,
                         key);
@@ -141,19 +149,27 @@ std::string TensorFile::describeKeys(std::string_view wanted) const {
   return text;
 }
 
+Error fusion::makeKeyError(std::string_view path,
+                           const std::optional<std::string> &wanted,
+                           llvm::ArrayRef<StringRef> keys) {
+  if (!wanted)
+    return makeError("{}: a key is needed, as in FILE:KEY; {}", path,
+                     describeKeys(keys, ""));
+  return makeError("{}: there is no key {}; {}", path, quote(*wanted),
+                   describeKeys(keys, *wanted));
+}
+
 Result<StoredTensor>
 TensorFile::find(const std::optional<std::string> &key) const {
   std::string path = buffer->getBufferIdentifier().str();
   if (key && !hasKeys)
     return makeError("{}: key {} was asked for, but a .npy file has no keys",
                      path, quote(*key));
-  if (!key && entries.size() != 1)
-    return makeError("{}: a key is needed, as in FILE:KEY; {}", path,
-                     describeKeys(""));
   auto entry = key ? entries.find(*key) : entries.begin();
-  if (entry == entries.end())
-    return makeError("{}: there is no key {}; {}", path, quote(*key),
-                     describeKeys(*key));
+  if (key ? entry == entries.end() : entries.size() != 1)
+    return makeKeyError(
+        path, key,
+        llvm::to_vector_of<StringRef>(llvm::make_first_range(entries)));
   if (!entry->second)
     return makeError("{}: tensor {}: {}", path, quote(entry->first),
                      entry->second.error().message);

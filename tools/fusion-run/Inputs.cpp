@@ -6,7 +6,7 @@ using namespace fusion;
 using namespace fusion::run;
 
 /// Paths and keys may both hold colons, so the path is the longest start of
-/// `spec` that names a file.
+/// `spec` that names a file or a folder.
 static std::pair<std::string, std::optional<std::string>>
 splitPathAndKey(const std::string &spec) {
   if (!llvm::sys::fs::exists(spec))
@@ -26,12 +26,12 @@ static bool fits(const TensorType &found, const TensorType &needed) {
 
 Status Inputs::addSource(const std::string &path,
                          const std::optional<std::string> &key) {
-  if (!files.contains(path)) {
-    Result<TensorFile> file = TensorFile::open(path);
-    FUSION_TRY(file);
-    files.emplace(path, std::move(*file));
+  if (!checkpoints.contains(path)) {
+    Result<Checkpoint> checkpoint = Checkpoint::open(path);
+    FUSION_TRY(checkpoint);
+    checkpoints.emplace(path, std::move(*checkpoint));
   }
-  Result<StoredTensor> tensor = files.at(path).find(key);
+  Result<StoredTensor> tensor = checkpoints.at(path).find(key);
   FUSION_TRY(tensor);
   sources.push_back({key ? path + ":" + *key : path, *tensor});
   return {};
@@ -114,8 +114,10 @@ Result<Inputs> Inputs::bind(const Package &package, const Options &options) {
 }
 
 std::vector<std::string> Inputs::getPaths() const {
-  auto paths = llvm::make_first_range(files);
-  return {paths.begin(), paths.end()};
+  std::vector<std::string> paths;
+  for (const Checkpoint &checkpoint : llvm::make_second_range(checkpoints))
+    llvm::append_range(paths, checkpoint.getPaths());
+  return paths;
 }
 
 Result<std::vector<Tensor>> Inputs::read() const {

@@ -7,7 +7,7 @@
 
 #include "fusion/Compiler/Program.h"
 #include "fusion/Runtime/Package.h"
-#include "fusion/TensorFiles/TensorFile.h"
+#include "fusion/TensorFiles/Checkpoint.h"
 
 #include <map>
 
@@ -22,7 +22,7 @@ public:
   /// The same for a package, whose shapes are fixed.
   static Result<Inputs> bind(const Package &package, const Options &options);
 
-  /// The files that the tensors are in.
+  /// The files that the tensors are in, with their checkpoints' other files.
   std::vector<std::string> getPaths() const;
 
   Result<std::vector<Tensor>> read() const;
@@ -43,7 +43,7 @@ private:
   Status checkSources() const;
   Status specializeToSources(Program &program) const;
 
-  std::map<std::string, TensorFile> files;
+  std::map<std::string, Checkpoint> checkpoints;
   /// One for each argument, or none if they are random.
   std::vector<Source> sources;
   std::vector<TensorType> types;

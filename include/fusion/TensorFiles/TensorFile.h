@@ -47,7 +47,6 @@ private:
              bool hasKeys)
       : buffer(std::move(buffer)), entries(std::move(entries)),
         hasKeys(hasKeys) {}
-  std::string describeKeys(std::string_view wanted) const;
 
   std::unique_ptr<llvm::MemoryBuffer> buffer;
   Entries entries;

@@ -1,4 +1,4 @@
-#include "fusion/TensorFiles/TensorFile.h"
+#include "fusion/TensorFiles/Checkpoint.h"
 
 #include "../Support/Testing.h"
 
@@ -141,6 +141,8 @@ TEST(SafetensorsTest, ExplainsWhatIsWrong) {
       {entry("[1]", "[0, 18446744073709551615]"), "'data_offsets' must be"},
       {R"({"w": 1})", "no 'dtype'"},
       {R"({"w": )", "not JSON"},
+      {R"({"w": {}, "v": {"w": "w"}, "\u0077" : {}})", "has the key 'w' twice"},
+      {R"({"w": {"shape": [2], "shape": [1]}})", "has the key 'shape' twice"},
       {R"({"w": )" + std::string(1000000, '['), "nested over 64 deep"},
   };
   for (const auto &[header, message] : mistakes)
@@ -154,6 +156,89 @@ TEST(TensorFileTest, RefusesEveryTruncation) {
     EXPECT_FALSE(read(npy.substr(0, size))) << size;
   for (size_t size = 0; size < model.size(); ++size)
     EXPECT_FALSE(read(model.substr(0, size), "w")) << size;
+}
+
+TEST(NpyTest, RefusesARepeatedKey) {
+  EXPECT_THAT(
+      getMessage(read(makeNpy(describe("'i1'", "(), 'descr': 'b1'"), "1"))),
+      HasSubstr("repeated key 'descr'"));
+}
+
+/// Two shards, whose tensors `a` and `b` hold 1 and 2.
+class CheckpointTest : public FolderTest {
+protected:
+  void SetUp() override {
+    FolderTest::SetUp();
+    for (auto [key, value] : {std::pair("a"s, 1.0), std::pair("b"s, 2.0)}) {
+      Tensor tensor = makeTensor({ElementType::F32, {}}, {value});
+      ASSERT_TRUE(
+          writeSafetensors(getPath(key + ".safetensors"), {{key, &tensor}}));
+    }
+  }
+  std::string writeIndex(const std::string &map, const std::string &start = "",
+                         const std::string &name = "model") {
+    std::string path = getPath(name + ".safetensors.index.json");
+    std::ofstream(path) << start << R"({"metadata": {}, "weight_map": {)" << map
+                        << "}}";
+    return path;
+  }
+  static Result<double> load(const std::string &path,
+                             const std::optional<std::string> &key) {
+    Result<Checkpoint> checkpoint = Checkpoint::open(path);
+    FUSION_TRY(checkpoint);
+    Result<StoredTensor> stored = checkpoint->find(key);
+    FUSION_TRY(stored);
+    return unwrap(stored->read()).getValue(0);
+  }
+
+  const std::string both = R"("a": "a.safetensors", "b": "b.safetensors")";
+};
+
+TEST_F(CheckpointTest, ReadsThroughAnIndexOrItsFolder) {
+  std::string index = writeIndex(both, "\xEF\xBB\xBF\r\n");
+  EXPECT_EQ(unwrap(load(index, "a")), 1);
+  EXPECT_EQ(unwrap(load(folder, "b")), 2);
+  EXPECT_THAT(
+      unwrap(Checkpoint::open(folder)).getPaths(),
+      ElementsAre(index, getPath("a.safetensors"), getPath("b.safetensors")));
+}
+
+TEST_F(CheckpointTest, NeedsOnlyTheShardsThatAreRead) {
+  writeIndex(both);
+  std::filesystem::remove(getPath("b.safetensors"));
+  EXPECT_EQ(unwrap(load(folder, "a")), 1);
+  EXPECT_THAT(getMessage(load(folder, "b")),
+              testing::AllOf(HasSubstr("b.safetensors': No such file"),
+                             HasSubstr("index.json puts 'b' in that shard")));
+}
+
+TEST_F(CheckpointTest, RefusesWhatAnIndexCannotGive) {
+  EXPECT_THAT(getMessage(load(writeIndex(both), {})),
+              HasSubstr("a key is needed"));
+  EXPECT_THAT(getMessage(load(writeIndex(both, "// Notes\n"), "a")),
+              HasSubstr("the index is not JSON"));
+  const std::vector<std::pair<std::string, std::string>> mistakes = {
+      {both, "there is no key 'c'; its keys are 'a', 'b'"},
+      {R"("c": "a.safetensors")", "a.safetensors: there is no key 'c'"},
+      {R"("c": "a.safetensors", "c": "b.safetensors")", "the key 'c' twice"},
+      {R"("c": "../a.safetensors")", "a file in the index's folder"},
+      {R"("c": 1)", "a file in the index's folder"},
+      {R"("c")", "the index is not JSON"},
+      {"", "needs a 'weight_map'"},
+  };
+  for (const auto &[map, message] : mistakes)
+    EXPECT_THAT(getMessage(load(writeIndex(map), "c")), HasSubstr(message));
+}
+
+TEST_F(CheckpointTest, DoesNotGuessAmongAFoldersFiles) {
+  EXPECT_THAT(getMessage(load(folder, "a")),
+              HasSubstr("but no model.safetensors.index.json"));
+  std::filesystem::remove(getPath("b.safetensors"));
+  EXPECT_EQ(unwrap(load(folder, "a")), 1);
+  writeIndex(both, "", "one");
+  writeIndex(both, "", "other");
+  EXPECT_THAT(getMessage(load(folder, "a")),
+              HasSubstr("name the file to read"));
 }
 
 using WriteTest = FolderTest;
