@@ -83,7 +83,8 @@ FailureOr<Shape> fusion::inferCommonShape(Operation *op) {
       return op->emitOpError()
              << "operand " << index << " has shape "
              << formatShape(shapeOf(operand))
-             << ", but the operands before it have " << formatShape(common);
+             << ", but the operands before it have " << formatShape(common)
+             << "; no op broadcasts its operands, so write fusion.broadcast";
     common = *merged;
   }
   return common;

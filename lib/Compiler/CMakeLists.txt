@@ -1,4 +1,5 @@
 fusion_mlir_library(FusionCompiler
+  Advice.cpp
   Compiler.cpp
   Graphviz.cpp
   Kernels.cpp

@@ -1,4 +1,5 @@
 #include "fusion/Compiler/Program.h"
+#include "Advice.h"
 #include "fusion/Autodiff/Pullback.h"
 #include "fusion/Compiler/Source.h"
 #include "fusion/Dialect/Provenance.h"
@@ -22,6 +23,7 @@ void fusion::registerDialects(DialectRegistry &registry) {
                   gpu::GPUDialect, math::MathDialect, memref::MemRefDialect,
                   scf::SCFDialect, vector::VectorDialect>();
   registerGradientRules(registry);
+  registerAdvice(registry);
 }
 
 struct Program::State {
