@@ -32,23 +32,26 @@ def Fusion_Dialect : Dialect {
 }
 
 defvar Fusion_Floats = [F64, F32, F16, BF16];
-defvar Fusion_Fp8s = [F8E4M3FN, F8E5M2];
-defvar Fusion_Integers = [I64, I32, I8, I1];
 defvar Fusion_Complexes = [Complex<F32>, Complex<F64>];
+
+// The types in the table of Support/ElementType.h, and those of one kind.
+def Fusion_Element : Type<CPred<"::fusion::lookUpElementType($_self).has_value()">>;
+class Fusion_Kind<string kind, string summary = "">
+    : Type<CPred<"::fusion::hasKind($_self, ::fusion::ElementKind::" # kind # ")">, summary>;
+def Fusion_Fp8 : Fusion_Kind<"Fp8", "an FP8 type, such as f8E4M3FN">;
 
 class Fusion_TensorOf<list<Type> elements, string summary>
     : Type<RankedTensorOf<elements>.predicate, summary, "::mlir::RankedTensorType">;
 
-def Fusion_Tensor : Fusion_TensorOf<
-    !listconcat(Fusion_Floats, Fusion_Fp8s, Fusion_Integers, Fusion_Complexes),
-    "a ranked tensor of f64, f32, f16, bf16, f8E4M3FN, f8E5M2, i64, i32, i8, "
-    "i1, complex<f32> or complex<f64>">;
+def Fusion_Tensor : Fusion_TensorOf<[Fusion_Element],
+    "a ranked tensor of a supported element type">;
 def Fusion_FloatTensor : Fusion_TensorOf<Fusion_Floats,
     "a ranked tensor of f64, f32, f16 or bf16">;
-def Fusion_NumberTensor : Fusion_TensorOf<!listconcat(Fusion_Floats, Fusion_Integers),
-    "a ranked tensor of f64, f32, f16, bf16, i64, i32, i8 or i1">;
-def Fusion_Fp8Tensor : Fusion_TensorOf<Fusion_Fp8s,
-    "a ranked tensor of f8E4M3FN or f8E5M2">;
+def Fusion_NumberTensor : Fusion_TensorOf<
+    !listconcat(Fusion_Floats, [Fusion_Kind<"Integer">, I1]),
+    "a ranked tensor of f64, f32, f16, bf16 or a supported signless integer">;
+def Fusion_Fp8Tensor : Fusion_TensorOf<[Fusion_Fp8],
+    "a ranked tensor of an FP8 type, such as f8E4M3FN">;
 def Fusion_ComplexTensor : Fusion_TensorOf<Fusion_Complexes,
     "a ranked tensor of complex<f32> or complex<f64>">;
 def Fusion_WideFloatTensor : Fusion_TensorOf<[F32, F64], "a ranked tensor of f32 or f64">;

@@ -1,4 +1,5 @@
 #include "fusion/Dialect/Ops.h"
+#include "fusion/Dialect/RuntimeTypes.h"
 #include "mlir/IR/Builders.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
 #include "mlir/Transforms/InliningUtils.h"

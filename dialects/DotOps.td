@@ -86,7 +86,7 @@ def Fusion_UpdateScaleOp : Fusion_CompositeOp<"update_scale"> {
   }];
   let arguments = (ins Fusion_StateTensor:$history, Fusion_Scalar:$amax,
                        Fusion_Scalar:$scale,
-                       TypeAttrOf<AnyTypeOf<Fusion_Fp8s, "f8E4M3FN or f8E5M2">>:$format,
+                       TypeAttrOf<Fusion_Fp8>:$format,
                        DefaultValuedAttr<Fusion_IntAttr, "0">:$margin,
                        UnitAttr:$most_recent);
   let results = (outs Fusion_StateTensor:$next_history, Fusion_Scalar:$next_scale);

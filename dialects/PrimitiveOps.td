@@ -19,7 +19,7 @@ def Fusion_SaturateOp : Fusion_ElementwiseOp<"saturate"> {
     infinities into the largest finite value. NaN stays NaN.
   }];
   let arguments = (ins Fusion_ElementsOf<[F32], "f32 elements">:$x);
-  let results = (outs Fusion_ElementsOf<Fusion_Fp8s, "FP8 elements">:$y);
+  let results = (outs Fusion_ElementsOf<[Fusion_Fp8], "FP8 elements">:$y);
   let assemblyFormat = "$x attr-dict `:` type($x) `to` type($y)";
 }
 

@@ -1,4 +1,5 @@
 #include "fusion/Dialect/Shapes.h"
+#include "fusion/Dialect/RuntimeTypes.h"
 
 using namespace mlir;
 using namespace fusion;
@@ -9,9 +10,7 @@ int64_t fusion::getByteSize(Type element) {
   return llvm::divideCeil(element.getIntOrFloatBitWidth(), 8);
 }
 
-bool fusion::isFp8(Type element) {
-  return isa<Float8E4M3FNType, Float8E5M2Type>(element);
-}
+bool fusion::isFp8(Type element) { return hasKind(element, ElementKind::Fp8); }
 
 bool fusion::isDifferentiable(Type type) {
   Type element = getElementTypeOrSelf(type);

@@ -248,6 +248,16 @@ FailureOr<Shapes> PartialReduceOp::inferResultShapes() {
   return Shapes{*shape};
 }
 
+LogicalResult ReinterpretOp::verify() {
+  auto from = cast<IntegerType>(elementTypeOf(getX()));
+  auto to = cast<IntegerType>(elementTypeOf(getY()));
+  if (from.getWidth() == to.getWidth() && from != to)
+    return success();
+  return emitOpError() << "goes from " << from << " to " << to
+                       << ", but needs an unsigned and a signless type of one "
+                          "width, such as ui8 and i8";
+}
+
 FailureOr<Shapes> ViewAsRealOp::inferResultShapes() {
   Type part = cast<ComplexType>(elementTypeOf(getZ())).getElementType();
   if (failed(verifyElementType(*this, "the result", getX(), part)))

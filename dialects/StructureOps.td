@@ -179,4 +179,26 @@ def Fusion_ViewAsComplexOp : Fusion_ShapedOp<"view_as_complex"> {
   let assemblyFormat = "$x" # signature;
 }
 
+def Fusion_BitsTensor : Fusion_TensorOf<[Fusion_Kind<"Integer">, Fusion_Kind<"Unsigned">],
+    "a ranked tensor of a supported integer type, such as ui8 or i8">;
+
+def Fusion_ReinterpretOp
+    : Fusion_Op<"reinterpret", [Pure, Elementwise, SameOperandsAndResultShape]> {
+  let summary = "Unsigned integers as signless ones, or the reverse";
+  let description = [{
+    Keeps the bits, and costs nothing in a kernel. `arith` takes only signless
+    integers, so this is the way from a `ui8` to its ops, and back. Those with
+    `ui` in their names then read the values as unsigned.
+
+    ```mlir
+    %bits = fusion.reinterpret %pixels : (tensor<?x3xui8>) -> tensor<?x3xi8>
+    %x = arith.uitofp %bits : tensor<?x3xi8> to tensor<?x3xf32>
+    ```
+  }];
+  let arguments = (ins Fusion_BitsTensor:$x);
+  let results = (outs Fusion_BitsTensor:$y);
+  let assemblyFormat = "$x" # signature;
+  let hasVerifier = 1;
+}
+
 #endif // FUSION_STRUCTURE_OPS

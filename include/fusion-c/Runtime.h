@@ -60,6 +60,19 @@ const char *fusionGetVersion(void);
 /// version 2.
 FusionStatus fusionAddLibraryFolder(const char *folder);
 
+/// A type that a tensor's elements may have. Its strings are never freed.
+typedef struct FusionElementType {
+  /// As programs spell it: "bf16".
+  const char *name;
+  /// As NumPy, PyTorch and JAX do: "bfloat16".
+  const char *dtypeName;
+  DLDataType dtype;
+} FusionElementType;
+
+/// Lists the element types, from index 0 until it returns null. Since version
+/// 2.
+const FusionElementType *fusionGetElementType(size_t index);
+
 //===----------------------------------------------------------------------===//
 // Devices
 //===----------------------------------------------------------------------===//

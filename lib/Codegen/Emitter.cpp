@@ -11,8 +11,9 @@ using namespace mlir;
 using namespace fusion;
 
 Type fusion::getStorageType(Type element) {
-  return element.isInteger(1) ? IntegerType::get(element.getContext(), 8)
-                              : element;
+  if (!element.isInteger())
+    return element;
+  return IntegerType::get(element.getContext(), 8 * getByteSize(element));
 }
 
 void fusion::eraseRedundantOps(Operation *root) {

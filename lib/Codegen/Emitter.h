@@ -10,7 +10,7 @@ namespace fusion {
 /// Marks an `scf.for` that is to be unrolled in full.
 constexpr llvm::StringLiteral unrollAttrName = "fusion.unroll";
 
-/// How `element` is held in memory.
+/// How `element` is held in memory: an integer is signless, in whole bytes.
 mlir::Type getStorageType(mlir::Type element);
 
 mlir::vector::CombiningKind getCombiningKind(ReduceKind kind,

@@ -18,6 +18,14 @@ static Type withLanesOf(Value like, Type element) {
   return vector ? vector.clone(element) : element;
 }
 
+/// Kernels hold unsigned values as signless ones, which `arith` needs.
+static TypedAttr makeSignless(TypedAttr number) {
+  if (!number.getType().isUnsignedInteger())
+    return number;
+  return IntegerAttr::get(getStorageType(number.getType()),
+                          cast<IntegerAttr>(number).getValue());
+}
+
 Value Evaluator::toStorage(Value value) {
   Type stored = getStorageType(elementTypeOf(value));
   if (stored == elementTypeOf(value))
@@ -26,7 +34,7 @@ Value Evaluator::toStorage(Value value) {
 }
 
 Value Evaluator::fromStorage(Value value, Type element) {
-  if (element == elementTypeOf(value))
+  if (!element.isInteger(1))
     return value;
   return e->compare(arith::CmpIPredicate::ne, value,
                     e->constant(e->getZeroAttr(elementTypeOf(value))));
@@ -102,7 +110,7 @@ Value Evaluator::build(const Node &node, MutableArrayRef<Value> operands) {
   case Node::Kind::Load:
     return buildLoad(node);
   case Node::Kind::Constant:
-    return e->constant(node.constant);
+    return e->constant(makeSignless(node.constant));
   case Node::Kind::Iota:
     return buildIota(node);
   case Node::Kind::Random: {
@@ -119,6 +127,8 @@ Value Evaluator::build(const Node &node, MutableArrayRef<Value> operands) {
     Operation *source = node.value.getDefiningOp();
     if (isa<arith::SelectOp>(source))
       return e->select(operands[0], operands[1], operands[2]);
+    if (isa<ReinterpretOp>(source))
+      return operands[0];
     e->unify(operands);
     Operation *op = e->clone(*source);
     op->setLoc(e->getLoc());

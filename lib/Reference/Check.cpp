@@ -165,7 +165,7 @@ private:
 
   bool isFlippedCode(int64_t index) const {
     ElementType type = expected.getType().element;
-    if (!verdict.precision || isInteger(type) || getByteWidth(type) != 1)
+    if (!verdict.precision || !isFp8(type))
       return false;
     auto getRank = [&](const Tensor &tensor) {
       int code = tensor.getData<uint8_t>()[index];

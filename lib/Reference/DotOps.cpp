@@ -1,6 +1,7 @@
 // Dots, and the scales of FP8 training.
 
 #include "Evaluation.h"
+#include "fusion/Dialect/RuntimeTypes.h"
 
 #include <cfloat>
 #include <numeric>
@@ -162,15 +163,15 @@ static void evaluateUpdateScale(UpdateScaleOp op, Evaluation &e) {
   double amax = history[0] = e.operands[1]->getValue(0);
   if (!op.getMostRecent())
     amax = llvm::accumulate(history, amax, maximum);
-  double scale = getScaleFor(
-      amax, isa<Float8E5M2Type>(op.getFormat()) ? f8E5M2Format : f8E4M3FNFormat,
-      op.getMargin(), e.operands[2]->getValue(0));
+  double scale =
+      getScaleFor(amax, *getFloatFormat(convertElementType(op.getFormat())),
+                  op.getMargin(), e.operands[2]->getValue(0));
   e.write(0, 0, history);
   e.write(1, 0, std::span(&scale, 1));
 }
 
 static void evaluateFp8Dot(Fp8DotOp op, Evaluation &e) {
-  constexpr FloatFormat format = f8E4M3FNFormat;
+  constexpr FloatFormat format = *getFloatFormat(ElementType::F8E4M3FN);
   Product product{readAll(*e.operands[0]), readAll(*e.operands[1]), fp8Error};
   for (auto [row, values] :
        {std::pair(0, &product.a), std::pair(1, &product.b)}) {

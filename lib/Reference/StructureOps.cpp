@@ -220,6 +220,7 @@ void reference::defineStructureOps(Definitions &d) {
   d.add<CopyOp>(copyBytes);
   d.add<ReshapeOp>(copyBytes);
   d.add<StopGradientOp>(copyBytes);
+  d.add<ReinterpretOp>(copyBytes);
   d.add<ViewAsComplexOp>(copyBytes);
   d.add<ViewAsRealOp>(copyBytes);
   d.add<BroadcastOp>(evaluateBroadcast);

@@ -6,23 +6,9 @@
 
 using namespace fusion;
 
-static uint8_t getTypeCode(ElementType type) {
-  switch (type) {
-  case ElementType::BF16:
-    return kDLBfloat;
-  case ElementType::F8E4M3FN:
-    return FUSION_DL_FLOAT8_E4M3FN;
-  case ElementType::F8E5M2:
-    return FUSION_DL_FLOAT8_E5M2;
-  case ElementType::I1:
-    return FUSION_DL_BOOL;
-  default:
-    return isComplex(type) ? kDLComplex : isInteger(type) ? kDLInt : kDLFloat;
-  }
-}
-
 static DLDataType getDataType(ElementType type) {
-  return {getTypeCode(type), static_cast<uint8_t>(8 * getByteWidth(type)), 1};
+  return {static_cast<uint8_t>(getInfo(type).dlpackCode),
+          static_cast<uint8_t>(8 * getByteWidth(type)), 1};
 }
 
 static bool isSame(DLDataType type, ElementType element) {
@@ -31,10 +17,8 @@ static bool isSame(DLDataType type, ElementType element) {
 }
 
 static std::optional<ElementType> getElementType(DLDataType type) {
-  for (int index = 0; index <= int(ElementType::ComplexF64); ++index)
-    if (auto element = static_cast<ElementType>(index); isSame(type, element))
-      return element;
-  return std::nullopt;
+  return findElementType(
+      [&](const ElementInfo &info) { return isSame(type, info.type); });
 }
 
 DLTensor fusion::describeAsDLTensor(const TensorType &type) {

@@ -1,5 +1,6 @@
 fusion_library(FusionSupport
   Blas.cpp
+  ElementType.cpp
   Files.cpp
   Lapack.cpp
   Memory.cpp

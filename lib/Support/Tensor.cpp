@@ -3,65 +3,15 @@
 #include "fusion/Support/Memory.h"
 
 #include <algorithm>
-#include <array>
 #include <cassert>
 #include <cmath>
 #include <cstring>
+#include <tuple>
 
 using namespace fusion;
 
 static_assert(std::endian::native == std::endian::little,
               "tensors go to files and devices as they lie in memory");
-
-namespace {
-struct ElementInfo {
-  std::string_view name;
-  int bytes;
-  std::optional<FloatFormat> format;
-};
-} // namespace
-
-static const ElementInfo &getInfo(ElementType type) {
-  // In the order of ElementType.
-  static constexpr std::array<ElementInfo, 12> infos = {{
-      {"f64", 8},
-      {"f32", 4, f32Format},
-      {"f16", 2, f16Format},
-      {"bf16", 2, bf16Format},
-      {"f8E4M3FN", 1, f8E4M3FNFormat},
-      {"f8E5M2", 1, f8E5M2Format},
-      {"i64", 8},
-      {"i32", 4},
-      {"i8", 1},
-      {"i1", 1},
-      {"complex<f32>", 8},
-      {"complex<f64>", 16},
-  }};
-  return infos[static_cast<size_t>(type)];
-}
-
-int fusion::getByteWidth(ElementType type) { return getInfo(type).bytes; }
-
-std::string_view fusion::toString(ElementType type) {
-  return getInfo(type).name;
-}
-
-std::optional<FloatFormat> fusion::getFloatFormat(ElementType type) {
-  return getInfo(type).format;
-}
-
-bool fusion::isInteger(ElementType type) {
-  return type == ElementType::I64 || type == ElementType::I32 ||
-         type == ElementType::I8 || type == ElementType::I1;
-}
-
-bool fusion::isComplex(ElementType type) { return getPartType(type) != type; }
-
-ElementType fusion::getPartType(ElementType type) {
-  if (type == ElementType::ComplexF32)
-    return ElementType::F32;
-  return type == ElementType::ComplexF64 ? ElementType::F64 : type;
-}
 
 bool TensorType::isSized() const {
   // An empty tensor's other sizes count too, because strides multiply them.
@@ -119,110 +69,105 @@ int64_t Tensor::getValueCount() const {
   return static_cast<int64_t>(size) / getByteWidth(getPartType(type.element));
 }
 
-template <typename From, typename To, typename Convert>
-static void convert(std::span<const From> from, int64_t fromStart,
-                    std::span<To> to, int64_t toStart, size_t count,
-                    Convert convertOne) {
-  assert(fromStart + count <= from.size() && toStart + count <= to.size());
-  for (size_t i = 0; i < count; ++i)
-    to[toStart + i] = static_cast<To>(convertOne(from[fromStart + i]));
-}
+namespace {
+/// How the values of a real type lie in memory. The type is a template argument
+/// so that its row of the table folds into the loops.
+template <ElementType Type>
+struct Codec {
+  static constexpr ElementInfo info = getInfo(Type);
+  using Bits =
+      std::tuple_element_t<std::countr_zero<unsigned>(getByteWidth(Type)),
+                           std::tuple<uint8_t, uint16_t, uint32_t, uint64_t>>;
 
-template <typename Stored, typename Wide, typename Convert = std::identity>
-static void load(const Tensor &tensor, int64_t first, std::span<Wide> values,
-                 Convert convertOne = {}) {
-  convert(tensor.getData<Stored>(), first, values, 0, values.size(),
-          convertOne);
-}
+  static auto decode(Bits bits) {
+    if constexpr (Type == ElementType::F64)
+      return std::bit_cast<double>(bits);
+    else if constexpr (Type == ElementType::F32)
+      return std::bit_cast<float>(bits);
+    else if constexpr (!isInteger(Type))
+      return info.format->decode(bits);
+    else if constexpr (info.kind == ElementKind::Integer)
+      return int64_t{static_cast<std::make_signed_t<Bits>>(bits)};
+    else
+      return bits;
+  }
 
-template <typename Stored, typename Wide, typename Convert = std::identity>
-static void store(Tensor &tensor, int64_t first, std::span<const Wide> values,
-                  Convert convertOne = {}) {
-  convert(values, 0, tensor.getData<Stored>(), first, values.size(),
-          convertOne);
-}
+  static Bits encode(double value, Overflow overflow) {
+    if constexpr (Type == ElementType::F64) {
+      return std::bit_cast<Bits>(value);
+    } else {
+      if constexpr (Type == ElementType::F32)
+        if (overflow == Overflow::NonFinite)
+          return std::bit_cast<Bits>(static_cast<float>(value));
+      return info.format->encode(value, overflow);
+    }
+  }
 
-template <typename Wide>
-static void loadIntegers(const Tensor &tensor, int64_t first,
-                         std::span<Wide> values) {
-  assert(isInteger(tensor.getType().element));
-  if (tensor.getType().element == ElementType::I64)
-    return load<int64_t>(tensor, first, values);
-  if (tensor.getType().element == ElementType::I32)
-    return load<int32_t>(tensor, first, values);
-  load<int8_t>(tensor, first, values,
-               [](int8_t value) { return int64_t{value}; });
-}
+  static Bits encode(int64_t value, Overflow) {
+    return value & UINT64_MAX >> (64 - info.bits);
+  }
+};
+} // namespace
 
-// The format is a template argument so that its constants fold into the loop.
-template <FloatFormat Format>
-static double decode(uint32_t code) {
-  return Format.decode(code);
-}
-
-template <FloatFormat Format>
-static auto encode(Overflow overflow) {
-  return [=](double value) { return Format.encode(value, overflow); };
-}
-
-void Tensor::read(int64_t first, std::span<double> values) const {
-  switch (getPartType(type.element)) {
-  case ElementType::F64:
-    return load<double>(*this, first, values);
-  case ElementType::F32:
-    return load<float>(*this, first, values);
-  case ElementType::F16:
-    return load<uint16_t>(*this, first, values, decode<f16Format>);
-  case ElementType::BF16:
-    return load<uint16_t>(*this, first, values, decode<bf16Format>);
-  case ElementType::F8E4M3FN:
-    return load<uint8_t>(*this, first, values, decode<f8E4M3FNFormat>);
-  case ElementType::F8E5M2:
-    return load<uint8_t>(*this, first, values, decode<f8E5M2Format>);
-  default:
-    return loadIntegers(*this, first, values);
+/// Calls `use` with the Codec of `type`, which is real.
+template <size_t Row = 0, typename Use>
+static void withCodec(ElementType type, const Use &use) {
+  if constexpr (Row < elementTypes.size()) {
+    constexpr ElementType candidate = elementTypes[Row].type;
+    if constexpr (!isComplex(candidate))
+      if (type == candidate)
+        return use(Codec<candidate>());
+    withCodec<Row + 1>(type, use);
   }
 }
 
+template <typename Wide>
+static void load(const Tensor &tensor, int64_t first, std::span<Wide> values) {
+  assert(first + std::ssize(values) <= tensor.getValueCount());
+  withCodec(getPartType(tensor.getType().element), [&]<typename C>(C) {
+    using Bits = typename C::Bits;
+    const std::byte *stored = tensor.getBytes().data() + first * sizeof(Bits);
+    for (size_t i = 0; i < values.size(); ++i) {
+      Bits bits = 0;
+      std::memcpy(&bits, stored + i * sizeof(Bits), sizeof(Bits));
+      values[i] = static_cast<Wide>(C::decode(bits));
+    }
+  });
+}
+
+template <typename Wide>
+static void store(Tensor &tensor, int64_t first, std::span<const Wide> values,
+                  Overflow overflow) {
+  assert(first + std::ssize(values) <= tensor.getValueCount());
+  withCodec(getPartType(tensor.getType().element), [&]<typename C>(C) {
+    using Bits = typename C::Bits;
+    std::byte *stored = tensor.getBytes().data() + first * sizeof(Bits);
+    if constexpr (isInteger(C::info.type) == std::is_integral_v<Wide>)
+      for (size_t i = 0; i < values.size(); ++i) {
+        Bits bits = C::encode(values[i], overflow);
+        std::memcpy(stored + i * sizeof(Bits), &bits, sizeof(Bits));
+      }
+  });
+}
+
+void Tensor::read(int64_t first, std::span<double> values) const {
+  load(*this, first, values);
+}
+
 void Tensor::read(int64_t first, std::span<int64_t> values) const {
-  loadIntegers(*this, first, values);
+  assert(isInteger(type.element));
+  load(*this, first, values);
 }
 
 void Tensor::write(int64_t first, std::span<const double> values,
                    Overflow overflow) {
   assert(!isInteger(type.element));
-  switch (getPartType(type.element)) {
-  case ElementType::F32:
-    if (overflow == Overflow::NonFinite)
-      return store<float>(*this, first, values);
-    return store<uint32_t>(*this, first, values, encode<f32Format>(overflow));
-  case ElementType::F16:
-    return store<uint16_t>(*this, first, values, encode<f16Format>(overflow));
-  case ElementType::BF16:
-    return store<uint16_t>(*this, first, values, encode<bf16Format>(overflow));
-  case ElementType::F8E4M3FN:
-    return store<uint8_t>(*this, first, values,
-                          encode<f8E4M3FNFormat>(overflow));
-  case ElementType::F8E5M2:
-    return store<uint8_t>(*this, first, values, encode<f8E5M2Format>(overflow));
-  default:
-    return store<double>(*this, first, values);
-  }
+  store(*this, first, values, overflow);
 }
 
 void Tensor::write(int64_t first, std::span<const int64_t> values) {
   assert(isInteger(type.element));
-  switch (type.element) {
-  case ElementType::I64:
-    return store<int64_t>(*this, first, values);
-  case ElementType::I32:
-    return store<int32_t>(*this, first, values);
-  case ElementType::I8:
-    return store<int8_t>(*this, first, values);
-  default:
-    return store<int8_t>(*this, first, values,
-                         [](int64_t value) { return value & 1; });
-  }
+  store(*this, first, values, Overflow::NonFinite);
 }
 
 double Tensor::getValue(int64_t index) const {

@@ -3,7 +3,6 @@
 
 #include "Formats.h"
 
-#include "llvm/ADT/StringSwitch.h"
 #include "llvm/Support/Endian.h"
 
 using namespace fusion;
@@ -59,23 +58,12 @@ Status HeaderParser::parseElementType() {
   FUSION_TRY(description);
   tensor.isBigEndian = description->starts_with(">");
   StringRef code = description->ltrim("<>|=");
-  auto element = llvm::StringSwitch<std::optional<ElementType>>(code)
-                     .Case("f8", ElementType::F64)
-                     .Case("f4", ElementType::F32)
-                     .Case("f2", ElementType::F16)
-                     .Case("i8", ElementType::I64)
-                     .Case("i4", ElementType::I32)
-                     .Case("i1", ElementType::I8)
-                     .Case("b1", ElementType::I1)
-                     .Case("c8", ElementType::ComplexF32)
-                     .Case("c16", ElementType::ComplexF64)
-                     .Default(std::nullopt);
+  std::optional<ElementType> element = findElementType(&ElementInfo::npy, code);
   if (!element)
-    return makeError(
-        "found NumPy type {}, but one of float64, float32, float16, int64, "
-        "int32, int8, bool, complex64 and complex128 is needed; bf16 and FP8 "
-        "come in .safetensors files",
-        quote(*description));
+    return makeError("found NumPy type {}, but one of {} is needed; bf16 and "
+                     "FP8 come in .safetensors files",
+                     quote(*description),
+                     listElementTypes(&ElementInfo::npy, &ElementInfo::dtype));
   tensor.type.element = *element;
   return {};
 }

@@ -17,11 +17,6 @@ namespace json = llvm::json;
 
 static constexpr size_t lengthBytes = 8;
 
-/// In the order of ElementType.
-static constexpr std::array<std::string_view, 12> typeNames = {
-    "F64", "F32", "F16", "BF16", "F8_E4M3", "F8_E5M2",
-    "I64", "I32", "I8",  "BOOL", "C64",     "C128"};
-
 static Result<std::vector<int64_t>> parseSizes(const json::Object &entry,
                                                const char *field) {
   Error malformed =
@@ -48,11 +43,11 @@ static Result<StoredTensor> parseEntry(const json::Value &value,
       entry ? entry->getString("dtype") : std::nullopt;
   if (!name)
     return makeError("the header gives no 'dtype'");
-  size_t index =
-      std::ranges::find(typeNames, std::string_view(*name)) - typeNames.begin();
-  if (index == typeNames.size())
+  std::optional<ElementType> element =
+      findElementType(&ElementInfo::safetensors, *name);
+  if (!element)
     return makeError("found type {}, but one of {} is needed", quote(*name),
-                     fmt::join(typeNames, ", "));
+                     listElementTypes(&ElementInfo::safetensors));
 
   Result<std::vector<int64_t>> shape = parseSizes(*entry, "shape");
   FUSION_TRY(shape);
@@ -65,7 +60,7 @@ static Result<StoredTensor> parseEntry(const json::Value &value,
                      "tensor ends at {}",
                      data.size(), range->back());
 
-  StoredTensor tensor{{static_cast<ElementType>(index), *shape},
+  StoredTensor tensor{{*element, *shape},
                       data.slice(range->front(), range->back())};
   FUSION_TRY(checkByteCount(tensor));
   return tensor;
@@ -131,10 +126,10 @@ Status fusion::writeSafetensors(const std::string &path,
   for (const auto &[key, tensor] : tensors) {
     const TensorType &type = tensor->getType();
     std::span<const char> data = tensor->getData<char>();
-    entries[key] = json::Object{
-        {"dtype", StringRef(typeNames[static_cast<size_t>(type.element)])},
-        {"shape", type.shape},
-        {"data_offsets", {offset, offset + data.size()}}};
+    entries[key] =
+        json::Object{{"dtype", StringRef(getInfo(type.element).safetensors)},
+                     {"shape", type.shape},
+                     {"data_offsets", {offset, offset + data.size()}}};
     pieces.emplace_back(data.data(), data.size());
     offset += data.size();
   }

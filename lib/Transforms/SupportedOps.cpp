@@ -1,5 +1,6 @@
 #include "SupportedOps.h"
 #include "fusion/Autodiff/Pullback.h"
+#include "fusion/Dialect/RuntimeTypes.h"
 
 using namespace mlir;
 using namespace fusion;
@@ -7,15 +8,6 @@ using namespace fusion;
 static constexpr int64_t maxRank = 32;
 /// Leaves room for byte counts and index arithmetic in 64 bits.
 static constexpr int maxCountLog2 = 48;
-
-static bool isSupportedElement(Type type) {
-  if (auto complex = dyn_cast<ComplexType>(type))
-    return isa<Float32Type, Float64Type>(complex.getElementType());
-  if (type.isSignlessInteger())
-    return llvm::is_contained({1U, 8U, 32U, 64U}, type.getIntOrFloatBitWidth());
-  return isFp8(type) ||
-         isa<Float64Type, Float32Type, Float16Type, BFloat16Type>(type);
-}
 
 static LogicalResult verifyType(Value value) {
   auto error = [&] {
@@ -26,10 +18,9 @@ static LogicalResult verifyType(Value value) {
   if (!tensor || tensor.getEncoding())
     return error() << "needs a plain ranked tensor; a scalar has rank 0, as in "
                       "tensor<f32>";
-  if (!isSupportedElement(tensor.getElementType()))
-    return error()
-           << "needs elements of f64, f32, f16, bf16, f8E4M3FN, f8E5M2, "
-              "i64, i32, i8, i1, complex<f32> or complex<f64>";
+  if (!lookUpElementType(tensor.getElementType()))
+    return error() << "needs elements of "
+                   << listElementTypes(&ElementInfo::name);
   if (tensor.getRank() > maxRank)
     return error() << "the rank may be at most " << maxRank;
   return success();

@@ -13,22 +13,8 @@ from typing import Any
 import numpy as np
 
 from . import _devices
+from ._capi import DTYPE_NAMES as DTYPE_NAMES
 
-# Fusion's names for element types, and the name that all three libraries share.
-DTYPE_NAMES = {
-    "f64": "float64",
-    "f32": "float32",
-    "f16": "float16",
-    "bf16": "bfloat16",
-    "f8E4M3FN": "float8_e4m3fn",
-    "f8E5M2": "float8_e5m2",
-    "i64": "int64",
-    "i32": "int32",
-    "i8": "int8",
-    "i1": "bool",
-    "complex<f32>": "complex64",
-    "complex<f64>": "complex128",
-}
 # The CPU writes fastest to whole cache lines, and JAX adopts only such memory.
 HOST_ALIGNMENT = 64
 
@@ -54,8 +40,8 @@ class NumPy:
     def _adopt_number(self, number: complex, element: str) -> Any:
         """It may be rounded, but must not overflow or lose a part."""
         kinds = (bool, int, float, complex)
-        needed = {"i1": 0, "i8": 1, "i32": 1, "i64": 1}.get(element, 2 + ("complex" in element))
         dtype = self.get_dtype(element)
+        needed = {"b": 0, "i": 1, "u": 1, "c": 3}.get(dtype.kind, 2)
         if not isinstance(number, kinds[: needed + 1]):
             raise TypeError(f"it is a {type(number).__name__}, but the program needs {dtype}")
         if needed == 1 and not np.iinfo(dtype).min <= int(number.real) <= np.iinfo(dtype).max:
@@ -68,11 +54,12 @@ class NumPy:
         return array
 
     def get_dtype(self, element: str) -> Any:
-        if element in ("bf16", "f8E4M3FN", "f8E5M2"):
+        name = DTYPE_NAMES[element]
+        if name not in np.sctypeDict:
             import ml_dtypes
 
-            return np.dtype(getattr(ml_dtypes, DTYPE_NAMES[element]))
-        return np.dtype(DTYPE_NAMES[element])
+            return np.dtype(getattr(ml_dtypes, name))
+        return np.dtype(name)
 
     def get_dtype_name(self, array: Any) -> str:
         return str(array.dtype.name)

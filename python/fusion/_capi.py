@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from ctypes import POINTER, c_char_p, c_int32, c_int64, c_size_t, c_uint8, c_uint16, c_void_p
+from itertools import count, takewhile
 from typing import Any, TypeVar
 
 from _fusion_launcher import find_nvidia_folders
@@ -29,21 +30,6 @@ class DeviceError(Error):
 
 INVALID_ARGUMENT, DEVICE_ERROR, OUT_OF_MEMORY = 1, 4, 5
 CPU, CUDA, SIMULATOR = range(3)
-# DLPack's code and bits for each element type.
-DATA_TYPES = {
-    "f64": (2, 64),
-    "f32": (2, 32),
-    "f16": (2, 16),
-    "bf16": (4, 16),
-    "f8E4M3FN": (10, 8),
-    "f8E5M2": (12, 8),
-    "i64": (0, 64),
-    "i32": (0, 32),
-    "i8": (0, 8),
-    "i1": (6, 8),
-    "complex<f32>": (5, 64),
-    "complex<f64>": (5, 128),
-}
 
 
 class Location(ctypes.Structure):
@@ -62,6 +48,10 @@ class Tensor(ctypes.Structure):
         ("strides", POINTER(c_int64)),
         ("byte_offset", c_size_t),
     ]
+
+
+class ElementType(ctypes.Structure):
+    _fields_ = [("name", c_char_p), ("dtype", c_char_p), ("code", c_uint8), ("bits", c_uint8)]
 
 
 class DeviceOptions(ctypes.Structure):
@@ -112,6 +102,13 @@ library.fusionRun.argtypes = library.fusionRunOnHostTensors.argtypes = [c_void_p
 library.fusionGetWorkspaceSize.argtypes = [c_void_p, c_void_p, c_void_p]
 for folder in find_nvidia_folders():
     library.fusionAddLibraryFolder(os.fsencode(folder))
+
+library.fusionGetElementType.argtypes = [c_size_t]
+library.fusionGetElementType.restype = POINTER(ElementType)
+_element_types = [each[0] for each in takewhile(bool, map(library.fusionGetElementType, count()))]
+# By Fusion's name for each element type: DLPack's code and bits, and the array libraries' name.
+DATA_TYPES = {each.name.decode(): (each.code, each.bits) for each in _element_types}
+DTYPE_NAMES: dict[str, str] = {each.name.decode(): each.dtype.decode() for each in _element_types}
 
 
 def check(status: int, refusal: type[Exception] = Error) -> None:

@@ -57,7 +57,7 @@ func.func @empty_history(%h: tensor<0xf32>, %s: tensor<f32>) {
 // -----
 
 func.func @format_is_not_fp8(%h: tensor<4xf32>, %s: tensor<f32>) {
-  // expected-error @below {{f8E4M3FN or f8E5M2}}
+  // expected-error @below {{an FP8 type}}
   %0:2 = fusion.update_scale %h, %s, %s {format = f16} : (tensor<4xf32>, tensor<f32>, tensor<f32>) -> (tensor<4xf32>, tensor<f32>)
   return
 }

@@ -189,3 +189,27 @@ func.func @complex_view_of_no_pairs(%x: tensor<4x8xf32>) {
   %0 = fusion.view_as_complex %x : (tensor<4x8xf32>) -> tensor<4xcomplex<f32>>
   return
 }
+
+// -----
+
+func.func @reinterpret_to_another_width(%x: tensor<8xui8>) {
+  // expected-error @below {{goes from 'ui8' to 'i16', but needs an unsigned and a signless type of one width}}
+  %0 = fusion.reinterpret %x : (tensor<8xui8>) -> tensor<8xi16>
+  return
+}
+
+// -----
+
+func.func @sum_of_unsigned(%x: tensor<8xui8>) {
+  // expected-error @below {{or a supported signless integer, but got 'tensor<8xui8>'}}
+  %0 = fusion.reduce sum %x axes [0] : (tensor<8xui8>) -> tensor<ui8>
+  return
+}
+
+// -----
+
+func.func @float_that_the_table_lacks(%x: tensor<8xf8E4M3FNUZ>) {
+  // expected-error @below {{must be a ranked tensor of a supported element type}}
+  %0 = fusion.transpose %x perm [0] : (tensor<8xf8E4M3FNUZ>) -> tensor<8xf8E4M3FNUZ>
+  return
+}

@@ -61,6 +61,21 @@ def test_fp8_and_bf16(create):
     assert [float(each) for each in (*x, *q, amax)] == [3, -384, 6, -448, 384]
 
 
+@pytest.mark.parametrize("create", [np.asarray, torch.as_tensor, jnp.asarray])
+def test_uint8_and_int16(create):
+    widen = fusion.compile("""
+    func.func @main(%x: tensor<2xui8>) -> (tensor<2xi16>, tensor<2xui8>) {
+      %bits = fusion.reinterpret %x : (tensor<2xui8>) -> tensor<2xi8>
+      %y = arith.extui %bits : tensor<2xi8> to tensor<2xi16>
+      return %y, %x : tensor<2xi16>, tensor<2xui8>
+    }""")
+    wide, same = widen(create(np.array([7, 200], np.uint8)))
+    assert str(wide.dtype).endswith("int16") and str(same.dtype).endswith("uint8")
+    assert wide.tolist() == same.tolist() == [7, 200]
+    with pytest.raises(TypeError, match="uint8"):
+        widen(create(np.array([7, 8], np.int8)))
+
+
 def test_strided_misaligned_and_big_endian_arrays():
     add = fusion.compile(ADD)
     misaligned = np.frombuffer(b"\0" + X.tobytes(), np.float32, offset=1).reshape(X.shape)
@@ -114,6 +129,8 @@ def echo(element, number):
     [
         ("i1", [True], [2, 0.5]),
         ("i8", [-128, True], [128, 1.0]),
+        ("ui8", [0, 255], [-1, 256, 1.0]),
+        ("i16", [-(2**15)], [2**15]),
         ("i64", [2**63 - 1], [2**63, -(2**70)]),
         ("f16", [65504, float("-inf")], [1e5, 1j, 10**400]),
         ("bf16", [2**100], [1e39]),

@@ -48,6 +48,7 @@ def zeros(x, _):
     ("function", "dtype"),
     [
         (wrapping, torch.int8),
+        (wrapping, torch.int16),
         (overflowing, torch.float16),
         (zeros, torch.float16),
         (zeros, torch.float32),

@@ -41,8 +41,8 @@ func.func @bare_scalar() {
 // -----
 
 func.func @unknown_element_type(%x: tensor<8xi8>) {
-  // expected-error @below {{found a value of type 'tensor<8xi16>', but needs elements of}}
-  %0 = arith.extsi %x : tensor<8xi8> to tensor<8xi16>
+  // expected-error @below {{found a value of type 'tensor<8xi24>', but needs elements of}}
+  %0 = arith.extsi %x : tensor<8xi8> to tensor<8xi24>
   return
 }
 

@@ -32,7 +32,7 @@ struct Matmul {
   Addend addend = Addend::None;
   bool allowsTf32 = false;
 
-  bool isScaled() const { return getByteWidth(a.type) == 1; }
+  bool isScaled() const { return isFp8(a.type); }
   auto operator<=>(const Matmul &) const = default;
 };
 

@@ -92,8 +92,6 @@ private:
 inline constexpr FloatFormat f32Format{8, 23};
 inline constexpr FloatFormat f16Format{5, 10};
 inline constexpr FloatFormat bf16Format{8, 7};
-inline constexpr FloatFormat f8E4M3FNFormat{4, 3, /*hasInfinity=*/false};
-inline constexpr FloatFormat f8E5M2Format{5, 2};
 
 } // namespace fusion
 

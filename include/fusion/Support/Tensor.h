@@ -3,7 +3,7 @@
 #ifndef FUSION_SUPPORT_TENSOR_H
 #define FUSION_SUPPORT_TENSOR_H
 
-#include "fusion/Support/NumberFormats.h"
+#include "fusion/Support/ElementType.h"
 #include "fusion/Support/Result.h"
 
 #include <cstddef>
@@ -17,32 +17,6 @@
 #include <vector>
 
 namespace fusion {
-
-/// An i1 is stored as one byte, 0 or 1.
-enum class ElementType {
-  F64,
-  F32,
-  F16,
-  BF16,
-  F8E4M3FN,
-  F8E5M2,
-  I64,
-  I32,
-  I8,
-  I1,
-  ComplexF32,
-  ComplexF64
-};
-
-int getByteWidth(ElementType type);
-/// The name that MLIR gives the type, as in `bf16`.
-std::string_view toString(ElementType type);
-bool isInteger(ElementType type);
-bool isComplex(ElementType type);
-/// The type of a complex number's parts; any other type is its own.
-ElementType getPartType(ElementType type);
-/// The layout of a real float type other than f64.
-std::optional<FloatFormat> getFloatFormat(ElementType type);
 
 struct TensorType {
   ElementType element = ElementType::F32;

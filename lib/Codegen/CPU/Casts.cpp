@@ -9,11 +9,6 @@ using namespace mlir::arith;
 using namespace fusion;
 using namespace fusion::cpu;
 
-static FloatFormat getFormat(Type element) {
-  return *getFloatFormat(
-      convertTensorType(RankedTensorType::get({}, element)).element);
-}
-
 /// One shuffle does for two registers what a shift and a truncation do for one.
 static Lanes takeHighHalves(Lanes words) {
   Emitter &e = words.getEmitter();
@@ -66,7 +61,7 @@ static Lanes roundToBf16(Lanes x) {
 }
 
 static Lanes roundToFp8(Lanes x, Type element, Overflow overflow) {
-  FloatFormat format = getFormat(element);
+  FloatFormat format = *getFloatFormat(convertElementType(element));
   Type f32 = x.getElementType();
   int dropped = f32Format.mantissaBits - format.mantissaBits;
   uint32_t rebias = (f32Format.getBias() - format.getBias())

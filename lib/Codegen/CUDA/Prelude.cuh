@@ -6,8 +6,9 @@
 //@ DEVICE
 #define DEVICE __device__ __forceinline__
 
-//@ i8 i64 u64
+//@ i8 i16 i64 u64
 using i8 = signed char;
+using i16 = short;
 using i64 = long long;
 using u64 = unsigned long long;
 
@@ -27,7 +28,7 @@ template <class To, class From> DEVICE To bit_cast(From from) {
 
 //@ Vec
 // N values that a thread moves with one access.
-template <class T, int N, bool IsPacked = __is_enum(T) || (sizeof(T) == 1 && !__is_class(T))>
+template <class T, int N, bool IsPacked = __is_enum(T) || (sizeof(T) < 4 && !__is_class(T))>
 struct alignas(sizeof(T) * N < 16 ? sizeof(T) * N : 16) Vec {
   T lane[N];
   DEVICE T operator[](int i) const { return lane[i]; }
@@ -189,6 +190,7 @@ LANEWISE(select)
 //@ as_unsigned
 DEVICE bool as_unsigned(bool x) { return x; }
 DEVICE unsigned as_unsigned(i8 x) { return (unsigned char)x; }
+DEVICE unsigned as_unsigned(i16 x) { return (unsigned short)x; }
 DEVICE unsigned as_unsigned(int x) { return x; }
 DEVICE unsigned as_unsigned(unsigned x) { return x; }
 DEVICE u64 as_unsigned(i64 x) { return x; }
@@ -313,6 +315,7 @@ LANEWISE(to_e5m2)
 CAST(to_f64, double, x)
 CAST(to_i1, bool, x & 1)
 CAST(to_i8, i8, x)
+CAST(to_i16, i16, x)
 CAST(to_i32, int, x)
 CAST(to_i64, i64, x)
 
@@ -339,8 +342,10 @@ FLOAT_TO_INTEGER(fptoui_i64, i64, __float2ull_rz, __double2ull_rz)
 //@ each
 FLOAT_TO_NARROW(fptosi_i1, bool, -1, 0)
 FLOAT_TO_NARROW(fptosi_i8, i8, -128, 127)
+FLOAT_TO_NARROW(fptosi_i16, i16, -32768, 32767)
 FLOAT_TO_NARROW(fptoui_i1, bool, 0, 1)
 FLOAT_TO_NARROW(fptoui_i8, i8, 0, 255)
+FLOAT_TO_NARROW(fptoui_i16, i16, 0, 65535)
 
 //@ ROUNDED
 // These intrinsics round as written: no compiler contracts them into an FMA.

@@ -1,5 +1,6 @@
 #include "Spelling.h"
 #include "fusion/Dialect/Ops.h"
+#include "fusion/Dialect/RuntimeTypes.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 #include <fmt/format.h>
@@ -8,30 +9,16 @@ using namespace mlir;
 using namespace fusion;
 
 StringRef fusion::getShortName(Type element) {
-  if (element.isInteger()) {
-    unsigned width = element.getIntOrFloatBitWidth();
-    return width == 1 ? "i1" : width == 8 ? "i8" : width == 32 ? "i32" : "i64";
-  }
-  return TypeSwitch<Type, StringRef>(element)
-      .Case([](Float64Type) { return "f64"; })
-      .Case([](Float32Type) { return "f32"; })
-      .Case([](Float16Type) { return "f16"; })
-      .Case([](BFloat16Type) { return "bf16"; })
-      .Case([](Float8E4M3FNType) { return "e4m3"; })
-      .Case([](Float8E5M2Type) { return "e5m2"; })
-      .Default(StringRef("index"));
+  if (element.isIndex())
+    return "index";
+  return getInfo(convertElementType(element)).cudaSuffix;
 }
 
 std::string fusion::spellType(Type type, StringRef indexType) {
-  StringRef name = getShortName(getElementTypeOrSelf(type));
-  std::string text = llvm::StringSwitch<StringRef>(name)
-                         .Case("index", indexType)
-                         .Case("f64", "double")
-                         .Case("f32", "float")
-                         .Case("i32", "int")
-                         .Case("i1", "bool")
-                         .Default(name)
-                         .str();
+  Type element = getElementTypeOrSelf(type);
+  std::string text(element.isIndex()
+                       ? std::string_view(indexType)
+                       : getInfo(convertElementType(element)).cudaType);
   if (auto vector = dyn_cast<VectorType>(type))
     for (int64_t size : llvm::reverse(vector.getShape()))
       text = fmt::format("Vec<{}, {}>", text, size);

@@ -24,21 +24,7 @@ Error CublasLt::describeFailure(std::string_view call,
 }
 
 static cudaDataType getDataType(ElementType type) {
-  switch (type) {
-  case ElementType::F64:
-    return CUDA_R_64F;
-  case ElementType::F16:
-    return CUDA_R_16F;
-  case ElementType::BF16:
-    return CUDA_R_16BF;
-  case ElementType::F8E4M3FN:
-    return CUDA_R_8F_E4M3;
-  case ElementType::F8E5M2:
-    return CUDA_R_8F_E5M2;
-  default:
-    assert(type == ElementType::F32 && "a Matmul holds real floats");
-    return CUDA_R_32F;
-  }
+  return static_cast<cudaDataType>(getInfo(type).cudaCode.value());
 }
 
 /// The result, as an operand would be described.

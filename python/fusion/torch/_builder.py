@@ -10,7 +10,12 @@ import torch
 
 from .._arrays import DTYPE_NAMES
 
-ELEMENTS = {getattr(torch, name): element for element, name in DTYPE_NAMES.items()}
+# The rules take every integer as signed, so unsigned tensors are left to PyTorch.
+ELEMENTS = {
+    getattr(torch, name): element
+    for element, name in DTYPE_NAMES.items()
+    if not name.startswith("uint")
+}
 Number = bool | int | float
 
 

@@ -1,5 +1,6 @@
 fusion_unit_test(SupportTests
+  ElementTypeTest.cpp
   FilesTest.cpp
   NumberFormatsTest.cpp
   TensorTest.cpp
-  LINK FusionSupport FusionLLVM)
+  LINK FusionSupport FusionLLVM FusionCudaHeaders FusionDLPack)

@@ -1,4 +1,4 @@
-#include "fusion/Support/NumberFormats.h"
+#include "fusion/Support/ElementType.h"
 
 #include "llvm/ADT/APFloat.h"
 
@@ -74,6 +74,8 @@ INSTANTIATE_TEST_SUITE_P(
     Narrow, NumberFormatsTest,
     testing::Values(FormatPair{f16Format, APFloat::S_IEEEhalf},
                     FormatPair{bf16Format, APFloat::S_BFloat},
-                    FormatPair{f8E4M3FNFormat, APFloat::S_Float8E4M3FN},
-                    FormatPair{f8E5M2Format, APFloat::S_Float8E5M2}));
+                    FormatPair{*getFloatFormat(ElementType::F8E4M3FN),
+                               APFloat::S_Float8E4M3FN},
+                    FormatPair{*getFloatFormat(ElementType::F8E5M2),
+                               APFloat::S_Float8E5M2}));
 } // namespace

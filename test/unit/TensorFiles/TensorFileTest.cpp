@@ -100,14 +100,15 @@ TEST(NpyTest, ExplainsWhatIsWrong) {
 
 const std::string model = makeSafetensors(
     R"({"__metadata__": {"format": "pt"},
-        "ids": {"dtype": "U8", "shape": [1], "data_offsets": [0, 1]},
+        "ids": {"dtype": "F8_E3M4", "shape": [1], "data_offsets": [0, 1]},
         "w": {"dtype": "BF16", "shape": [1, 2], "data_offsets": [1, 5]}})",
     "\7\x80\x3f\x00\xc0"s);
 
 TEST(SafetensorsTest, ReadsAnUnalignedTensorBesideAForeignOne) {
   EXPECT_THAT(readValues(model, "w"), ElementsAre(1, -2));
-  EXPECT_THAT(getMessage(read(model, "ids")),
-              HasSubstr("input: tensor 'ids': found type 'U8', but one of"));
+  EXPECT_THAT(
+      getMessage(read(model, "ids")),
+      HasSubstr("input: tensor 'ids': found type 'F8_E3M4', but one of"));
 }
 
 TEST(SafetensorsTest, ListsTheKeys) {

@@ -135,7 +135,7 @@ class Builder(random.Random):
         return self.shaped(f"fusion.iota like %% axis {axis}", [], shape, element)
 
     def constant(self, shape, element, number):
-        if element.startswith("i"):
+        if element.startswith(("i", "ui")):
             literal = str(number)
         elif math.isfinite(number):
             literal = f"{number:.17e}"

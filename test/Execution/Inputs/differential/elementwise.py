@@ -140,5 +140,11 @@ def to_integer(b, x):
 def bitcast(b, x):
     """Only an argument's NaNs and zeros have known bits."""
     others = {"f32": "i32", "f64": "i64", "i32": "f32", "i64": "f64", "i8": b.choice(FP8S)}
+    others["i16"] = b.choice(["f16", "bf16"])
     x = x if x.element == "i8" else b.fresh(x.shape, x.element)
     b.convert("bitcast", x, others.get(x.element, "i8"))
+
+
+@move(6, ["i8", "ui8"])
+def reinterpret(b, x):
+    b.emit("fusion.reinterpret $", [x], (x.shape, "i8" if x.element == "ui8" else "ui8"))

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 
 WIDTHS = {
     "f64": 64, "f32": 32, "f16": 16, "bf16": 16, "f8E4M3FN": 8, "f8E5M2": 8,
-    "i64": 64, "i32": 32, "i8": 8, "i1": 1,
+    "i64": 64, "i32": 32, "i16": 16, "i8": 8, "ui8": 8, "i1": 1,
 }  # fmt: skip
 FLOATS = ["f32", "f32", "f32", "bf16", "bf16", "f16", "f64"]
 FP8S = ["f8E4M3FN", "f8E5M2"]
-INTEGERS = ["i32", "i64", "i8"]
+INTEGERS = ["i32", "i64", "i16", "i8"]
 COMPLEXES = ["complex<f32>", "complex<f64>"]
 
 

@@ -29,7 +29,7 @@ class Program:
         b.sizes.update(recipe.sizes)
         hidden, donate = b.sample([0, *SIZES, *LONG_SIZES], 16), b.chance(0.25)
         b.hidden = set(hidden if b.chance(0.3) and not recipe.plain else ())
-        element = b.choice(FLOATS * 4 + INTEGERS * 2 + FP8S + COMPLEXES + ["i1"])
+        element = b.choice(FLOATS * 4 + INTEGERS * 2 + FP8S + COMPLEXES + ["i1", "ui8", "ui8"])
         b.values.append(b.fresh(b.shape(), element))
         b.grow(b.randint(2, 9))
 
