@@ -41,7 +41,7 @@ target_sources(FusionPublicC PRIVATE OlderGlibc.cpp)
 
 # This one shares the host's MLIR instead. A host's op may use any part of the
 # dialect, so all of that is linked.
-target_sources(FusionPublicMLIR PRIVATE Fusion.cpp $<TARGET_OBJECTS:FusionDialect>)
+target_sources(FusionPublicMLIR PRIVATE CppApi.cpp $<TARGET_OBJECTS:FusionDialect>)
 target_link_libraries(FusionPublicMLIR PRIVATE FusionMLIR)
 target_precompile_headers(FusionPublicMLIR REUSE_FROM FusionPrecompiled)
 set_target_properties(FusionPublicMLIR PROPERTIES DEFINE_SYMBOL "" SOVERSION ${PROJECT_VERSION})

@@ -1,7 +1,7 @@
-// The C++ API.
+// The C++ API of fusion/Fusion.h, whose programs are handles of the C API.
 
-#include "fusion/Fusion.h"
 #include "Compile.h"
+#include "fusion/Fusion.h"
 
 using namespace mlir;
 using namespace fusion;
