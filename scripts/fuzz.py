@@ -54,7 +54,9 @@ def seed_package(folder: Path) -> None:
     first, *others = find_blobs(whole, CUBIN_START)
     for cubin in others:
         short = short.replace(frame(cubin), frame(b""))
-    write_seeds(folder, [whole, short, short.replace(frame(first), frame(b""))])
+    dots = [path.read_bytes() for path in sorted(PACKAGE.parent.glob("v?-dots.pkg"))]
+    tagged = PACKAGE.with_name("v2.pkg").read_bytes()
+    write_seeds(folder, [whole, short, short.replace(frame(first), frame(b"")), tagged, *dots])
 
 
 def seed_ptx(folder: Path) -> None:

@@ -157,7 +157,8 @@ int64_t fusionProgramGetDonor(const FusionProgram *program, size_t result);
 /// A program that is loaded on a device. Calls do not change it.
 typedef struct FusionExecutable FusionExecutable;
 
-/// Does all the loading and allocating that calls would otherwise need.
+/// Does all the loading and allocating that calls would otherwise need. The
+/// runtime-only library cannot prepare a program for the CPU.
 FusionStatus fusionPrepare(const FusionProgram *program,
                            const FusionDevice *device,
                            FusionExecutable **executable);

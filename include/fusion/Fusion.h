@@ -74,7 +74,7 @@ public:
   /// Fails for a CPU, and if the program calls a library.
   llvm::Expected<LaunchList> getLaunches() const;
 
-  /// The bytes that `fusionProgramLoad` takes. Fails for a CPU.
+  /// The bytes that `fusionProgramLoad` takes.
   llvm::Expected<std::string> writePackage() const;
 
 private:

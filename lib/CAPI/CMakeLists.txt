@@ -24,6 +24,8 @@ fusion_public_library(Runtime FusionRuntime FusionRuntimeEntries)
 fusion_public_library(C Fusion FusionRuntimeEntries FusionCompilerEntries)
 fusion_public_library(MLIR FusionMLIR FusionRuntimeEntries FusionCompilerEntries)
 
+target_sources(FusionPublicRuntime PRIVATE NoLinker.cpp)
+
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/Exports.map)
 foreach(library FusionPublicRuntime FusionPublicC)
   target_link_options(${library} PRIVATE

@@ -21,8 +21,15 @@ capi::compileToHandle(const Program &program, const Target &target,
       [cancel] { return cancel && __atomic_load_n(cancel, __ATOMIC_RELAXED); });
   Result<Package> package = compilePackage(program, target, compiler);
   FUSION_TRY(package);
-  FUSION_TRY(linkHostCode(package->plans.front()));
   return std::make_unique<FusionProgram>(FusionProgram{std::move(*package)});
+}
+
+Result<Plan> capi::linkForHost(const Package &package) {
+  Result<const Plan *> selected = selectHostPlan(package);
+  FUSION_TRY(selected);
+  Plan plan = **selected;
+  FUSION_TRY(linkHostCode(plan));
+  return plan;
 }
 
 static Result<std::vector<std::vector<int64_t>>>

@@ -26,4 +26,12 @@ struct FusionExecutable {
   fusion::ExecutablePtr executable;
 };
 
+namespace fusion::capi {
+
+/// The Plan that suits this CPU, with its kernels linked into the process. That
+/// takes LLVM, so the runtime-only library has a definition that refuses.
+Result<Plan> linkForHost(const Package &package);
+
+} // namespace fusion::capi
+
 #endif // FUSION_LIB_CAPI_HANDLES_H

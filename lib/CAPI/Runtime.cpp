@@ -236,6 +236,15 @@ int64_t fusionProgramGetDonor(const FusionProgram *program, size_t result) {
   return donor == donors.end() ? int64_t{-1} : donor->second;
 }
 
+static Result<Plan> getPlanFor(const Device &device, const Package &package) {
+  if (device.getKind() == Device::Kind::Cpu)
+    return linkForHost(package);
+  Result<const Plan *> plan =
+      package.selectPlan(device.getProperties().architecture);
+  FUSION_TRY(plan);
+  return **plan;
+}
+
 FusionStatus fusionPrepare(const FusionProgram *program,
                            const FusionDevice *device,
                            FusionExecutable **executable) {
@@ -244,13 +253,9 @@ FusionStatus fusionPrepare(const FusionProgram *program,
     FUSION_TRY(checkPresent(program, "program"));
     FUSION_TRY(checkPresent(device, "device"));
     code = FusionStatusDeviceError;
-    // The device says what is wrong with a Plan for another kind.
-    int architecture = device->device->getProperties().architecture;
-    Result<const Plan *> plan = architecture == 0
-                                    ? &program->getSignature()
-                                    : program->package.selectPlan(architecture);
+    Result<Plan> plan = getPlanFor(*device->device, program->package);
     FUSION_TRY(plan);
-    Result<ExecutablePtr> loaded = device->device->load(**plan);
+    Result<ExecutablePtr> loaded = device->device->load(std::move(*plan));
     FUSION_TRY(loaded);
     *executable = new FusionExecutable{*loaded};
     return {};

@@ -145,6 +145,7 @@ Plan PlanBuilder::build(func::FuncOp function) {
     plan.architecture = gpu->architecture;
     plan.smCount = gpu->getSmCount();
   } else {
+    plan.cpuArchitecture = getArchitectureName(target);
     plan.cpuFeatures = std::get<CpuTarget>(target).features;
   }
   bindSignature(function);

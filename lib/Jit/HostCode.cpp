@@ -12,12 +12,27 @@ namespace orc = llvm::orc;
 
 static Status checkFeatures(llvm::StringRef needed) {
   static const llvm::StringMap<bool> present = llvm::sys::getHostCPUFeatures();
+  std::vector<std::string_view> lacking;
   for (llvm::StringRef feature : llvm::split(needed, ','))
     if (feature.consume_front("+") && !present.lookup(feature))
-      return makeError("the program is compiled for a CPU with {}, which this "
-                       "one lacks",
-                       feature.str());
-  return {};
+      lacking.push_back(feature);
+  if (lacking.empty())
+    return {};
+  return makeError("the program is compiled for a CPU with {}, which this one "
+                   "lacks",
+                   fmt::join(lacking, ", "));
+}
+
+Result<const Plan *> fusion::selectHostPlan(const Package &package) {
+  Result<std::vector<const Plan *>> plans = package.getCpuPlans();
+  FUSION_TRY(plans);
+  Status status;
+  for (const Plan *plan : *plans) {
+    status = checkFeatures(plan->cpuFeatures);
+    if (status)
+      return plan;
+  }
+  return status.error();
 }
 
 static Error describe(llvm::Error error) {

@@ -26,8 +26,11 @@ fusion_library(FusionRuntime
   Executable.cpp
   HostCalls.cpp
   Package.cpp
+  PackageVersion1.cpp
+  PackageVersion2.cpp
   Plan.cpp
   Problems.cpp
+  Records.cpp
   StridedView.cpp
   VerifyPlan.cpp
   LINK FusionSupport FusionCudaHeaders FusionDLPack)

@@ -104,18 +104,18 @@ static Status verifyOperands(const Plan &plan, const Step &step,
 //===----------------------------------------------------------------------===//
 
 /// The driver is told no size, and follows the offsets in a cubin's headers.
-static bool liesWithinItself(std::string_view cubin) {
+static bool liesWithinItself(std::string_view elf) {
   auto holds = [&](uint64_t offset, uint64_t size) {
-    return offset <= cubin.size() && size <= cubin.size() - offset;
+    return offset <= elf.size() && size <= elf.size() - offset;
   };
   auto load = [&](auto &record, uint64_t offset) {
     bool isInside = holds(offset, sizeof(record));
     if (isInside)
-      std::memcpy(&record, cubin.data() + offset, sizeof(record));
+      std::memcpy(&record, elf.data() + offset, sizeof(record));
     return isInside;
   };
   Elf64_Ehdr file{};
-  if (!cubin.starts_with(ELFMAG) || !load(file, 0))
+  if (!elf.starts_with(ELFMAG) || !load(file, 0))
     return false;
   for (uint64_t index = 0; index < file.e_phnum; ++index)
     if (Elf64_Phdr segment{};
@@ -149,7 +149,10 @@ static Result<size_t> countParameters(const KernelImage &image) {
   return count(".param");
 }
 
-static Status verifyKernel(const KernelImage &image) {
+static Status verifyKernel(const Plan &plan, const KernelImage &image) {
+  if (plan.architecture == 0)
+    return require(liesWithinItself(image.object),
+                   "its object file is malformed");
   for (int bytes : {image.sharedBytes, image.dynamicSharedBytes})
     FUSION_TRY(require(bytes >= 0 && bytes <= maxSharedBytes,
                        "its shared memory has an impossible size"));
@@ -162,6 +165,9 @@ static Status verifyAction(const Plan &plan, const Step &step,
                            const KernelLaunch &launch) {
   FUSION_TRY(require(launch.kernel < plan.kernels.size(),
                      "its kernel does not exist"));
+  // A CPU's kernel does not declare its parameters.
+  if (plan.architecture == 0)
+    return require(launch.threads >= 1, "its grid is impossible");
   FUSION_TRY(require(launch.blocks <= INT32_MAX && launch.threads >= 1 &&
                          launch.threads <= maxThreadsPerBlock,
                      "its grid is impossible"));
@@ -287,11 +293,12 @@ static Status verifySteps(const Plan &plan, const std::vector<Step> &steps) {
 }
 
 Status fusion::verifyPlan(const Plan &plan) {
-  FUSION_TRY(require(plan.architecture > 0 && plan.smCount > 0,
+  FUSION_TRY(require(plan.architecture == 0 ||
+                         (plan.architecture > 0 && plan.smCount > 0),
                      "the GPU is impossible"));
   FUSION_TRY(verifySignature(plan));
   FUSION_TRY(verifyBuffers(plan));
   for (size_t index = 0; index < plan.kernels.size(); ++index)
-    FUSION_TRY(blame("kernel", index, verifyKernel(plan.kernels[index])));
+    FUSION_TRY(blame("kernel", index, verifyKernel(plan, plan.kernels[index])));
   return verifySteps(plan, plan.steps);
 }

@@ -11,7 +11,7 @@
 // RUN: %{refuse} --device=sim --arch=sm_80 2>&1 | FileCheck %s --check-prefix=OLD
 // OLD: the program is compiled for sm_89 and sm_90, which sm_80 cannot run
 // RUN: %{refuse} --device=cpu 2>&1 | FileCheck %s --check-prefix=HOST
-// HOST: a package holds code for GPUs, so --device=cpu cannot run it
+// HOST: the program is compiled for sm_89 and sm_90, which a CPU cannot run
 // RUN: %{refuse} --check 2>&1 | FileCheck %s --check-prefix=SOURCE
 // SOURCE: --check needs a program's source
 // RUN: %{refuse} --input=%t.found 2>&1 --input=%t.found | FileCheck %s --check-prefix=INPUT

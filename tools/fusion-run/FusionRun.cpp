@@ -34,7 +34,7 @@ public:
 private:
   Result<Inputs> loadProgram(const llvm::MemoryBuffer &file);
   Result<Inputs> loadPackage(std::string_view bytes);
-  Status place(std::optional<GpuTarget> packaged = std::nullopt);
+  Status place(const Package *package = nullptr);
   Status checkDestinations(std::vector<std::string> taken) const;
   Status checkMemory() const;
   Status compileProgram();
@@ -61,8 +61,8 @@ private:
 };
 } // namespace
 
-Status Run::place(std::optional<GpuTarget> packaged) {
-  Result<Placement> chosen = choosePlacement(options, console, packaged);
+Status Run::place(const Package *package) {
+  Result<Placement> chosen = choosePlacement(options, console, package);
   FUSION_TRY(chosen);
   placement = *chosen;
   facts.device = toString(placement.kind);
@@ -238,12 +238,14 @@ Result<Inputs> Run::loadPackage(std::string_view bytes) {
   if (!package)
     return makeError("{}: {}", options.program, package.error().message);
   FUSION_TRY(options.checkSuitsPackage());
-  const Plan &first = package->plans.front();
-  FUSION_TRY(place(GpuTarget{first.architecture, first.smCount}));
-  Result<const Plan *> selected =
-      package->selectPlan(std::get<GpuTarget>(placement.target).architecture);
+  FUSION_TRY(place(&*package));
+  Result<const Plan *> selected = placement.selectPlan(*package);
   FUSION_TRY(selected);
   plan = **selected;
+  if (options.explain && !plan.statistics)
+    return makeError("--explain needs what a package of version 1 lacks; write "
+                     "{} anew from its source",
+                     options.program);
   return Inputs::bind(*package, options);
 }
 

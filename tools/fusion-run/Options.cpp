@@ -19,13 +19,10 @@ bool Options::takesStandardOutput() const {
 }
 
 Status Options::checkSuitsPackage() const {
-  if (device == DeviceKind::Cpu || device == DeviceKind::Reference)
-    return makeError("a package holds code for GPUs, so --device={} cannot run "
-                     "it; --device=sim runs it without one",
-                     toString(device));
   for (auto [isGiven, flag] :
-       {std::pair(check, "--check"), std::pair(explain, "--explain"),
-        std::pair(unfused, "--unfused"), std::pair(!entry.empty(), "--entry"),
+       {std::pair(device == DeviceKind::Reference, "--device=ref"),
+        std::pair(check, "--check"), std::pair(unfused, "--unfused"),
+        std::pair(!entry.empty(), "--entry"),
         std::pair(!shapes.empty(), "--shape")})
     if (isGiven)
       return makeError("{} needs a program's source, but {} is a package, "

@@ -1,6 +1,7 @@
 #include "Placement.h"
 
 #include "fusion/Compiler/Compiler.h"
+#include "fusion/Jit/HostCode.h"
 #include "fusion/Support/Memory.h"
 
 using namespace fusion;
@@ -23,11 +24,41 @@ std::string Placement::describe() const {
   return fmt::format("{} ({})", toString(kind), detail);
 }
 
-static Result<Placement> placeOnCpu(const Options &options) {
+Result<const Plan *> Placement::selectPlan(const Package &package) const {
+  if (const auto *gpu = std::get_if<GpuTarget>(&target))
+    return package.selectPlan(gpu->architecture);
+  Result<std::vector<const Plan *>> plans = package.getCpuPlans();
+  FUSION_TRY(plans);
+  std::vector<std::string_view> offered;
+  for (const Plan *plan : *plans) {
+    if (plan->cpuArchitecture == getArchitectureName(target))
+      return plan;
+    offered.push_back(plan->cpuArchitecture);
+  }
+  return makeError("the package's code for CPUs is for {}, not for {}",
+                   fmt::join(offered, " and "), getArchitectureName(target));
+}
+
+static Result<Placement> placeOnCpu(const Options &options,
+                                    const Package *package) {
+  Result<Target> target = options.target.value_or(CpuTarget::getHost());
+  if (package && !options.target) {
+    Result<const Plan *> best = selectHostPlan(*package);
+    FUSION_TRY(best);
+    target = parseTarget((*best)->cpuArchitecture);
+    FUSION_TRY(target);
+  }
   Result<DevicePtr> cpu = openCpu(options.threads);
   FUSION_TRY(cpu);
-  return Placement{DeviceKind::Cpu,
-                   options.target.value_or(CpuTarget::getHost()), *cpu};
+  return Placement{DeviceKind::Cpu, *target, *cpu};
+}
+
+static std::optional<GpuTarget> findFirstGpu(const Package *package) {
+  if (package)
+    for (const Plan &plan : package->plans)
+      if (plan.architecture != 0)
+        return GpuTarget{plan.architecture, plan.smCount};
+  return std::nullopt;
 }
 
 /// `target`, with what the flags say of it.
@@ -61,11 +92,15 @@ static Result<Placement> placeOnSimulator(const Options &options,
 }
 
 Result<Placement> run::choosePlacement(const Options &options, Console &console,
-                                       std::optional<GpuTarget> packaged) {
+                                       const Package *package) {
   if (options.device == DeviceKind::Reference)
     return Placement{DeviceKind::Reference};
-  if (options.device == DeviceKind::Cpu)
-    return placeOnCpu(options);
+  std::optional<GpuTarget> packaged = findFirstGpu(package);
+  // Only the simulator has graphs, or the GPU that the flags may describe.
+  bool needsGpu = options.target || options.smCount || options.graph;
+  if (options.device == DeviceKind::Cpu ||
+      (options.device == DeviceKind::Auto && package && !packaged && !needsGpu))
+    return placeOnCpu(options, package);
   GpuTarget imagined = applyFlags(
       packaged && !options.target ? *packaged : GpuTarget(), options);
   if (options.device == DeviceKind::Simulator)
@@ -79,13 +114,11 @@ Result<Placement> run::choosePlacement(const Options &options, Console &console,
   if (options.device == DeviceKind::Cuda)
     return makeError("{}; --device=sim runs the same kernels without one",
                      onGpu.error().message);
-  // Only the simulator has graphs, or the GPU that the flags may describe.
-  bool simulates =
-      options.target || options.smCount || options.graph || packaged;
+  bool simulates = needsGpu || (package && !selectHostPlan(*package));
   if (isGpuPresent())
     console.warn(fmt::format("{}, so this runs on the {}",
                              onGpu.error().message,
                              simulates ? "simulator" : "CPU"));
   return simulates ? placeOnSimulator(options, console, imagined)
-                   : placeOnCpu(options);
+                   : placeOnCpu(options, package);
 }

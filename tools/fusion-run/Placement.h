@@ -6,6 +6,8 @@
 #include "Console.h"
 #include "Options.h"
 
+#include "fusion/Runtime/Package.h"
+
 namespace fusion::run {
 
 struct Placement {
@@ -17,12 +19,16 @@ struct Placement {
 
   /// As in "cuda (NVIDIA H100, sm_90, 132 SMs)".
   std::string describe() const;
+
+  /// The Plan that runs here, of the package that this was chosen for.
+  Result<const Plan *> selectPlan(const Package &package) const;
 };
 
-/// `packaged` is a package's first target, which is simulated or planned for if
-/// there is no real GPU, and no flag says which.
+/// Where no flag says otherwise, a package runs on a real GPU, or else on the
+/// CPU, as far as it has code for them. Failing both, its first GPU is
+/// simulated.
 Result<Placement> choosePlacement(const Options &options, Console &console,
-                                  std::optional<GpuTarget> packaged = {});
+                                  const Package *package = nullptr);
 
 } // namespace fusion::run
 

@@ -32,8 +32,8 @@ struct Options {
                             "The whole program, ready to run"))};
   cl::list<std::string> architectures{
       "arch", cl::cat(category),
-      cl::desc("The GPU architecture (default: sm_90); a package may have "
-               "several")};
+      cl::desc("The GPU architecture (default: sm_90). A package may have "
+               "several, and native, avx512 or avx2 for a CPU")};
   cl::opt<int> smCount{
       "sms", cl::cat(category),
       cl::desc("The number of multiprocessors (default: the usual one)")};
@@ -49,22 +49,26 @@ struct Options {
 };
 } // namespace
 
-/// Only a package takes several. Otherwise, as with other flags, the last
-/// holds.
+/// Only a package takes several, or a CPU. Otherwise, as with other flags, the
+/// last holds.
 static Result<std::vector<Target>> parseTargets(const Options &options) {
+  std::vector<std::string> lists(options.architectures.begin(),
+                                 options.architectures.end());
+  if (lists.empty())
+    lists = {"sm_90"};
+  if (options.format != Format::Package) {
+    Result<GpuTarget> target = parseGpuTarget(lists.back(), options.smCount);
+    FUSION_TRY(target);
+    return std::vector<Target>{*target};
+  }
   llvm::SetVector<llvm::StringRef> names;
-  if (options.architectures.empty())
-    names.insert("sm_90");
-  else if (options.format != Format::Package)
-    names.insert(*std::prev(options.architectures.end()));
-  else
-    for (const std::string &list : options.architectures)
-      names.insert_range(llvm::split(list, ','));
+  for (const std::string &list : lists)
+    names.insert_range(llvm::split(list, ','));
   std::vector<Target> targets;
   for (llvm::StringRef name : names) {
-    Result<GpuTarget> target = parseGpuTarget(name, options.smCount);
+    Result<Target> target = parseTarget(name, options.smCount);
     FUSION_TRY(target);
-    targets.emplace_back(*target);
+    targets.push_back(*target);
   }
   return targets;
 }
@@ -125,7 +129,8 @@ int fusion::runFusionTranslate(int argc, char **argv) {
   blockWriteSignals();
   Options options;
   cl::HideUnrelatedOptions(options.category);
-  cl::ParseCommandLineOptions(argc, argv, "Compiles a program to CUDA\n");
+  cl::ParseCommandLineOptions(argc, argv,
+                              "Compiles a program to CUDA, or to a package\n");
   Status status = run(options);
   if (!status)
     llvm::errs() << "fusion-translate: " << status.error().message << "\n";

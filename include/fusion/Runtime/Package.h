@@ -13,20 +13,25 @@ struct Package {
 
   /// The Plan for the latest architecture that a GPU of `architecture` runs.
   Result<const Plan *> selectPlan(int architecture) const;
+
+  /// The Plans for CPUs, with those that need the most features first. Fails if
+  /// there is none.
+  Result<std::vector<const Plan *>> getCpuPlans() const;
 };
 
 /// Whether `bytes` are meant as a package, be it sound or not.
 bool isPackage(std::string_view bytes);
 
-/// Fails unless all Plans are for GPUs.
+/// Writes the latest version of the format.
 Result<std::string> writePackage(const Package &package);
 
-/// Takes any bytes. The Plans that it returns pass `verifyPlan`.
+/// Takes any bytes, and every version. The Plans that it returns pass
+/// `verifyPlan`.
 Result<Package> readPackage(std::string_view bytes);
 
-/// Checks all that the runtime takes on trust in a GPU's Plan: each index, and
-/// each size against the memory that it describes. What the kernels' code does
-/// is beyond it.
+/// Checks all that the runtime takes on trust in a Plan: each index, and each
+/// size against the memory that it describes. What the kernels' code does is
+/// beyond it.
 Status verifyPlan(const Plan &plan);
 
 } // namespace fusion

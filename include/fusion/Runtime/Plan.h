@@ -1,4 +1,5 @@
 // A compiled program as plain data: buffers, and the steps that fill them.
+// A field reaches packages through its line in PackageVersion2.cpp.
 
 #ifndef FUSION_RUNTIME_PLAN_H
 #define FUSION_RUNTIME_PLAN_H
@@ -84,11 +85,12 @@ struct Step {
   std::vector<BufferId> reads;
   std::vector<BufferId> writes;
   std::variant<KernelLaunch, LibraryCall> action;
-  /// Empty in a fallback, and in a package.
+  /// Empty in a fallback, and in a package of version 1.
   StepInfo info;
 };
 
-/// What compiling a Plan took, and saved.
+/// What compiling a Plan saved, and took. A package keeps only the former, so
+/// that a source always gives the same bytes.
 struct CompileStatistics {
   uint64_t unfusedBytes = 0;
   double milliseconds = 0;
@@ -116,6 +118,8 @@ struct Plan {
   int architecture = 0;
   /// The multiprocessors that the grids are sized for. Any number runs them.
   int smCount = 0;
+  /// For a CPU: "native", "avx512" or "avx2".
+  std::string cpuArchitecture;
   /// What a CPU must have, as LLVM spells it: "+avx2,+fma".
   std::string cpuFeatures;
   std::vector<TensorType> arguments;
@@ -130,7 +134,7 @@ struct Plan {
   std::vector<Step> steps;
   uint64_t workspaceBytes = 0;
   HostCode hostCode;
-  /// Absent in a package.
+  /// Absent in a package of version 1.
   std::optional<CompileStatistics> statistics;
 };
 

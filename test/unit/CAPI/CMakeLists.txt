@@ -1,5 +1,10 @@
-fusion_unit_test(CAPITests CallTest.cpp LINK FusionPublicC Threads::Threads ${CMAKE_DL_LIBS})
+fusion_unit_test(CAPITests CallTest.cpp SourceTest.cpp
+  LINK FusionPublicC Threads::Threads ${CMAKE_DL_LIBS})
 target_compile_definitions(CAPITests PRIVATE LLVM_LIBRARY="$<TARGET_FILE:LLVM>")
+
+fusion_unit_test(RuntimeOnlyTests RuntimeOnlyTest.cpp LINK FusionPublicRuntime)
+target_compile_definitions(RuntimeOnlyTests PRIVATE
+  PACKAGE_FOLDER="${PROJECT_SOURCE_DIR}/test/Package/Inputs")
 
 fusion_unit_test(EmbeddingTests EmbeddingTest.cpp
   LINK FusionPublicMLIR FusionSimulator fmt::fmt-header-only)

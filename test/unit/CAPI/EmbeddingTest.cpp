@@ -160,6 +160,33 @@ TEST_F(EmbeddingTest, RunsInTheCallersContextWithoutAllocatingOrWaiting) {
   EXPECT_THAT(fusionGetLastError(), HasSubstr("the context is not on GPU"));
 }
 
+TEST_F(EmbeddingTest, WritesAPackageForACpu) {
+  auto compiled = compile(*parse(weightedSum),
+                          {.shapes = {{2, 4}}, .architecture = "avx2"});
+  ASSERT_TRUE(succeeded(compiled)) << errors;
+  std::string package = llvm::cantFail(compiled->writePackage());
+  FusionDeviceOptions options{sizeof(options), FusionDeviceCpu};
+  FusionDevice *device = nullptr;
+  FusionProgram *program = nullptr;
+  FusionExecutable *executable = nullptr;
+  ASSERT_OK(fusionDeviceOpen(&options, &device));
+  ASSERT_OK(fusionProgramLoad(package.data(), package.size(), &program));
+  ASSERT_OK(fusionPrepare(program, device, &executable));
+
+  std::vector<float> ones(8, 1), sums(4);
+  DLTensor argument, result;
+  ASSERT_OK(fusionProgramDescribeArgument(program, 0, &argument));
+  ASSERT_OK(fusionProgramDescribeResult(program, 0, &result));
+  argument.data = ones.data();
+  result.data = sums.data();
+  FusionCall call{sizeof(call), &argument, 1, &result, 1};
+  ASSERT_OK(fusionRunOnHostTensors(executable, &call));
+  EXPECT_THAT(sums, ElementsAre(2, 4, 6, 8));
+  fusionExecutableDestroy(executable);
+  fusionProgramDestroy(program);
+  fusionDeviceDestroy(device);
+}
+
 TEST_F(EmbeddingTest, GivesTheSameCodeInAnyLocale) {
   if (!FrenchLocale::isBuilt())
     GTEST_SKIP() << "the system has no definitions of locales";
@@ -245,8 +272,6 @@ TEST_F(EmbeddingTest, LeavesTheModuleAloneUnlessItRunsThePipeline) {
       compile(*module, {.shapes = {{8, 4}}, .architecture = "native"});
   ASSERT_TRUE(succeeded(program)) << errors;
   EXPECT_EQ(print(), before);
-  EXPECT_THAT(llvm::toString(program->writePackage().takeError()),
-              HasSubstr("not for a CPU"));
 
   PassManager passes(&context);
   buildPipeline(passes, {.shapes = {"8x4"}});

@@ -11,6 +11,7 @@ fusion_unit_test(RuntimeTests
   LaunchCostTest.cpp
   PackageTest.cpp
   PlanTest.cpp
+  RecordsTest.cpp
   StridedViewTest.cpp
   LINK FusionJit)
 add_dependencies(RuntimeTests FakeDriver FusionSimulator)
@@ -18,4 +19,4 @@ target_compile_definitions(RuntimeTests PRIVATE
   FAKE_DRIVER="$<TARGET_FILE:FakeDriver>"
   SIMULATOR="$<TARGET_FILE:FusionSimulator>")
 set_source_files_properties(PackageTest.cpp PROPERTIES
-  COMPILE_DEFINITIONS VERSION_1_PACKAGE="${PROJECT_SOURCE_DIR}/test/Package/Inputs/v1.pkg")
+  COMPILE_DEFINITIONS PACKAGE_FOLDER="${PROJECT_SOURCE_DIR}/test/Package/Inputs")

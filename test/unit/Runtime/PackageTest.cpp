@@ -1,6 +1,7 @@
 #include "../Support/Testing.h"
 #include "PackageHeader.h"
 
+#include "fusion/Jit/HostCode.h"
 #include "fusion/Runtime/HostCalls.h"
 #include "fusion/Runtime/Package.h"
 
@@ -10,29 +11,64 @@ using testing::HasSubstr;
 namespace {
 constexpr size_t versionOffset = 8;
 
-TEST(PackageTest, WritesWhatVersion1Wrote) {
-  std::string bytes = readFile(VERSION_1_PACKAGE);
-  EXPECT_TRUE(unwrap(writePackage(unwrap(readPackage(bytes)))) == bytes);
+std::string readStored(const std::string &name) {
+  return readFile(PACKAGE_FOLDER "/" + name + ".pkg");
 }
 
 TEST(PackageTest, NamesWhatIsWrong) {
-  std::string sound = readFile(VERSION_1_PACKAGE);
-  auto changeByte = [&](size_t offset) {
-    std::string bytes = sound;
-    ++bytes[offset];
+  for (const std::string &sound : {readStored("v1"), readStored("v2")}) {
+    auto addToByte = [&](size_t offset, int amount) {
+      std::string bytes = sound;
+      bytes[offset] = static_cast<char>(bytes[offset] + amount);
+      return getMessage(readPackage(bytes));
+    };
+    EXPECT_THAT(addToByte(0, 1), HasSubstr("its first bytes have changed"));
+    EXPECT_THAT(addToByte(versionOffset, 3 - sound[versionOffset]),
+                HasSubstr("has format version 3"));
+    EXPECT_THAT(addToByte(sound.size() / 2, 1), HasSubstr("checksum is wrong"));
+    EXPECT_THAT(getMessage(readPackage(sound + " ")), HasSubstr("should have"));
+    for (size_t size = 0; size < sound.size(); size += 1 + size / 8)
+      EXPECT_FALSE(readPackage(std::string_view(sound).substr(0, size)));
+  }
+  EXPECT_THAT(getMessage(readPackage("func.func")), HasSubstr("not a package"));
+}
+
+TEST(PackageTest, SkipsOrRefusesTheRecordsOfALaterRelease) {
+  auto readWith = [](const std::string &record) {
+    std::string bytes = readStored("v2") + record;
+    repairPackageHeader(bytes);
     return getMessage(readPackage(bytes));
   };
-  EXPECT_THAT(getMessage(readPackage("func.func")), HasSubstr("not a package"));
-  EXPECT_THAT(changeByte(0), HasSubstr("its first bytes have changed"));
-  EXPECT_THAT(changeByte(versionOffset), HasSubstr("has format version 2"));
-  EXPECT_THAT(changeByte(sound.size() / 2), HasSubstr("checksum is wrong"));
-  EXPECT_THAT(getMessage(readPackage(sound + " ")), HasSubstr("should have"));
-  for (size_t size = 0; size < sound.size(); size += 1 + size / 8)
-    EXPECT_FALSE(readPackage(std::string_view(sound).substr(0, size)));
+  constexpr char key = 20 << 2, refuse = 2, hasBytes = 1;
+  EXPECT_EQ(readWith({key, 7}), "");
+  EXPECT_EQ(
+      readWith({key | refuse, 7}),
+      "the package needs a newer release of Fusion: record 20 is unknown");
+  EXPECT_EQ(readWith({key | hasBytes, 7}),
+            "the package is damaged: it ends within a record");
+}
+
+TEST(PackageTest, TakesTheBestPlanThatThisCpuRuns) {
+  Package package;
+  for (const char *features : {"", "+sse2,-avx2", "+sse2,+magic,+wishes"})
+    package.plans.push_back({.cpuFeatures = features});
+  package = unwrap(readPackage(unwrap(writePackage(package))));
+  EXPECT_EQ(unwrap(selectHostPlan(package))->cpuFeatures, "+sse2,-avx2");
+  package.plans = {package.plans.back()};
+  EXPECT_EQ(getMessage(selectHostPlan(package)),
+            "the program is compiled for a CPU with magic, wishes, which this "
+            "one lacks");
+}
+
+TEST(PackageTest, RefusesAnObjectFileThatIsCutShort) {
+  Plan plan = unwrap(readPackage(readStored("v2"))).plans.back();
+  plan.kernels[0].object.pop_back();
+  EXPECT_EQ(getMessage(verifyPlan(plan)),
+            "kernel 0: its object file is malformed");
 }
 
 TEST(PackageTest, RefusesWhatTheDriverWouldTrust) {
-  Plan sound = unwrap(readPackage(readFile(VERSION_1_PACKAGE))).plans.front();
+  Plan sound = unwrap(readPackage(readStored("v1"))).plans.front();
   Plan plan = sound;
   plan.kernels[0].cubin.resize(plan.kernels[0].cubin.size() / 2);
   EXPECT_EQ(getMessage(verifyPlan(plan)), "kernel 0: its cubin is malformed");
@@ -65,23 +101,23 @@ bool run(const Plan &plan, const std::vector<Tensor> &arguments) {
   return executable && runOnTensors(**executable, arguments);
 }
 
-TEST(PackageTest, SurvivesDamageUnderARepairedChecksum) {
-  Package package = unwrap(readPackage(readFile(VERSION_1_PACKAGE)));
-  package.plans.resize(1);
-  for (KernelImage &kernel : package.plans[0].kernels)
-    kernel.cubin.clear();
-  for (Buffer &buffer : package.plans[0].buffers)
-    if (buffer.kind == Buffer::Kind::Temporary)
-      buffer.bytes = std::min<uint64_t>(buffer.bytes, 1024);
-  std::vector<Tensor> arguments;
-  for (const TensorType &type : package.plans[0].arguments)
-    arguments.push_back(unwrap(Tensor::create(type)));
-  std::string sound = unwrap(writePackage(package));
-
+struct Outcomes {
   int refused = 0, faulted = 0;
+};
+
+/// Changes the payload's bytes one at a time, and runs what is still read.
+Outcomes damageEachByte(const std::string &sound) {
+  std::vector<Tensor> arguments;
+  Plan plan = unwrap(readPackage(sound)).plans[0];
+  for (const TensorType &type : plan.arguments)
+    arguments.push_back(unwrap(Tensor::create(type)));
+
+  Outcomes outcomes;
   for (size_t offset = packageHeaderBytes; offset < sound.size(); ++offset) {
     // Of the PTX, a sample will do.
-    bool isText = sound.find('\0', offset) > offset + 64;
+    bool isText = std::ranges::all_of(sound.substr(offset, 64), [](char c) {
+      return llvm::isPrint(c) || llvm::isSpace(c);
+    });
     if (isText && offset % 16 != 0)
       continue;
     for (int flip : {0x01, 0x82}) {
@@ -89,14 +125,30 @@ TEST(PackageTest, SurvivesDamageUnderARepairedChecksum) {
       bytes[offset] = static_cast<char>(bytes[offset] ^ flip);
       repairPackageHeader(bytes);
       if (Result<Package> damaged = readPackage(bytes); !damaged) {
-        ASSERT_THAT(getMessage(damaged), testing::Not(HasSubstr("checksum")));
-        ++refused;
+        EXPECT_THAT(getMessage(damaged), testing::Not(HasSubstr("checksum")));
+        ++outcomes.refused;
       } else if (isQuickToRun(damaged->plans[0])) {
-        faulted += !run(damaged->plans[0], arguments);
+        outcomes.faulted += !run(damaged->plans[0], arguments);
       }
     }
   }
-  EXPECT_GT(refused, 1000);
-  EXPECT_GT(faulted, 0);
+  return outcomes;
+}
+
+TEST(PackageTest, SurvivesDamageUnderARepairedChecksum) {
+  Package package = unwrap(readPackage(readStored("v1")));
+  package.plans.resize(1);
+  for (KernelImage &kernel : package.plans[0].kernels)
+    kernel.cubin.clear();
+  for (Buffer &buffer : package.plans[0].buffers)
+    if (buffer.kind == Buffer::Kind::Temporary)
+      buffer.bytes = std::min<uint64_t>(buffer.bytes, 1024);
+  Outcomes outcomes = damageEachByte(unwrap(writePackage(package)));
+  EXPECT_GT(outcomes.refused, 1000);
+  EXPECT_GT(outcomes.faulted, 0);
+}
+
+TEST(PackageTest, SurvivesDamageToVersion1) {
+  EXPECT_GT(damageEachByte(readStored("v1-dots")).refused, 1000);
 }
 } // namespace
