@@ -198,6 +198,76 @@ TEST_P(CallTest, UpdatesADonorOnlyIfItIsPassedAsTheResult) {
   }
 }
 
+TEST_P(CallTest, RunsOnTheHostsTensors) {
+  std::vector<float> total(16, 10), x(32), negated(16);
+  std::iota(x.begin(), x.end(), 0);
+  Sizes shape = {2, 8}, everyOther = {16, 2};
+  auto view = [&](std::vector<float> &values, int64_t *strides = nullptr) {
+    return DLTensor{values.data(), {kDLCPU, 0}, 2, f32, shape.data(), strides};
+  };
+  std::vector arguments = {view(total), view(x, everyOther.data())};
+  std::vector results = {view(total), view(negated)};
+  ASSERT_EQ(getMessage(compile(accumulate, arguments)), "");
+  FusionCall call = makeCall(arguments, results);
+  EXPECT_OK(fusionRunOnHostTensors(executable, &call));
+  for (size_t i = 0; i < total.size(); ++i) {
+    EXPECT_EQ(total[i], 10 + x[2 * i]);
+    EXPECT_EQ(negated[i], -x[2 * i]);
+  }
+
+  results[1] = view(x);
+  EXPECT_EQ(fusionRunOnHostTensors(executable, &call),
+            FusionStatusInvalidArgument);
+  EXPECT_THAT(fusionGetLastError(), HasSubstr("overlaps argument 1 (%x)"));
+  results[1].device = {kDLCUDA, 0};
+  EXPECT_THAT(getMessage(fusionRunOnHostTensors(executable, &call)),
+              HasSubstr("result 1 is on CUDA device 0"));
+}
+
+TEST_P(CallTest, ReportsTheSteps) {
+  DLTensor x = makeTensor({2, 8}, {8, 1});
+  ASSERT_EQ(getMessage(compile(accumulate, {x, x})), "");
+  std::string report;
+  auto keep = [](const char *text, size_t bytes, void *user) {
+    static_cast<std::string *>(user)->assign(text, bytes);
+  };
+  EXPECT_OK(fusionGetReport(executable, keep, &report));
+  EXPECT_THAT(report,
+              HasSubstr(R"("device": ")" + nameDevice({GetParam(), 0}) + '"'));
+  // An add and a negation move five tensors, and one kernel moves four.
+  EXPECT_THAT(report, HasSubstr(R"("unfused_bytes": 320,)"));
+  EXPECT_THAT(report, HasSubstr(R"("bytes": 256,)"));
+  EXPECT_EQ(getMessage(fusionGetReport(executable, nullptr, nullptr)),
+            "onText is null");
+  EXPECT_EQ(getMessage(fusionGetReport(nullptr, keep, &report)),
+            "executable is null");
+}
+
+TEST_P(CallTest, CompilesNothingOnceCancelled) {
+  std::string source = R"(func.func @main(%x: tensor<9xf32>) -> tensor<9xf32> {
+    %y = math.floor %x : tensor<9xf32>
+    return %y : tensor<9xf32>
+  })";
+  volatile int32_t cancel = 1;
+  FusionCompileOptions options{
+      .structSize = sizeof(options), .cacheFolder = "", .cancel = &cancel};
+  auto attempt = [&] {
+    fusionProgramDestroy(program);
+    return fusionCompile(source.data(), source.size(), device, &options,
+                         &program);
+  };
+  EXPECT_EQ(attempt(), FusionStatusCompileError);
+  EXPECT_THAT(fusionGetLastError(), HasSubstr("cancelled"));
+  EXPECT_EQ(program, nullptr);
+
+  // The first release's struct ends before the flag.
+  options.structSize = offsetof(FusionCompileOptions, cancel);
+  EXPECT_OK(attempt());
+  options.structSize = sizeof(options);
+  cancel = 0;
+  EXPECT_OK(attempt());
+}
+
 TEST_P(CallTest, TakesEmptyTensorsWithoutMemory) {
   DLTensor empty = makeTensor({0, 8}, {3, 7});
   empty.data = nullptr;
