@@ -43,11 +43,12 @@ FusionStatus fusionAddLibraryFolder(const char *folder) {
 const FusionElementType *fusionGetElementType(size_t index) {
   static const auto types = [] {
     std::array<FusionElementType, elementTypes.size()> all{};
-    // The table's names are literals, so they end in a zero byte.
+    // NOLINTBEGIN(bugprone-suspicious-stringview-data-usage): literals.
     std::ranges::transform(elementTypes, all.begin(), [](const auto &info) {
       return FusionElementType{info.name.data(), info.dtype.data(),
                                describeAsDLTensor({info.type}).dtype};
     });
+    // NOLINTEND(bugprone-suspicious-stringview-data-usage)
     return all;
   }();
   return index < types.size() ? &types[index] : nullptr;

@@ -88,7 +88,8 @@ translate(const std::string &text, llvm::LLVMContext &llvmContext) {
   return Error{problem};
 }
 
-/// Gives `kernel` the signature of a `HostCode::Kernel`.
+/// Gives `kernel` the signature of a `HostCode::Kernel`, which stored packages
+/// rely on.
 static void addEntry(llvm::Function &kernel, const std::string &name) {
   llvm::IRBuilder<> b(kernel.getContext());
   llvm::Type *word = b.getInt64Ty();

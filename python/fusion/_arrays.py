@@ -39,7 +39,7 @@ class NumPy:
 
     def _adopt_number(self, number: complex, element: str) -> Any:
         """It may be rounded, but must not overflow or lose a part."""
-        kinds = (bool, int, float, complex)
+        kinds: tuple[type, ...] = (bool, int, float, complex)
         dtype = self.get_dtype(element)
         needed = {"b": 0, "i": 1, "u": 1, "c": 3}.get(dtype.kind, 2)
         if not isinstance(number, kinds[: needed + 1]):

@@ -174,4 +174,5 @@ def _prepare_to_exit() -> None:
         libc.on_exit(libc._exit, None)
 
 
-os.register_at_fork(after_in_child=lambda: (_calls.clear(), _compilations.clear()))
+os.register_at_fork(after_in_child=_calls.clear)
+os.register_at_fork(after_in_child=_compilations.clear)

@@ -61,7 +61,7 @@ TEST(SourceTest, EmitsCudaForTheGivenShapes) {
   EXPECT_THAT(fusionGetLastError(), HasSubstr("must give its shape"));
 
   std::array<int64_t, 2> shape = {5, 3};
-  DLTensor x{.ndim = 2, .dtype = {kDLBfloat, 16, 1}, .shape = shape.data()};
+  DLTensor x{nullptr, {kDLCPU, 0}, 2, {kDLBfloat, 16, 1}, shape.data()};
   options.arguments = &x;
   options.argumentCount = 1;
   EXPECT_EQ(emit("avx2"), FusionStatusInvalidArgument);

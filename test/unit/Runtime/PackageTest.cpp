@@ -109,6 +109,7 @@ struct Outcomes {
 Outcomes damageEachByte(const std::string &sound) {
   std::vector<Tensor> arguments;
   Plan plan = unwrap(readPackage(sound)).plans[0];
+  arguments.reserve(plan.arguments.size());
   for (const TensorType &type : plan.arguments)
     arguments.push_back(unwrap(Tensor::create(type)));
 

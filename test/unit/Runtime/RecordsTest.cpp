@@ -7,7 +7,7 @@ enum class Color { Red, Green };
 enum class MoreColors { Red, Green, Blue };
 
 struct Before {
-  int8_t count = 1;
+  int16_t count = 1;
   Color color = Color::Red;
   std::variant<int, std::string> choice;
 };
@@ -103,7 +103,7 @@ TEST(RecordsTest, RefusesWhatItMustUnderstand) {
   EXPECT_EQ(readAsBefore({.choice = 1.5}), "newer: record 3.3 is unknown");
   EXPECT_EQ(readAsBefore({.color = MoreColors::Blue}),
             "newer: record 2 has the unknown value 2");
-  EXPECT_EQ(readAsBefore({.count = 128}), "record 1 is out of range");
+  EXPECT_EQ(readAsBefore({.count = 1 << 15}), "record 1 is out of range");
 }
 
 TEST(RecordsTest, LocatesDamage) {
