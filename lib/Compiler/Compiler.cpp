@@ -12,7 +12,7 @@ using namespace fusion;
 
 /// Ops that a framework without a compiler would not launch a kernel for.
 static bool isView(Operation *op) {
-  return isa_and_nonnull<BroadcastOp, ReshapeOp, StopGradientOp,
+  return isa_and_nonnull<BroadcastOp, ReinterpretOp, ReshapeOp, StopGradientOp,
                          ViewAsComplexOp, ViewAsRealOp>(op);
 }
 

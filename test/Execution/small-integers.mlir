@@ -77,3 +77,24 @@ func.func @moves(%image: !image {fusion.donate = 0}, %samples: !samples)
   %sums = fusion.reduce sum %mixed axes [0] : (!samples) -> tensor<?xi16>
   return %bytes, %mixed, %turned, %sums : !image, !samples, !image, tensor<?xi16>
 }
+
+// A package keeps both types.
+// RUN: fusion-translate %s --entry=moves --shape=67x67 --shape=67x67 --emit=package --arch=native -o %t.pkg
+// RUN: fusion-run %t.pkg --output=%t.packaged
+// RUN: cmp %t.safetensors %t.packaged
+
+func.func private @weigh(%w: !f, %pixels: !u) -> !f {
+  %bits = fusion.reinterpret %pixels : (!u) -> !b
+  %x = arith.uitofp %bits : !b to !f
+  %y = arith.mulf %w, %x : !f
+  return %y : !f
+}
+
+// RUN: %run %s --entry=gradient --check | FileCheck %s --check-prefix=GRADIENT
+// GRADIENT: result1 tensor<6xf32> [0, 2, 254, 256, 400, 510]
+func.func @gradient(%w: !f) -> (!f, !f) {
+  %pixels = arith.constant dense<[0, 1, 127, 128, 200, 255]> : !u
+  %dy = arith.constant dense<2.0> : !f
+  %y, %dw = fusion.vjp @weigh(%w, %pixels) cotangents(%dy) wrt [0] : (!f, !u, !f) -> (!f, !f)
+  return %y, %dw : !f, !f
+}
