@@ -1,8 +1,8 @@
 // A tolerance that follows the type and the magnitude settles almost every
 // value. It can't know of a cancellation, or of a rounding that flips before a
-// `floor`. So values that it rejects get a second hearing: the reference runs
-// again with the errors that a device may make, and if that moves a value about
-// as far as the device did, the program is at fault and not the device.
+// `floor`. So when it rejects values, the reference runs again, perturbed by
+// the errors that a device may make. If that moves a value about as far as the
+// device did, the value is ill-conditioned, and the device is not at fault.
 
 #include "fusion/Reference/Check.h"
 
@@ -16,11 +16,13 @@ using namespace fusion;
 using namespace fusion::reference;
 
 /// How many pairs of perturbed runs a value gets.
-static constexpr int maxHearings = 6;
+static constexpr int maxPerturbations = 6;
 /// How much further than a perturbed run a device may stray.
 static constexpr double spreadFactor = 4;
 /// The share of an inexact FP8 result that may be one code off.
 static constexpr double flippedShare = 0.02;
+/// The share of a result that may be excused as ill-conditioned.
+static constexpr double excusedShare = 0.05;
 
 static double getRelativeTolerance(ElementType precision) {
   switch (precision) {
@@ -103,10 +105,12 @@ public:
     double allowed = flippedShare * expected.getValueCount() + 1;
     return outliers.size() + (flips.size() > allowed ? flips.size() : 0);
   }
-  bool needsHearing() const { return verdict.precision && countDisputed(); }
+  bool needsPerturbation() const {
+    return verdict.precision && countDisputed();
+  }
 
   /// Excuses the values that `perturbed` shows to be ill-conditioned.
-  void hear(const Tensor &perturbed) {
+  void excuse(const Tensor &perturbed) {
     auto isExcused = [&](int64_t index) {
       double got = actual.getValue(index), wanted = expected.getValue(index);
       double moved = perturbed.getValue(index);
@@ -127,8 +131,13 @@ public:
 
   Verdict conclude() {
     verdict.flippedCodes = std::ssize(flips);
-    if (countDisputed() == 0)
+    if (countDisputed() == 0) {
+      int64_t count = expected.getValueCount();
+      // One value is spared too, unless it is the only one.
+      verdict.isInconclusive =
+          verdict.illConditioned > (count > 1 ? excusedShare * count + 1 : 0);
       return verdict;
+    }
     bool onlyFlips = outliers.empty();
     const std::vector<int64_t> &disputed = onlyFlips ? flips : outliers;
     int64_t index = disputed.front();
@@ -185,30 +194,30 @@ private:
 };
 } // namespace
 
-static Status holdHearings(mlir::func::FuncOp function,
-                           std::span<const Tensor> arguments,
-                           std::span<const Tensor> results,
-                           std::span<Comparison> comparisons,
-                           InterpreterOptions options) {
+static Status excuseIllConditioned(mlir::func::FuncOp function,
+                                   std::span<const Tensor> arguments,
+                                   std::span<const Tensor> results,
+                                   std::span<Comparison> comparisons,
+                                   InterpreterOptions options) {
   auto countOpen = [&] {
     size_t count = 0;
     for (const Comparison &comparison : comparisons)
-      count += comparison.needsHearing() ? comparison.countDisputed() : 0;
+      count += comparison.needsPerturbation() ? comparison.countDisputed() : 0;
     return count;
   };
-  for (int hearing = 1; hearing <= maxHearings && countOpen(); ++hearing) {
+  for (int seed = 1; seed <= maxPerturbations && countOpen(); ++seed) {
     size_t before = countOpen();
     // A value on the edge of a rounding crosses it in one of the two runs.
-    for (int perturbation : {hearing, -hearing}) {
+    for (int perturbation : {seed, -seed}) {
       options.perturbation = perturbation;
       auto perturbed = interpret(function, arguments, options);
       FUSION_TRY(perturbed);
       alignVectors(function, results, *perturbed);
       for (auto [comparison, tensor] : llvm::zip_equal(comparisons, *perturbed))
-        if (comparison.needsHearing())
-          comparison.hear(tensor);
+        if (comparison.needsPerturbation())
+          comparison.excuse(tensor);
     }
-    // Each hearing excuses most of what can be, so many that stay are wrong.
+    // Each pair excuses most of what can be, so many that stay are wrong.
     if (countOpen() > std::max<size_t>(100, before / 10 * 9))
       break;
   }
@@ -235,8 +244,8 @@ Result<std::vector<Verdict>> fusion::checkResults(
   for (auto [got, wanted, precision] :
        llvm::zip_equal(results, *expected, getResultPrecisions(function)))
     comparisons.emplace_back(got, wanted, precision);
-  FUSION_TRY(holdHearings(function, arguments, results, comparisons,
-                          std::move(options)));
+  FUSION_TRY(excuseIllConditioned(function, arguments, results, comparisons,
+                                  std::move(options)));
 
   std::vector<Verdict> verdicts;
   verdicts.reserve(comparisons.size());

@@ -44,9 +44,12 @@ func.func @batched(%q: !heads, %k: !heads, %scale: !s) -> tensor<3x?x?xf16> {
 // MLP: total {{.*}} 2 library calls
 func.func @mlp(%x: !x, %w1: !x, %bias: !bias, %w2: !x, %history: !history, %scales: !scales) -> !x {
   %0 = fusion.fp8_dot %x, %w1, %history, %scales contract [1] x [0]
-      : (!x, !x, !history, !scales) -> !x
-  %1 = fusion.broadcast %bias like %0 dims [1] : (!bias, !x) -> !x
-  %2 = arith.addf %0, %1 : !x
+      : (!x, !x, !history, !scales) -> tensor<?x?xf32>
+  // Summed in f32, this has one rounding on any device, so the next dot gets the same codes.
+  %wide = arith.extf %bias : !bias to tensor<?xf32>
+  %1 = fusion.broadcast %wide like %0 dims [1] : (tensor<?xf32>, tensor<?x?xf32>) -> tensor<?x?xf32>
+  %sum = arith.addf %0, %1 : tensor<?x?xf32>
+  %2 = arith.truncf %sum : tensor<?x?xf32> to !x
   %3 = fusion.activation relu %2 : !x
   %4 = fusion.fp8_dot %3, %w2 contract [1] x [0] : (!x, !x) -> !x
   return %4 : !x

@@ -7,11 +7,14 @@
 // RUN: %run %s --check --entry=spectra --shape=2x0x0 --shape=2x3x0
 // RUN: %run %s --check --entry=spectra --shape=2x1x1 --shape=2x1x1
 // RUN: %run %s --check --entry=spectra --shape=2x35x35 --shape=2x4x35
-// RUN: %run %s --check --entry=close_values
+// RUN: not %run %s --check --entry=close_values | FileCheck %s --check-prefix=SENSITIVE
+// SENSITIVE-COUNT-2: check: result{{[01]}} is inconclusive
 // RUN: %run %s --check --entry=no_rows_or_reflectors
 // RUN: %run %s --check --entry=solves
 // RUN: %run %s --check --entry=in_place
-// RUN: %run %s --check --entry=depends_on_phases
+// RUN: %run %s --check --entry=depends_on_phases > %t || true
+// RUN: FileCheck %s --check-prefix=PHASES < %t
+// PHASES-COUNT-2: check: result{{[01]}} {{matches|is inconclusive}}
 // RUN: %run %s --entry=singular | FileCheck %s --check-prefix=SINGULAR
 // RUN: %run %s --entry=repeated_values | FileCheck %s --check-prefix=REPEATED
 

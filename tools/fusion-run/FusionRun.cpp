@@ -190,6 +190,11 @@ Status Run::check(std::span<const Tensor> arguments,
       mismatches += fmt::format("\n  result{} {}", index, verdict.mismatch);
   if (!mismatches.empty())
     return makeError("the check failed:{}", mismatches);
+  if (llvm::any_of(*verdicts, std::mem_fn(&Verdict::isInconclusive)))
+    return makeError(
+        "the check was inconclusive: on these inputs, rounding errors alone "
+        "move too many values beyond the tolerance; give it others with "
+        "--input or --seed");
   return {};
 }
 

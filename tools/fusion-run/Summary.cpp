@@ -187,6 +187,10 @@ std::string run::summarizeResults(std::span<const Tensor> results) {
 static std::string describe(const Verdict &verdict) {
   if (!verdict.mismatch.empty())
     return "does not match the reference";
+  if (verdict.isInconclusive)
+    return fmt::format(
+        "is inconclusive ({})",
+        formatCount(verdict.illConditioned, "ill-conditioned value"));
   if (verdict.largestError == 0 && verdict.illConditioned == 0)
     return "matches the reference exactly";
   std::string text =

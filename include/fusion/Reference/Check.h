@@ -22,6 +22,8 @@ struct Verdict {
   /// How many values are outside the tolerance, but no further than rounding
   /// errors move the reference itself.
   int64_t illConditioned = 0;
+  /// So many are ill-conditioned that the comparison says too little.
+  bool isInconclusive = false;
   /// What is wrong, as in "is 3 at [0, 2], but ...". Empty if nothing is.
   std::string mismatch;
 };

@@ -238,7 +238,12 @@ def main(scratch, *arguments):
         command = ["fusion-run", "-", f"--inputs={inputs}", f"--output={outputs}"]
         command += [f"--report={report}", *arguments[split + 1 :]]
         program = case.write_program()
-        subprocess.run(command, input=program, text=True, check=True, stdout=subprocess.DEVNULL)
+        done = subprocess.run(command, input=program, text=True, capture_output=True)
+        # No value is wrong then, but many vectors are sensitive. The residuals below judge them.
+        if "the check was inconclusive" in done.stderr:
+            command.remove("--check")
+            done = subprocess.run(command, input=program, text=True, capture_output=True)
+        assert done.returncode == 0, done.stderr
         steps = json.loads(report.read_text())["steps"]
         print(f"{name}:", *sorted({step["name"] for step in steps if step["kind"] == "library"}))
         results = case.read_results(outputs)

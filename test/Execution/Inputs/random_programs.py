@@ -33,6 +33,9 @@ def vary(device, seed):
     return flags, [f"--sim-block-order={order}" for order in orders]
 
 
+INCONCLUSIVE = "the check was inconclusive"
+
+
 def run(program, flags, alternatives, path):
     """Checks the first of `alternatives`, and compares the rest. Returns what went wrong."""
     commands = [["fusion-run", str(path), *flags, *program.flags, flag] for flag in alternatives]
@@ -60,9 +63,9 @@ def classify(problem):
 def test(seed, flags, alternatives, path, should_shrink):
     program = Program(Recipe(seed))
     problem = run(program, flags, alternatives, path)
-    if not problem:
+    if not problem or INCONCLUSIVE in problem:
         path.unlink()
-        return True
+        return "inconclusive" if problem else "matched"
 
     def fails(candidate):
         found = run(candidate, flags, alternatives, path)
@@ -71,7 +74,7 @@ def test(seed, flags, alternatives, path, should_shrink):
     if should_shrink:
         problem = run(shrink(program, fails), flags, alternatives, path)
     print(f"{path}: {problem[:600]}", path.read_text() * should_shrink, sep="\n", flush=True)
-    return False
+    return "failed"
 
 
 def main():
@@ -104,8 +107,9 @@ def main():
             for name, way in ways.items():
                 path = options.folder / f"{seed}-{device}-{name}.mlir"
                 outcomes.append(test(seed, *way, path, options.shrink))
-    print(f"{sum(outcomes)} of {len(outcomes)} runs match the reference")
-    return 0 if all(outcomes) else 1
+    matched, inconclusive = outcomes.count("matched"), outcomes.count("inconclusive")
+    print(f"{matched} of {len(outcomes)} runs match the reference; {inconclusive} are inconclusive")
+    return 1 if "failed" in outcomes or 10 * inconclusive > len(outcomes) else 0
 
 
 if __name__ == "__main__":
