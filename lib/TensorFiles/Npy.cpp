@@ -2,6 +2,7 @@
 // is a Python dictionary, and the data.
 
 #include "Formats.h"
+#include "fusion/Support/Files.h"
 
 #include "llvm/Support/Endian.h"
 
@@ -138,4 +139,21 @@ Result<StoredTensor> fusion::parseNpy(StringRef file) {
   tensor->bytes = file.drop_front(length);
   FUSION_TRY(checkByteCount(*tensor));
   return tensor;
+}
+
+Status fusion::writeNpy(const std::string &path, const Tensor &tensor) {
+  const TensorType &type = tensor.getType();
+  // Version 1.0, and two bytes for the length of the rest.
+  std::string header = magic.str() + std::string("\1\0\0\0", 4);
+  size_t start = header.size();
+  header +=
+      fmt::format("{{'descr': '<{}', 'fortran_order': False, 'shape': ({}{})}}",
+                  getInfo(type.element).npy, fmt::join(type.shape, ", "),
+                  type.shape.size() == 1 ? "," : "");
+  header.resize(llvm::alignTo(header.size() + 1, 64), ' ');
+  header.back() = '\n';
+  llvm::support::endian::write16le(&header[start - 2], header.size() - start);
+  std::span<const char> data = tensor.getData<char>();
+  std::string_view pieces[] = {header, {data.data(), data.size()}};
+  return writeFileAtomically(path, pieces);
 }

@@ -34,8 +34,9 @@ public:
 private:
   Result<Inputs> loadProgram(const llvm::MemoryBuffer &file);
   Result<Inputs> loadPackage(std::string_view bytes);
-  Status place(const Package *package = nullptr);
+  Status place(const Options &wishes, const Package *package = nullptr);
   Status checkDestinations(std::vector<std::string> taken) const;
+  Status checkOutputFormat() const;
   Status checkMemory() const;
   Status compileProgram();
   Status execute(const Inputs &inputs);
@@ -92,6 +93,39 @@ Status Run::checkDestinations(std::vector<std::string> taken) const {
         return makeError("cannot write '{}': this run also uses it", *path);
     taken.push_back(*path);
   }
+  return {};
+}
+
+static bool hasExtension(llvm::StringRef path, llvm::StringRef extension) {
+  return path.ends_with_insensitive(extension);
+}
+
+/// A file must hold what its name says.
+Status Run::checkOutputFormat() const {
+  if (!options.output)
+    return {};
+  const std::string &path = *options.output;
+  for (llvm::StringRef other : {".npz", ".pt", ".pth"})
+    if (hasExtension(path, other))
+      return makeError(
+          "cannot write '{}': the output is a .safetensors or a .npy file",
+          path);
+  if (!hasExtension(path, ".npy"))
+    return {};
+  std::vector<TensorType> types = plan.results;
+  if (program)
+    llvm::append_range(types,
+                       llvm::map_range(program->getEntry().getResultTypes(),
+                                       convertTensorType));
+  if (types.size() != 1)
+    return makeError(
+        "cannot write '{}': a .npy file holds one tensor, but there are {} "
+        "results; name a .safetensors file",
+        path, types.size());
+  if (getInfo(types[0].element).npy.empty())
+    return makeError(
+        "cannot write '{}': NumPy has no {}; name a .safetensors file", path,
+        toString(types[0].element));
   return {};
 }
 
@@ -199,6 +233,8 @@ Status Run::check(std::span<const Tensor> arguments,
 }
 
 Status Run::writeOutput(std::span<const Tensor> results) const {
+  if (hasExtension(*options.output, ".npy"))
+    return writeNpy(*options.output, results.front());
   std::vector<NamedTensor> named;
   for (auto [index, result] : llvm::enumerate(results))
     named.push_back({fmt::format("result{}", index), &result});
@@ -264,6 +300,7 @@ Status Run::perform() {
   std::vector<std::string> sources = inputs->getPaths();
   sources.push_back(getProgramFile(options.program));
   FUSION_TRY(checkDestinations(sources));
+  FUSION_TRY(checkOutputFormat());
 
   bool hasPlan = placement.kind != DeviceKind::Reference;
   if (hasPlan && program)

@@ -1,4 +1,4 @@
-// Reading .npy and .safetensors files, and writing the latter.
+// Reading and writing .npy and .safetensors files.
 
 #ifndef FUSION_TENSORFILES_TENSORFILE_H
 #define FUSION_TENSORFILES_TENSORFILE_H
@@ -61,6 +61,9 @@ struct NamedTensor {
 /// Writes the file whole or not at all.
 Status writeSafetensors(const std::string &path,
                         std::vector<NamedTensor> tensors);
+
+/// The same, for a tensor of a type that NumPy has.
+Status writeNpy(const std::string &path, const Tensor &tensor);
 
 } // namespace fusion
 
