@@ -217,26 +217,82 @@ static bool isInMemoryAnyway(Value value) {
          !isa<arith::ExtFOp>(source) && !source->hasOneUse();
 }
 
+namespace {
+/// What a call can add: a tensor of the product's size, or one row of it.
+struct Addend {
+  Value tensor;
+  bool isRow = false;
+};
+} // namespace
+
+static Addend findAddend(Value value, MatmulOp matmul) {
+  if (Value row = getRepeatedRow(value, shapeOf(matmul).back()))
+    return {row, /*isRow=*/true};
+  return {isInMemoryAnyway(value) ? value : nullptr};
+}
+
+/// The same, of the `narrow` values that `value` holds widened.
+static Addend findNarrowAddend(Value value, Type narrow, MatmulOp matmul) {
+  auto unwiden = [&](Value wide) -> Value {
+    auto op = getStorage(wide).getDefiningOp<arith::ExtFOp>();
+    return op && elementTypeOf(op.getIn()) == narrow ? op.getIn() : nullptr;
+  };
+  if (Value source = unwiden(value))
+    return findAddend(source, matmul);
+  Value row = getRepeatedRow(value, shapeOf(matmul).back());
+  return {row ? unwiden(row) : nullptr, /*isRow=*/true};
+}
+
+/// The rounding that alone uses `sum`, if the call can do it too.
+static arith::TruncFOp getFinalRounding(Value sum, MatmulOp matmul) {
+  auto rounding =
+      sum.hasOneUse() ? dyn_cast<arith::TruncFOp>(*sum.user_begin()) : nullptr;
+  if (!rounding || rounding.getRoundingmode())
+    return nullptr;
+  Type narrow = elementTypeOf(rounding);
+  bool isOffered = matmul.getFactors().empty()
+                       ? narrow == elementTypeOf(matmul.getA())
+                       : narrow.getIntOrFloatBitWidth() == 16;
+  return isOffered && elementTypeOf(sum).isF32() ? rounding : nullptr;
+}
+
+/// Replaces `last` by `matmul` plus `addend`, in the addend's type.
+static LogicalResult absorb(MatmulOp matmul, Addend addend, Operation *last,
+                            PatternRewriter &rewriter) {
+  if (!addend.tensor)
+    return failure();
+  Type element = elementTypeOf(addend.tensor);
+  // With FP8, the bias of an f32 result would have to be bf16.
+  if (addend.isRow && !matmul.getFactors().empty() && element.isF32())
+    return failure();
+
+  ExprBuilder b(last, rewriter.getListener());
+  ArrayRef<int64_t> shape = shapeOf(matmul);
+  Value operand =
+      b.wrap(addend.tensor).reshape(addend.isRow ? shape.take_back() : shape);
+  auto sum = cast<MatmulOp>(b.clone(*matmul));
+  sum.getAddendMutable().assign(operand);
+  sum.getResult().setType(typeOf(matmul).clone(element));
+  replaceKeepingNames(rewriter, last,
+                      Value(b.wrap(sum).reshape(shapeOf(last->getResult(0)))));
+  return success();
+}
+
 static LogicalResult absorbAddend(arith::AddFOp op, PatternRewriter &rewriter) {
   for (auto [product, other] : {std::pair(op.getRhs(), op.getLhs()),
                                 std::pair(op.getLhs(), op.getRhs())}) {
     MatmulOp matmul = getSoleMatmul(product);
     if (!matmul || matmul.getAddend())
       continue;
-    ArrayRef<int64_t> shape = shapeOf(matmul);
-    Value row = getRepeatedRow(other, shape.back());
-    // With FP8, the bias of an f32 result would have to be bf16.
-    if (row ? !matmul.getFactors().empty() && elementTypeOf(matmul).isF32()
-            : !isInMemoryAnyway(other))
-      continue;
-
-    ExprBuilder b(op, rewriter.getListener());
-    Value addend =
-        row ? b.wrap(row).reshape(shape.back()) : b.wrap(other).reshape(shape);
-    auto sum = cast<MatmulOp>(b.clone(*matmul));
-    sum.getAddendMutable().assign(addend);
-    replaceKeepingNames(rewriter, op, Value(b.wrap(sum).reshape(shapeOf(op))));
-    return success();
+    // A sum that is taken in f32 and then rounded is what a narrow call gives.
+    if (arith::TruncFOp rounding = getFinalRounding(op, matmul);
+        rounding &&
+        succeeded(absorb(
+            matmul, findNarrowAddend(other, elementTypeOf(rounding), matmul),
+            rounding, rewriter)))
+      return success();
+    if (succeeded(absorb(matmul, findAddend(other, matmul), op, rewriter)))
+      return success();
   }
   return failure();
 }

@@ -151,6 +151,31 @@ func.func @keeps_the_rounding_before_a_wider_sum(%x: !m, %sum: tensor<4x4xf32>) 
   return %2 : tensor<4x4xf32>
 }
 
+// CHECK-LABEL: @absorbs_a_widened_bias_and_the_rounding
+// CHECK: fusion.matmul {{.*}} plus %arg1 {{.*}} -> tensor<1x4x4xbf16>
+// CHECK-NOT: arith
+// CHECK: return
+func.func @absorbs_a_widened_bias_and_the_rounding(%x: !m, %bias: !v) -> !m {
+  %0 = fusion.dot %x, %x contract [1] x [0] : (!m, !m) -> tensor<4x4xf32>
+  %1 = arith.extf %bias : !v to tensor<4xf32>
+  %2 = fusion.broadcast %1 dims [1] : (tensor<4xf32>) -> tensor<4x4xf32>
+  %3 = arith.addf %0, %2 : tensor<4x4xf32>
+  %4 = arith.truncf %3 : tensor<4x4xf32> to !m
+  return %4 : !m
+}
+
+// CHECK-LABEL: @keeps_a_widened_column_out
+// CHECK: arith.addf
+// CHECK: arith.truncf
+func.func @keeps_a_widened_column_out(%x: !m, %column: !v) -> !m {
+  %0 = fusion.dot %x, %x contract [1] x [0] : (!m, !m) -> tensor<4x4xf32>
+  %1 = arith.extf %column : !v to tensor<4xf32>
+  %2 = fusion.broadcast %1 dims [0] : (tensor<4xf32>) -> tensor<4x4xf32>
+  %3 = arith.addf %0, %2 : tensor<4x4xf32>
+  %4 = arith.truncf %3 : tensor<4x4xf32> to !m
+  return %4 : !m
+}
+
 // -----
 
 func.func @too_long(%v: tensor<65536x65536xf16>) -> tensor<f16> {
