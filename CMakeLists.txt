@@ -28,7 +28,6 @@ include(cmake/Dependencies.cmake)
 include(cmake/Sanitizers.cmake)
 include(cmake/Targets.cmake)
 
-add_subdirectory(dialects)
 add_subdirectory(lib)
 add_subdirectory(tools)
 if(FUSION_BUILD_PYTHON)

@@ -16,18 +16,30 @@ def Fusion_Dialect : Dialect {
   let description = [{
     Programs mix these ops with the elementwise ops of `arith` and `math`.
     *Structure ops* move and reduce elements. *Composite ops* compute in f32
-    (f64 for f64 data) and round once, at their results. Ops whose summary
-    starts with "Internal" are the compiler's own and may change.
+    (f64 for f64 data) and round once, at their results. Below each op are
+    the element types of its operands and results. Other ops that the passes
+    print, such as `fusion.kernel`, are the compiler's own and may change.
 
     In `axis`, `axes`, `batch` and `contract`, a negative axis counts from the
     last.
   }];
   let dependentDialects = ["::mlir::arith::ArithDialect",
                            "::mlir::math::MathDialect"];
+  let hasOperationAttrVerify = 1;
   let hasRegionArgAttrVerify = 1;
+  let useDefaultAttributePrinterParser = 1;
   let extraClassDeclaration = [{
     /// On an argument, the index of the result that may reuse its buffer.
     static constexpr ::llvm::StringLiteral donateAttrName = "fusion.donate";
+    /// On a module or a function, the device that it is compiled for.
+    static constexpr ::llvm::StringLiteral targetAttrName = "fusion.target";
+    /// On a kernel, a schedule for each part.
+    static constexpr ::llvm::StringLiteral schedulesAttrName = "fusion.schedules";
+
+  private:
+    void registerAttributes();
+
+  public:
   }];
 }
 
@@ -87,6 +99,9 @@ class Fusion_Op<string mnemonic, list<Trait> traits = []>
 class Fusion_ShapedOp<string mnemonic, list<Trait> traits = []>
     : Fusion_Op<mnemonic, traits # [Pure,
         DeclareOpInterfaceMethods<Fusion_ShapeInferenceOpInterface>]>;
+
+def Fusion_View : DeclareOpInterfaceMethods<Fusion_ViewOpInterface>;
+def Fusion_Rearrangement : DeclareOpInterfaceMethods<Fusion_RearrangementOpInterface>;
 
 // An op that is defined in terms of simpler ones.
 class Fusion_CompositeOp<string mnemonic, list<Trait> traits = []>

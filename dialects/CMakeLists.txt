@@ -5,17 +5,21 @@ fusion_tablegen(Ops.td ${generated}/Enums.h.inc -gen-enum-decls)
 fusion_tablegen(Ops.td ${generated}/Enums.cpp.inc -gen-enum-defs)
 fusion_tablegen(Ops.td ${generated}/Ops.h.inc -gen-op-decls)
 fusion_tablegen(Ops.td ${generated}/Ops.cpp.inc -gen-op-defs)
+fusion_tablegen(Ops.td ${generated}/Attributes.h.inc -gen-attrdef-decls -attrdefs-dialect=fusion)
+fusion_tablegen(Ops.td ${generated}/Attributes.cpp.inc -gen-attrdef-defs -attrdefs-dialect=fusion)
 fusion_tablegen(Interfaces.td ${generated}/Interfaces.h.inc -gen-op-interface-decls)
 fusion_tablegen(Interfaces.td ${generated}/Interfaces.cpp.inc -gen-op-interface-defs)
 fusion_tablegen(Ops.td docs/ops.md -gen-dialect-doc -dialect=fusion)
 
 fusion_mlir_library(FusionDialect
   ActivationOps.cpp
+  Attributes.cpp
   Dialect.cpp
   DotBuilder.cpp
   DotOps.cpp
   ExprBuilder.cpp
   GradientOps.cpp
+  IndexExpr.cpp
   KernelOps.cpp
   LinearAlgebraOps.cpp
   MatrixBuilder.cpp
@@ -26,4 +30,4 @@ fusion_mlir_library(FusionDialect
   RuntimeTypes.cpp
   Shapes.cpp
   StructureOps.cpp
-  LINK FusionSupport)
+  LINK FusionSupport FusionTarget)

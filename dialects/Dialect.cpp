@@ -29,6 +29,7 @@ void FusionDialect::initialize() {
 #define GET_OP_LIST
 #include "fusion/Dialect/Ops.cpp.inc"
       >();
+  registerAttributes();
   addInterfaces<FusionInlinerInterface>();
 }
 

@@ -1,6 +1,7 @@
 // Shape rules of the dots and of `update_scale`.
 
 #include "fusion/Dialect/Ops.h"
+#include "fusion/Dialect/RuntimeTypes.h"
 
 using namespace mlir;
 using namespace fusion;
@@ -185,4 +186,32 @@ FailureOr<Shapes> MatmulOp::inferResultShapes() {
                          << formatShape(shapeOf(getAddend()))
                          << ", but needs the result's, or that of one row";
   return shapes;
+}
+
+static Matmul::Operand describeOperand(Value tensor,
+                                       const DotAxes::Side &side) {
+  ArrayRef<int64_t> shape = shapeOf(tensor);
+  int64_t strides[] = {shape[1] * shape[2], shape[2]};
+  return {convertTensorType(tensor.getType()).element, side.contract[0] == 2,
+          strides[1 - side.batch[0]], strides[side.batch[0]]};
+}
+
+Problem MatmulOp::getProblem() {
+  DotAxes axes = getAxes();
+  ArrayRef<int64_t> shape = shapeOf(*this);
+  return Matmul{.batch = shape[0],
+                .m = shape[1],
+                .n = shape[2],
+                .k = shapeOf(getA())[axes.a.contract[0]],
+                .a = describeOperand(getA(), axes.a),
+                .b = describeOperand(getB(), axes.b),
+                .resultType = convertTensorType(getType()).element,
+                .addend = hasBias()     ? Matmul::Addend::Row
+                          : getAddend() ? Matmul::Addend::Matrices
+                                        : Matmul::Addend::None,
+                .allowsTf32 = getTf32()};
+}
+
+OpOperand *MatmulOp::getAccumulator() {
+  return getAddend() && !hasBias() ? &getAddendMutable()[0] : nullptr;
 }

@@ -126,7 +126,8 @@ def Fusion_Fp8DotOp : Fusion_DotLikeOp<"fp8_dot",
   }];
 }
 
-def Fusion_MatmulOp : Fusion_DotLikeOp<"matmul", [AttrSizedOperandSegments]> {
+def Fusion_MatmulOp : Fusion_DotLikeOp<"matmul", [AttrSizedOperandSegments,
+    DeclareOpInterfaceMethods<Fusion_LibraryCallOpInterface, ["getAccumulator"]>]> {
   let summary = "Internal: a dot that one library call computes";
   let description = [{
     Each operand has a batch axis that is not its last, a contracted axis and

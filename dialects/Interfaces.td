@@ -44,4 +44,45 @@ def Fusion_LinearAlgebraOpInterface : OpInterface<"LinearAlgebraOpInterface"> {
   }];
 }
 
+def Fusion_ViewOpInterface : OpInterface<"ViewOpInterface"> {
+  let cppNamespace = "::fusion";
+  let description = [{
+    Internal: each element of the result is one of the first operand's. In a
+    kernel, such an op becomes an index. Shapes are static.
+  }];
+  let methods = [
+    InterfaceMethod<"Where the result's element at `at` is in the operand.",
+      "::fusion::Coordinates", "mapToOperand",
+      (ins "const ::fusion::Coordinates &":$at)>
+  ];
+}
+
+def Fusion_RearrangementOpInterface : OpInterface<"RearrangementOpInterface"> {
+  let cppNamespace = "::fusion";
+  let description = [{
+    Internal: each element of each operand is in the result exactly once. So a
+    kernel can iterate over an operand, and store through the op.
+  }];
+  let methods = [
+    InterfaceMethod<"Where the element of `operand` at `at` is in the result.",
+      "::fusion::Coordinates", "mapToResult",
+      (ins "unsigned":$operand, "const ::fusion::Coordinates &":$at)>
+  ];
+}
+
+def Fusion_LibraryCallOpInterface : OpInterface<"LibraryCallOpInterface"> {
+  let cppNamespace = "::fusion";
+  let description = [{
+    Internal: one of the device's libraries runs the op, as a step of its own
+    that reads the operands and writes the results, in order.
+  }];
+  let methods = [
+    InterfaceMethod<"What the library is asked.", "::fusion::Problem", "getProblem">,
+    InterfaceMethod<"The operand that the first result always replaces, or null.",
+      "::mlir::OpOperand *", "getOverwritten", (ins), "", "return nullptr;">,
+    InterfaceMethod<"An operand that the first result may replace, or null.",
+      "::mlir::OpOperand *", "getAccumulator", (ins), "", "return nullptr;">
+  ];
+}
+
 #endif // FUSION_INTERFACES

@@ -26,6 +26,10 @@ FailureOr<Shapes> CopyOp::inferResultShapes() {
   return Shapes{Shape(shapeOf(getX()))};
 }
 
+Coordinates CopyOp::mapToOperand(const Coordinates &at) { return at; }
+
+Coordinates CopyOp::mapToResult(unsigned, const Coordinates &at) { return at; }
+
 LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbols) {
   auto function =
       symbols.lookupNearestSymbolFrom<FunctionOpInterface>(*this, getKernel());

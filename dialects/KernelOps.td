@@ -14,7 +14,8 @@ def Fusion_KernelOp : Fusion_Op<"kernel",
     Each region is an independent part of the launch, with blocks of its own. It
     reads the values that it uses from outside, and writes those that it yields.
     The results are the yields of all parts, in order. `boundaries` says why
-    neighbouring ops are in other kernels.
+    neighbouring ops are in other kernels. `fusion.schedules` has each part's
+    schedule; where it is absent, the compiler chooses.
 
     ```mlir
     %y = fusion.kernel "exp" -> tensor<8xf32> {
@@ -28,6 +29,16 @@ def Fusion_KernelOp : Fusion_Op<"kernel",
   let regions = (region VariadicRegion<SizedRegion<1>>:$parts);
   let assemblyFormat = "$name `->` type($results) $parts attr-dict";
   let hasRegionVerifier = 1;
+  // The schedules are no argument, which would change the op's bytecode.
+  let extraClassDeclaration = [{
+    ::mlir::ArrayAttr getSchedules() {
+      return (*this)->getAttrOfType<::mlir::ArrayAttr>(FusionDialect::schedulesAttrName);
+    }
+    void setSchedules(::llvm::ArrayRef<::mlir::Attribute> schedules) {
+      (*this)->setAttr(FusionDialect::schedulesAttrName,
+                       ::mlir::ArrayAttr::get(getContext(), schedules));
+    }
+  }];
 }
 
 def Fusion_YieldOp : Fusion_Op<"yield",
@@ -37,7 +48,8 @@ def Fusion_YieldOp : Fusion_Op<"yield",
   let assemblyFormat = "$values attr-dict `:` type($values)";
 }
 
-def Fusion_CopyOp : Fusion_ShapedOp<"copy", [AllTypesMatch<["x", "y"]>]> {
+def Fusion_CopyOp : Fusion_ShapedOp<"copy",
+    [AllTypesMatch<["x", "y"]>, Fusion_View, Fusion_Rearrangement]> {
   let summary = "Internal: its operand, in a buffer of its own";
   let description = [{
     The fuser adds one where a function returns an argument, a constant, a view

@@ -1,6 +1,7 @@
 // Shape rules of the factorizations and solves.
 
 #include "fusion/Dialect/Ops.h"
+#include "fusion/Dialect/RuntimeTypes.h"
 
 using namespace mlir;
 using namespace fusion;
@@ -264,3 +265,28 @@ FailureOr<Shapes> LapackOp::inferResultShapes() {
   return expectResults(*this, getRoutineTypes(getRoutine(), *a, getVectors(),
                                               getFullMatrices()));
 }
+
+Problem LapackOp::getProblem() {
+  using Transpose = LapackProblem::Transpose;
+  using Vectors = LapackProblem::Vectors;
+  MatrixShape a(getA());
+  return LapackProblem{
+      .routine = static_cast<LapackProblem::Routine>(getRoutine()),
+      .type = convertTensorType(getA().getType()).element,
+      .batch = llvm::product_of(a.batch),
+      .m = static_cast<int32_t>(a.columns),
+      .n = static_cast<int32_t>(a.rows),
+      .k = static_cast<int32_t>(getOther() ? shapeOf(getOther()).back()
+                                           : a.getDiagonal()),
+      .isLeftSide = getLeftSide(),
+      .isLower = getLower(),
+      .hasUnitDiagonal = getUnitDiagonal(),
+      .transpose = getConjugate()   ? Transpose::Conjugate
+                   : getTranspose() ? Transpose::Plain
+                                    : Transpose::None,
+      .vectors = !getVectors()       ? Vectors::None
+                 : getFullMatrices() ? Vectors::Full
+                                     : Vectors::Thin};
+}
+
+OpOperand *LapackOp::getOverwritten() { return &getAMutable(); }

@@ -9,8 +9,8 @@ def Fusion_FieldTensor : Fusion_TensorOf<[F32, F64] # Fusion_Complexes,
     "a ranked tensor of f32, f64, complex<f32> or complex<f64>">;
 def Fusion_I32Tensor : Fusion_TensorOf<[I32], "a ranked tensor of i32">;
 
-class Fusion_LinearAlgebraOp<string mnemonic>
-    : Fusion_ShapedOp<mnemonic, [Fusion_LinearAlgebraOpInterface]> {
+class Fusion_LinearAlgebraOp<string mnemonic, list<Trait> traits = []>
+    : Fusion_ShapedOp<mnemonic, traits # [Fusion_LinearAlgebraOpInterface]> {
   let assemblyFormat = "operands" # signature;
 }
 
@@ -164,7 +164,8 @@ def Fusion_Routine : Fusion_Enum<"Routine", "LAPACK routine", [
   I32EnumAttrCase<"Gesvdj", 8, "gesvdj">
 ]>;
 
-def Fusion_LapackOp : Fusion_LinearAlgebraOp<"lapack"> {
+def Fusion_LapackOp : Fusion_LinearAlgebraOp<"lapack",
+    [DeclareOpInterfaceMethods<Fusion_LibraryCallOpInterface, ["getOverwritten"]>]> {
   let summary = "Internal: one library routine, on each matrix of a batch";
   let description = [{
     Matrices are column-major, so one of `m` rows and `n` columns has the shape

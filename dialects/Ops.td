@@ -2,6 +2,7 @@
 #define FUSION_OPS
 
 include "ActivationOps.td"
+include "Attributes.td"
 include "DotOps.td"
 include "GradientOps.td"
 include "KernelOps.td"

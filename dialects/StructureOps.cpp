@@ -1,4 +1,4 @@
-// Shape rules of the structure ops.
+// Shape rules and index maps of the structure ops.
 
 #include "fusion/Dialect/Ops.h"
 #include "mlir/IR/Builders.h"
@@ -63,6 +63,13 @@ FailureOr<Shapes> BroadcastOp::inferResultShapes() {
   return Shapes{*shape};
 }
 
+Coordinates BroadcastOp::mapToOperand(const Coordinates &at) {
+  Coordinates mapped;
+  for (auto [dim, size] : llvm::zip_equal(getDims(), shapeOf(getX())))
+    mapped.push_back(size == 1 ? 0 : at[dim]);
+  return mapped;
+}
+
 /// The product of the known sizes, unless it overflows.
 static std::optional<int64_t> multiplyKnownSizes(ArrayRef<int64_t> shape) {
   std::optional<int64_t> product = 1;
@@ -101,6 +108,14 @@ FailureOr<Shapes> ReshapeOp::inferResultShapes() {
   return Shapes{*shape};
 }
 
+Coordinates ReshapeOp::mapToOperand(const Coordinates &at) {
+  return delinearize(linearize(at, shapeOf(getY())), shapeOf(getX()));
+}
+
+Coordinates ReshapeOp::mapToResult(unsigned, const Coordinates &at) {
+  return delinearize(linearize(at, shapeOf(getX())), shapeOf(getY()));
+}
+
 FailureOr<Shapes> TransposeOp::inferResultShapes() {
   if (failed(verifyKeepsElementType(*this)))
     return failure();
@@ -113,6 +128,20 @@ FailureOr<Shapes> TransposeOp::inferResultShapes() {
   for (int64_t axis : getPerm())
     shape.push_back(shapeOf(getX())[axis]);
   return Shapes{shape};
+}
+
+Coordinates TransposeOp::mapToOperand(const Coordinates &at) {
+  Coordinates mapped = at;
+  for (auto [axis, source] : llvm::enumerate(getPerm()))
+    mapped[source] = at[axis];
+  return mapped;
+}
+
+Coordinates TransposeOp::mapToResult(unsigned, const Coordinates &at) {
+  Coordinates mapped;
+  for (int64_t source : getPerm())
+    mapped.push_back(at[source]);
+  return mapped;
 }
 
 FailureOr<Shapes> SliceOp::inferResultShapes() {
@@ -132,6 +161,15 @@ FailureOr<Shapes> SliceOp::inferResultShapes() {
                          << " has only " << size << " elements";
   size = llvm::divideCeilSigned(getTo() - getFrom(), getStep());
   return Shapes{shape};
+}
+
+Coordinates SliceOp::mapToOperand(const Coordinates &at) {
+  int64_t axis = normalizeAxis(getAxis(), getX());
+  // With one element, the step means nothing, and may be huge.
+  int64_t step = shapeOf(getY())[axis] == 1 ? 0 : getStep();
+  Coordinates mapped = at;
+  mapped[axis] = at[axis] * step + getFrom();
+  return mapped;
 }
 
 FailureOr<Shapes> PadOp::inferResultShapes() {
@@ -182,6 +220,14 @@ FailureOr<Shapes> ConcatOp::inferResultShapes() {
   }
   shape[axis] = total;
   return Shapes{shape};
+}
+
+Coordinates ConcatOp::mapToResult(unsigned operand, const Coordinates &at) {
+  int64_t axis = normalizeAxis(getAxis(), getY());
+  Coordinates mapped = at;
+  for (Value earlier : getParts().take_front(operand))
+    mapped[axis] = mapped[axis] + shapeOf(earlier)[axis];
+  return mapped;
 }
 
 FailureOr<Shapes> IotaOp::inferResultShapes() {

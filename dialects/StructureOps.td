@@ -5,7 +5,7 @@
 
 include "Base.td"
 
-def Fusion_BroadcastOp : Fusion_ShapedOp<"broadcast"> {
+def Fusion_BroadcastOp : Fusion_ShapedOp<"broadcast", [Fusion_View]> {
   let summary = "Repeats a tensor along new and size-1 axes";
   let description = [{
     Operand axis `i` becomes result axis `dims[i]`; `dims` ascends. An axis of
@@ -23,7 +23,7 @@ def Fusion_BroadcastOp : Fusion_ShapedOp<"broadcast"> {
   let assemblyFormat = "$x (`like` $like^)? `dims` $dims" # signature;
 }
 
-def Fusion_ReshapeOp : Fusion_ShapedOp<"reshape"> {
+def Fusion_ReshapeOp : Fusion_ShapedOp<"reshape", [Fusion_View, Fusion_Rearrangement]> {
   let summary = "Gives the same row-major elements another shape";
   let description = [{
     One `?` in the result is inferred from the element count. Several take the
@@ -39,7 +39,7 @@ def Fusion_ReshapeOp : Fusion_ShapedOp<"reshape"> {
   let assemblyFormat = "$x (`like` $like^)?" # signature;
 }
 
-def Fusion_TransposeOp : Fusion_ShapedOp<"transpose"> {
+def Fusion_TransposeOp : Fusion_ShapedOp<"transpose", [Fusion_View, Fusion_Rearrangement]> {
   let summary = "Permutes axes";
   let description = [{
     Result axis `i` is operand axis `perm[i]`.
@@ -53,7 +53,7 @@ def Fusion_TransposeOp : Fusion_ShapedOp<"transpose"> {
   let assemblyFormat = "$x `perm` $perm" # signature;
 }
 
-def Fusion_SliceOp : Fusion_ShapedOp<"slice"> {
+def Fusion_SliceOp : Fusion_ShapedOp<"slice", [Fusion_View]> {
   let summary = "Takes a range of one axis";
   let description = [{
     Takes positions `from`, `from + step`, ... below `to`, where
@@ -91,7 +91,7 @@ def Fusion_PadOp : Fusion_ShapedOp<"pad"> {
       "$x `axis` $axis `low` $low `high` $high (`interior` $interior^)?" # signature;
 }
 
-def Fusion_ConcatOp : Fusion_ShapedOp<"concat"> {
+def Fusion_ConcatOp : Fusion_ShapedOp<"concat", [Fusion_Rearrangement]> {
   let summary = "Joins tensors along one axis";
   let description = [{
     The operands agree in every other axis.

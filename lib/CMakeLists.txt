@@ -2,14 +2,18 @@
 add_subdirectory(Support)
 
 add_subdirectory(Simulator)
-
-add_subdirectory(Analysis)
-add_subdirectory(Autodiff)
-
-add_subdirectory(Reference)
+add_subdirectory(Target)
 
 add_subdirectory(Runtime)
 add_subdirectory(TensorFiles)
+
+add_subdirectory(${PROJECT_SOURCE_DIR}/dialects ${PROJECT_BINARY_DIR}/dialects)
+
+add_subdirectory(Autodiff)
+add_subdirectory(Form)
+add_subdirectory(Reference)
+
+add_subdirectory(Schedule)
 
 add_subdirectory(Jit)
 add_subdirectory(Codegen)

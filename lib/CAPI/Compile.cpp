@@ -3,7 +3,7 @@
 
 #include "fusion-c/Compiler.h"
 #include "fusion/Compiler/Report.h"
-#include "fusion/Jit/HostCode.h"
+#include "fusion/Jit/CpuCode.h"
 #include "fusion/Jit/KernelCompiler.h"
 #include "fusion/Runtime/DLPack.h"
 
@@ -24,11 +24,11 @@ capi::compileToHandle(const Program &program, const Target &target,
   return std::make_unique<FusionProgram>(FusionProgram{std::move(*package)});
 }
 
-Result<Plan> capi::linkForHost(const Package &package) {
-  Result<const Plan *> selected = selectHostPlan(package);
+Result<Plan> capi::linkForCpu(const Package &package) {
+  Result<const Plan *> selected = selectCpuPlan(package);
   FUSION_TRY(selected);
   Plan plan = **selected;
-  FUSION_TRY(linkHostCode(plan));
+  FUSION_TRY(linkCpuCode(plan));
   return plan;
 }
 

@@ -30,7 +30,7 @@ namespace fusion::capi {
 
 /// The Plan that suits this CPU, with its kernels linked into the process. That
 /// takes LLVM, so the runtime-only library has a definition that refuses.
-Result<Plan> linkForHost(const Package &package);
+Result<Plan> linkForCpu(const Package &package);
 
 } // namespace fusion::capi
 

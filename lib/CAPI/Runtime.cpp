@@ -239,7 +239,7 @@ int64_t fusionProgramGetDonor(const FusionProgram *program, size_t result) {
 
 static Result<Plan> getPlanFor(const Device &device, const Package &package) {
   if (device.getKind() == Device::Kind::Cpu)
-    return linkForHost(package);
+    return linkForCpu(package);
   Result<const Plan *> plan =
       package.selectPlan(device.getProperties().architecture);
   FUSION_TRY(plan);

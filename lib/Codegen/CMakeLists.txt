@@ -26,8 +26,9 @@ fusion_mlir_library(FusionCodegen
   CUDA/LowerToGpu.cpp
   CUDA/Prelude.cpp
   CUDA/Printer.cpp
+  CUDA/RowReducer.cpp
   CUDA/Spelling.cpp
   CUDA/ThreadBlock.cpp
   CUDA/Tile.cpp
   CUDA/WidenArithmetic.cpp
-  LINK FusionAnalysis)
+  LINK FusionSchedule)

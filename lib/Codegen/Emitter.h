@@ -1,7 +1,7 @@
 #ifndef FUSION_LIB_CODEGEN_EMITTER_H
 #define FUSION_LIB_CODEGEN_EMITTER_H
 
-#include "fusion/Analysis/IndexExpr.h"
+#include "fusion/Dialect/IndexExpr.h"
 #include "fusion/Dialect/Ops.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 

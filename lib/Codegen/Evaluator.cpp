@@ -77,7 +77,7 @@ Value Evaluator::buildLoad(const Node &node) {
                   !(mask && isa<VectorType>(mask.getType()));
   for (Variable axis : {Variable::Row, Variable::Column}) {
     const Cursor &cursor = getCursor(axis);
-    if (node.isStreamed || node.index.dependsOn(axis))
+    if (node.isPerElement || node.index.dependsOn(axis))
       mask = e->both(mask, cursor.laneMask && !isScalar ? cursor.laneMask
                                                         : cursor.inRange);
   }

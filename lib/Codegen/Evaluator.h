@@ -2,7 +2,7 @@
 #define FUSION_LIB_CODEGEN_EVALUATOR_H
 
 #include "Emitter.h"
-#include "fusion/Analysis/KernelForm.h"
+#include "fusion/Form/KernelForm.h"
 
 namespace fusion {
 

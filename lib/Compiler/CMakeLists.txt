@@ -1,13 +1,15 @@
 fusion_mlir_library(FusionCompiler
   Advice.cpp
+  BiasFallback.cpp
   Compiler.cpp
+  DescribeSteps.cpp
   Graphviz.cpp
   Kernels.cpp
   LibraryCalls.cpp
   Pipeline.cpp
   PlanBuilder.cpp
   Program.cpp
-  Rehearsal.cpp
   Report.cpp
   Source.cpp
+  TrialRead.cpp
   LINK FusionCodegen FusionJit FusionRuntime FusionTransforms)

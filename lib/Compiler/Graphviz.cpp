@@ -1,6 +1,7 @@
 #include "fusion/Compiler/Pipeline.h"
 #include "fusion/Dialect/Ops.h"
 #include "fusion/Dialect/Provenance.h"
+#include "fusion/Schedule/Donation.h"
 
 using namespace mlir;
 using namespace fusion;
@@ -99,4 +100,70 @@ std::string GraphPrinter::print(func::FuncOp function) {
 
 std::string fusion::translateToGraphviz(func::FuncOp function) {
   return GraphPrinter().print(function);
+}
+
+//===----------------------------------------------------------------------===//
+// Steps alone
+//===----------------------------------------------------------------------===//
+
+/// As in "normed\n8x768xbf16".
+static std::string describeBuffer(Value value) {
+  // A library's result has the source's name and shape only once it is
+  // reshaped.
+  if (value.getDefiningOp<LibraryCallOpInterface>() && value.hasOneUse() &&
+      isa<ReshapeOp>(*value.user_begin()))
+    value = value.user_begin()->getResult(0);
+  Value named = value;
+  if (value.getDefiningOp<KernelOp>())
+    named = getYielded(cast<OpResult>(value));
+  std::string text = getValueName(named).str();
+  llvm::raw_string_ostream stream(text);
+  stream << (text.empty() ? "" : "\n");
+  for (int64_t size : shapeOf(value))
+    stream << size << "x";
+  stream << elementTypeOf(value);
+  return text;
+}
+
+std::string fusion::translateStepsToGraphviz(func::FuncOp function) {
+  std::string body;
+  DenseSet<Value> returned;
+  for (Value result : function.front().getTerminator()->getOperands())
+    returned.insert(getStorage(result));
+  DenseMap<Value, int> buffers;
+  auto getBuffer = [&](Value value) {
+    value = getStorage(value);
+    auto [entry, isNew] = buffers.try_emplace(value, buffers.size());
+    if (isNew)
+      body += fmt::format("  b{} [label=\"{}\", shape={}];\n", entry->second,
+                          escape(describeBuffer(value)),
+                          isa<BlockArgument>(value) || returned.contains(value)
+                              ? "ellipse"
+                              : "plaintext");
+    return entry->second;
+  };
+
+  int step = 0;
+  for (Operation &op : function.front()) {
+    auto kernel = dyn_cast<KernelOp>(op);
+    if (!kernel && !isa<LibraryCallOpInterface>(op))
+      continue;
+    body += fmt::format(
+        "  s{0} [label=\"{0}: {1}\", shape=box, style=filled, "
+        "fillcolor={2}];\n",
+        step, escape(kernel ? kernel.getName().str() : describeSourceOp(&op)),
+        kernel ? "lightblue" : "wheat");
+    SetVector<int> reads;
+    for (Value input : getInputs(&op))
+      reads.insert(getBuffer(input));
+    for (int read : reads)
+      body += fmt::format("  b{} -> s{};\n", read, step);
+    for (Value result : op.getResults()) {
+      int write = getBuffer(result);
+      body += fmt::format("  s{} -> b{};\n", step, write);
+    }
+    ++step;
+  }
+  return fmt::format("digraph \"{}\" {{\n{}}}\n", escape(function.getName()),
+                     body);
 }

@@ -30,8 +30,8 @@ Result<Kernels> fusion::compileKernels(const Program &program,
                                        func::FuncOp function, GpuTarget target,
                                        KernelCompiler &compiler) {
   auto module = function->getParentOfType<ModuleOp>();
-  FUSION_TRY(addFallbacks(program, function, target));
-  FUSION_TRY(lowerToGpu(program, module, target));
+  FUSION_TRY(addFallbacks(program, function));
+  FUSION_TRY(lowerToGpu(program, module));
   gpu::GPUModuleOp container = *module.getOps<gpu::GPUModuleOp>().begin();
   auto functions = llvm::to_vector(container.getOps<gpu::GPUFuncOp>());
   auto images = compileAll(program, functions, target, compiler);
@@ -50,11 +50,11 @@ Result<Kernels> fusion::compileKernels(const Program &program,
     images = compileAll(program, functions, target, compiler);
   FUSION_TRY(images);
 
-  Kernels kernels{.images = std::move(*images)};
-  for (auto [kernel, image] : llvm::zip_equal(functions, kernels.images)) {
-    kernels.schedules.push_back(getString(kernel, scheduleAttrName));
+  Kernels kernels;
+  for (auto [kernel, image] : llvm::zip_equal(functions, *images)) {
     if (auto bytes = kernel->getAttrOfType<IntegerAttr>(dynamicSharedAttrName))
       image.dynamicSharedBytes = bytes.getInt();
+    kernels[kernel.getNameAttr()] = std::move(image);
   }
   return kernels;
 }
@@ -84,23 +84,21 @@ Result<Kernels> fusion::compileKernels(const Program &program,
                                        KernelCompiler &compiler) {
   auto module = function->getParentOfType<ModuleOp>();
   PassManager lowering(module.getContext()), expansion(module.getContext());
-  lowering.addPass(createLowerToCpuPass({target.architecture}));
+  lowering.addPass(createLowerToCpuPass());
   expansion.addPass(createExpandForCpuPass({target.architecture}));
 
-  Kernels kernels;
   std::vector<KernelSource> sources;
   // For each kernel, which of the distinct sources it has.
-  std::vector<size_t> choices;
+  DenseMap<StringAttr, size_t> choices;
   FUSION_TRY(program.diagnose([&]() -> LogicalResult {
     if (failed(lowering.run(module)))
       return failure();
     llvm::StringMap<size_t> seen;
     ModuleOp container = *module.getOps<ModuleOp>().begin();
     for (func::FuncOp kernel : container.getOps<func::FuncOp>()) {
-      kernels.schedules.push_back(getString(kernel, scheduleAttrName));
       OwningOpRef<ModuleOp> alone = isolate(kernel);
       auto [entry, isNew] = seen.try_emplace(print(*alone), sources.size());
-      choices.push_back(entry->second);
+      choices[kernel.getNameAttr()] = entry->second;
       if (!isNew)
         continue;
       if (failed(expansion.run(*alone)))
@@ -110,9 +108,10 @@ Result<Kernels> fusion::compileKernels(const Program &program,
     return success();
   }));
   auto images =
-      compiler.compileForHost(sources, {target.processor, target.features});
+      compiler.compileForCpu(sources, {target.processor, target.features});
   FUSION_TRY(images);
-  for (size_t choice : choices)
-    kernels.images.push_back((*images)[choice]);
+  Kernels kernels;
+  for (auto [symbol, choice] : choices)
+    kernels[symbol] = (*images)[choice];
   return kernels;
 }

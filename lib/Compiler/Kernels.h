@@ -3,17 +3,14 @@
 #ifndef FUSION_LIB_COMPILER_KERNELS_H
 #define FUSION_LIB_COMPILER_KERNELS_H
 
-#include "fusion/Analysis/Target.h"
 #include "fusion/Compiler/Program.h"
 #include "fusion/Jit/KernelCompiler.h"
+#include "fusion/Target/Target.h"
 
 namespace fusion {
 
-/// An entry of each for each launch, in the order of the module.
-struct Kernels {
-  std::vector<std::string> schedules;
-  std::vector<KernelImage> images;
-};
+/// The code of each function that is launched, by its symbol.
+using Kernels = llvm::DenseMap<mlir::StringAttr, KernelImage>;
 
 /// Turns the kernels of `function` into launches, and compiles them.
 Result<Kernels> compileKernels(const Program &program,

@@ -1,36 +1,27 @@
-// What the Plan needs to know of the ops that a library runs.
+// What the Plan needs to know of a library call, beyond its problem.
 
 #ifndef FUSION_LIB_COMPILER_LIBRARYCALLS_H
 #define FUSION_LIB_COMPILER_LIBRARYCALLS_H
 
-#include "fusion/Analysis/Target.h"
-#include "fusion/Dialect/Ops.h"
-#include "fusion/Runtime/Plan.h"
-#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "fusion/Runtime/Problems.h"
+#include "fusion/Schedule/Cost.h"
+#include "fusion/Target/Target.h"
+
+#include <optional>
 
 namespace fusion {
 
-/// The call that runs an op. It reads the op's operands and writes its results,
-/// in order.
 struct LibraryCallInfo {
+  /// The library's function.
   std::string name;
-  Problem problem;
-  uint64_t scratchBytes = 0;
   /// The problem, in words.
   std::string description;
+  uint64_t scratchBytes = 0;
+  /// Its arithmetic, if that and its bytes tell its time.
+  std::optional<Cost> cost;
 };
 
-/// Nothing unless a library runs `op`.
-std::optional<LibraryCallInfo> getLibraryCall(mlir::Operation *op,
-                                              const Target &target);
-
-/// On a matmul: the function that adds its bias if the library will not.
-constexpr llvm::StringLiteral addBiasAttrName = "fusion.add_bias";
-
-/// Appends those functions to the module that holds `function`. Each takes the
-/// product and the bias, and writes the sum over the product.
-llvm::SmallVector<mlir::func::FuncOp>
-addBiasFunctions(mlir::func::FuncOp function);
+LibraryCallInfo describeCall(const Problem &problem, const Target &target);
 
 } // namespace fusion
 

@@ -1,6 +1,7 @@
 #include "fusion/Compiler/Pipeline.h"
-#include "LibraryCalls.h"
+#include "BiasFallback.h"
 #include "fusion/Codegen/Cuda.h"
+#include "fusion/Dialect/Attributes.h"
 #include "fusion/Transforms/Passes.h"
 #include "mlir/Pass/PassManager.h"
 
@@ -9,16 +10,19 @@
 using namespace mlir;
 using namespace fusion;
 
-static void addFusionPasses(OpPassManager &passes, FusePassOptions options) {
+static void addFusionPasses(OpPassManager &passes,
+                            AttachTargetPassOptions target,
+                            Grouping grouping = Grouping::Fused) {
+  passes.addPass(createAttachTargetPass(std::move(target)));
   OpPassManager &onFunctions = passes.nest<func::FuncOp>();
   onFunctions.addPass(createDecomposePass());
   onFunctions.addPass(createSimplifyPass());
-  onFunctions.addPass(
-      createLegalizeLinalgPass({options.arch, options.smCount}));
-  onFunctions.addPass(createLegalizeDotsPass({options.arch, options.smCount}));
+  onFunctions.addPass(createLegalizeLinalgPass());
+  onFunctions.addPass(createLegalizeDotsPass());
   // Dots that ask for the same copy of a tensor then share it.
   onFunctions.addPass(createSimplifyPass());
-  onFunctions.addPass(createFusePass(std::move(options)));
+  onFunctions.addPass(
+      createFusePass({.unfused = grouping == Grouping::Unfused}));
 }
 
 namespace {
@@ -29,9 +33,10 @@ struct PipelineFlags : PassPipelineOptions<PipelineFlags> {
       *this, "shapes",
       llvm::cl::desc(
           "The shape, as in 8x768, of each argument that has a '?'")};
-  Option<std::string> arch{*this, "arch",
-                           llvm::cl::desc("The GPU or CPU architecture"),
-                           llvm::cl::init("sm_90")};
+  Option<std::string> arch{
+      *this, "arch",
+      llvm::cl::desc(
+          "The GPU or CPU architecture; by default the module's, or sm_90")};
   Option<int> smCount{*this, "sms",
                       llvm::cl::desc("The number of multiprocessors"),
                       llvm::cl::init(0)};
@@ -70,27 +75,29 @@ fusion::fuse(const Program &program, const Target &target, Grouping grouping) {
   func::FuncOp entry = program.getEntry();
   OwningOpRef<ModuleOp> module = ModuleOp::create(entry.getLoc());
   module->push_back(entry.clone());
+  // A program's own target holds, as its grids run on any multiprocessors.
+  std::optional<Target> own = findTarget(entry);
+  if (own)
+    attachTarget(*module, *own);
   PassManager passes(entry.getContext());
-  addFusionPasses(passes, {getArchitectureName(target), gpu ? gpu->smCount : 0,
-                           grouping == Grouping::Unfused});
+  addFusionPasses(passes,
+                  {getArchitectureName(target), gpu && !own ? gpu->smCount : 0},
+                  grouping);
   FUSION_TRY(program.diagnose([&] { return passes.run(*module); }));
   return module;
 }
 
-Status fusion::addFallbacks(const Program &program, func::FuncOp function,
-                            GpuTarget target) {
+Status fusion::addFallbacks(const Program &program, func::FuncOp function) {
   auto passes = PassManager::on<func::FuncOp>(function.getContext());
-  passes.addPass(createFusePass({getArchitectureName(target), target.smCount}));
+  passes.addPass(createFusePass());
   for (func::FuncOp fallback : addBiasFunctions(function))
     FUSION_TRY(program.diagnose([&] { return passes.run(fallback); }));
   return {};
 }
 
-Status fusion::lowerToGpu(const Program &program, ModuleOp module,
-                          GpuTarget target) {
+Status fusion::lowerToGpu(const Program &program, ModuleOp module) {
   PassManager passes(module.getContext());
-  passes.addPass(
-      createLowerToGpuPass({getArchitectureName(target), target.smCount}));
+  passes.addPass(createLowerToGpuPass());
   return program.diagnose([&] { return passes.run(module); });
 }
 
@@ -98,7 +105,7 @@ Result<std::string> fusion::emitCuda(const Program &program, GpuTarget target) {
   Result<OwningOpRef<ModuleOp>> fused = fuse(program, target);
   FUSION_TRY(fused);
   ModuleOp module = **fused;
-  FUSION_TRY(lowerToGpu(program, module, target));
+  FUSION_TRY(lowerToGpu(program, module));
   FailureOr<std::string> cuda;
   FUSION_TRY(program.diagnose([&]() -> LogicalResult {
     return cuda = translateToCuda(*module.getOps<gpu::GPUModuleOp>().begin());

@@ -1,7 +1,9 @@
 #include "PlanBuilder.h"
+#include "BiasFallback.h"
+#include "DescribeSteps.h"
 #include "LibraryCalls.h"
-#include "fusion/Analysis/Donation.h"
 #include "fusion/Compiler/Program.h"
+#include "fusion/Schedule/Donation.h"
 
 using namespace mlir;
 using namespace fusion;
@@ -24,7 +26,10 @@ static std::vector<std::byte> getBytes(DenseElementsAttr attr) {
 namespace {
 class PlanBuilder {
 public:
-  PlanBuilder(ModuleOp module, const Target &target);
+  PlanBuilder(ModuleOp module, const Target &target, Kernels kernels,
+              ArrayRef<StepInfo> infos)
+      : symbols(module), target(target), kernels(std::move(kernels)),
+        infos(infos) {}
   Plan build(func::FuncOp function);
 
 private:
@@ -33,23 +38,19 @@ private:
   void bindSignature(func::FuncOp function);
   void appendSteps(func::FuncOp function, std::vector<Step> &steps);
   Step createStep(Operation *op, std::string name);
-  Step createCall(Operation *op, const LibraryCallInfo &info);
-  std::vector<Step> createFallback(Step call, func::FuncOp addBias);
+  Step createLaunch(LaunchOp op);
+  Step createCall(LibraryCallOpInterface op);
+  std::vector<Step> createFallback(Step call, func::FuncOp repeatBias);
 
   SymbolTable symbols;
   const Target &target;
+  Kernels kernels;
+  ArrayRef<StepInfo> infos;
   Plan plan;
   DenseMap<Value, BufferId> buffers;
-  DenseMap<Operation *, uint32_t> kernels;
+  DenseMap<StringAttr, uint32_t> kernelIndices;
 };
 } // namespace
-
-PlanBuilder::PlanBuilder(ModuleOp module, const Target &target)
-    : symbols(module), target(target) {
-  for (auto function : module.getOps<func::FuncOp>())
-    for (LaunchOp launch : function.getOps<LaunchOp>())
-      kernels.try_emplace(launch, kernels.size());
-}
 
 BufferId PlanBuilder::addBuffer(Buffer::Kind kind, uint64_t bytes,
                                 size_t index) {
@@ -98,45 +99,58 @@ Step PlanBuilder::createStep(Operation *op, std::string name) {
     step.reads.push_back(getBuffer(operand));
   for (Value result : op->getResults())
     step.writes.push_back(getBuffer(result));
+  if (auto index = op->getAttrOfType<IntegerAttr>(stepAttrName))
+    step.info = infos[index.getInt()];
   return step;
 }
 
-/// The call without its bias, then the steps of `addBias`.
-std::vector<Step> PlanBuilder::createFallback(Step call, func::FuncOp addBias) {
-  Value sum = addBias.front().getTerminator()->getOperand(0);
-  buffers[addBias.getArgument(0)] = call.writes[0];
-  buffers[addBias.getArgument(1)] = call.reads.back();
-  buffers[getStorage(sum)] = call.writes[0];
-  call.reads.pop_back();
+/// The steps of `repeatBias`, then the call with their result as its addend.
+std::vector<Step> PlanBuilder::createFallback(Step call,
+                                              func::FuncOp repeatBias) {
+  Value rows = repeatBias.front().getTerminator()->getOperand(0);
+  buffers[repeatBias.getArgument(0)] =
+      std::exchange(call.reads.back(), call.writes[0]);
+  buffers[getStorage(rows)] = call.writes[0];
   std::get<Matmul>(std::get<LibraryCall>(call.action).problem).addend =
-      Matmul::Addend::None;
-  std::vector<Step> steps = {std::move(call)};
-  appendSteps(addBias, steps);
+      Matmul::Addend::Matrices;
+  call.info = {};
+  std::vector<Step> steps;
+  appendSteps(repeatBias, steps);
+  steps.push_back(std::move(call));
   return steps;
 }
 
-Step PlanBuilder::createCall(Operation *op, const LibraryCallInfo &info) {
+Step PlanBuilder::createCall(LibraryCallOpInterface op) {
+  Problem problem = op.getProblem();
+  LibraryCallInfo info = describeCall(problem, target);
   Step step = createStep(op, info.name);
   LibraryCall &call = step.action.emplace<LibraryCall>(LibraryCall{
-      info.problem, addBuffer(Buffer::Kind::Temporary, info.scratchBytes)});
-  if (auto addBias = op->getAttrOfType<FlatSymbolRefAttr>(addBiasAttrName))
-    call.fallback =
-        createFallback(step, symbols.lookup<func::FuncOp>(addBias.getAttr()));
+      problem, addBuffer(Buffer::Kind::Temporary, info.scratchBytes)});
+  if (auto repeatBias =
+          op->getAttrOfType<FlatSymbolRefAttr>(repeatBiasAttrName))
+    call.fallback = createFallback(
+        step, symbols.lookup<func::FuncOp>(repeatBias.getAttr()));
+  return step;
+}
+
+Step PlanBuilder::createLaunch(LaunchOp op) {
+  StringAttr symbol = op.getKernel().getLeafReference();
+  auto [index, isNew] = kernelIndices.try_emplace(symbol, plan.kernels.size());
+  if (isNew)
+    plan.kernels.push_back(std::move(kernels[symbol]));
+  StringRef name = symbol.getValue();
+  Step step = createStep(op, name.take_front(name.rfind("_kernel")).str());
+  step.action = KernelLaunch{index->second, uint32_t(op.getBlocks()),
+                             uint32_t(op.getThreads()), op.getScalars().vec()};
   return step;
 }
 
 void PlanBuilder::appendSteps(func::FuncOp function, std::vector<Step> &steps) {
   for (Operation &op : function.front()) {
-    if (auto launch = dyn_cast<LaunchOp>(op)) {
-      StringRef name = launch.getKernel().getLeafReference();
-      steps.push_back(
-          createStep(launch, name.take_front(name.rfind("_kernel")).str()));
-      steps.back().action = KernelLaunch{
-          kernels.lookup(launch), uint32_t(launch.getBlocks()),
-          uint32_t(launch.getThreads()), launch.getScalars().vec()};
-    } else if (auto info = getLibraryCall(&op, target)) {
-      steps.push_back(createCall(&op, *info));
-    }
+    if (auto launch = dyn_cast<LaunchOp>(op))
+      steps.push_back(createLaunch(launch));
+    else if (auto call = dyn_cast<LibraryCallOpInterface>(op))
+      steps.push_back(createCall(call));
   }
 }
 
@@ -154,7 +168,9 @@ Plan PlanBuilder::build(func::FuncOp function) {
   return std::move(plan);
 }
 
-Plan fusion::buildPlan(func::FuncOp function, const Target &target) {
-  return PlanBuilder(function->getParentOfType<ModuleOp>(), target)
+Plan fusion::buildPlan(func::FuncOp function, const Target &target,
+                       Kernels kernels, ArrayRef<StepInfo> infos) {
+  return PlanBuilder(function->getParentOfType<ModuleOp>(), target,
+                     std::move(kernels), infos)
       .build(function);
 }

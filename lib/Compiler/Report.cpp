@@ -67,6 +67,8 @@ static void writeStep(json::OStream &out, const Plan &plan, const Step &step,
                       const StepCounts *counts) {
   out.attribute("name", toUtf8(step.name));
   out.attribute("bytes", getBytesMoved(plan, step));
+  if (step.info.estimatedSeconds > 0)
+    writeMilliseconds(out, "estimated_ms", 1e3 * step.info.estimatedSeconds);
   std::visit([&](const auto &action) { writeAction(out, plan, action); },
              step.action);
   if (!std::holds_alternative<KernelLaunch>(step.action))
@@ -80,6 +82,16 @@ static void writeStep(json::OStream &out, const Plan &plan, const Step &step,
   }
   out.attributeArray("buffers",
                      [&] { writeBuffers(out, plan, step, sectors); });
+}
+
+std::optional<double> fusion::getEstimatedSeconds(const Plan &plan) {
+  double total = 0;
+  for (const Step &step : plan.steps) {
+    if (step.info.estimatedSeconds == 0)
+      return std::nullopt;
+    total += step.info.estimatedSeconds;
+  }
+  return total;
 }
 
 std::string fusion::formatReport(const Plan &plan, const RunFacts &facts) {
@@ -100,6 +112,8 @@ std::string fusion::formatReport(const Plan &plan, const RunFacts &facts) {
     writeMilliseconds(out, "nvrtc_ms", statistics.nvrtcMilliseconds);
     if (facts.threads)
       out.attribute("llvm_compilations", statistics.llvmRuns);
+    if (std::optional<double> seconds = getEstimatedSeconds(plan))
+      writeMilliseconds(out, "estimated_ms", 1e3 * *seconds);
     if (facts.medianMs)
       writeMilliseconds(out, "median_ms", *facts.medianMs);
     out.attributeArray("steps", [&] {

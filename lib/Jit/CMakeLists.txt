@@ -1,7 +1,7 @@
 fusion_mlir_library(FusionJit
+  CpuCode.cpp
+  CpuCompiler.cpp
   DiskCache.cpp
-  HostCode.cpp
-  HostCompiler.cpp
   KernelCompiler.cpp
   Nvrtc.cpp
   LINK FusionRuntime Threads::Threads)

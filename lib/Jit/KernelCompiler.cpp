@@ -1,7 +1,7 @@
 #include "fusion/Jit/KernelCompiler.h"
 
+#include "CpuCompiler.h"
 #include "DiskCache.h"
-#include "HostCompiler.h"
 #include "Nvrtc.h"
 
 #include "fusion/Support/Stack.h"
@@ -91,7 +91,7 @@ struct KernelCompiler::State {
   std::mutex mutex;
   std::map<std::string, Pending> memory;
   std::atomic<int> compilations = 0;
-  std::atomic<int> hostCompilations = 0;
+  std::atomic<int> cpuCompilations = 0;
   std::atomic<int64_t> microseconds = 0;
   /// Last, so that it waits for its tasks while what they use still exists.
   llvm::DefaultThreadPool pool;
@@ -111,8 +111,8 @@ Status KernelCompiler::checkNvrtc() {
 
 int KernelCompiler::getCompilationCount() const { return state->compilations; }
 
-int KernelCompiler::getHostCompilationCount() const {
-  return state->hostCompilations;
+int KernelCompiler::getCpuCompilationCount() const {
+  return state->cpuCompilations;
 }
 
 double KernelCompiler::getCompilationMs() const {
@@ -163,10 +163,10 @@ KernelCompiler::compile(const std::vector<KernelSource> &sources,
 }
 
 Result<std::vector<KernelImage>>
-KernelCompiler::compileForHost(const std::vector<KernelSource> &sources,
-                               const HostProcessor &processor) {
-  int compilationsBefore = state->hostCompilations;
-  std::string version = getHostCompilerVersion();
+KernelCompiler::compileForCpu(const std::vector<KernelSource> &sources,
+                              const CpuProcessor &processor) {
+  int compilationsBefore = state->cpuCompilations;
+  std::string version = getCpuCompilerVersion();
   std::vector<KernelImage> images;
   std::vector<State::Pending> outputs;
   for (const KernelSource &source : sources) {
@@ -174,7 +174,7 @@ KernelCompiler::compileForHost(const std::vector<KernelSource> &sources,
         {version, processor.name, processor.features, source.text});
     std::string entry = images.emplace_back().entry = "fusion_" + key;
     outputs.push_back(state->request(
-        key, [=, &count = state->hostCompilations]() -> Result<CacheEntry> {
+        key, [=, &count = state->cpuCompilations]() -> Result<CacheEntry> {
           ++count;
           Result<std::string> object =
               compileToObject(source.text, entry, processor);
@@ -191,7 +191,7 @@ KernelCompiler::compileForHost(const std::vector<KernelSource> &sources,
                        processor.name, output.error().message);
     image.object = output->front();
   }
-  if (state->hostCompilations != compilationsBefore)
+  if (state->cpuCompilations != compilationsBefore)
     state->disk.prune();
   return images;
 }

@@ -61,6 +61,7 @@ template <> constexpr std::tuple fields<StepInfo> = {
     Field{3, &StepInfo::schedule},
     Field{4, &StepInfo::boundaries},
     Field{5, &StepInfo::unfusedBytes},
+    Field{6, &StepInfo::estimatedSeconds},
 };
 template <> constexpr std::tuple fields<CompileStatistics> = {
     Field{1, &CompileStatistics::unfusedBytes},

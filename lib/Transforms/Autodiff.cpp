@@ -1,3 +1,4 @@
+#include "Entries.h"
 #include "Inline.h"
 #include "Rewrite.h"
 #include "Specialize.h"

@@ -2,22 +2,30 @@ fusion_tablegen(../../include/fusion/Transforms/Passes.td
   include/fusion/Transforms/Passes.h.inc -gen-pass-decls -name=Transforms)
 
 fusion_mlir_library(FusionTransforms
+  ArgumentShapes.cpp
+  AttachTarget.cpp
   Autodiff.cpp
+  ComplexToPairs.cpp
   Decompose.cpp
   DotLayout.cpp
-  Fuse.cpp
-  GroupOrder.cpp
+  Entries.cpp
   Inline.cpp
   LegalizeDots.cpp
   LegalizeLinalg.cpp
   MinCut.cpp
-  PackKernels.cpp
-  Partition.cpp
-  PlaceDonations.cpp
+  NormalizePrimitives.cpp
+  RemoveEmptyTensors.cpp
   Rewrite.cpp
   Simplify.cpp
   SinkConcat.cpp
   Specialize.cpp
   SplitVjp.cpp
   SupportedOps.cpp
-  LINK FusionAnalysis FusionAutodiff)
+  Fuser/Fuse.cpp
+  Fuser/GroupOrder.cpp
+  Fuser/InsertCopies.cpp
+  Fuser/Outline.cpp
+  Fuser/PackKernels.cpp
+  Fuser/Partition.cpp
+  Fuser/PlaceDonations.cpp
+  LINK FusionAutodiff FusionSchedule)

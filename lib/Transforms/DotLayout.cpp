@@ -1,5 +1,5 @@
 #include "DotLayout.h"
-#include "fusion/Analysis/Primitives.h"
+#include "fusion/Form/Primitives.h"
 
 using namespace mlir;
 using namespace fusion;

@@ -6,14 +6,13 @@
 #include "DotLayout.h"
 #include "Rewrite.h"
 #include "SupportedOps.h"
-#include "fusion/Analysis/Primitives.h"
-#include "fusion/Analysis/Target.h"
+#include "fusion/Dialect/Attributes.h"
+#include "fusion/Form/Primitives.h"
 #include "fusion/Transforms/Passes.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace fusion {
 #define GEN_PASS_DEF_LEGALIZEDOTSPASS
-#include "fusion/Analysis/Target.h"
 #include "fusion/Transforms/Passes.h.inc"
 } // namespace fusion
 
@@ -303,12 +302,8 @@ struct LegalizeDotsPass : fusion::impl::LegalizeDotsPassBase<LegalizeDotsPass> {
 
   void runOnOperation() override {
     func::FuncOp function = getOperation();
-    Result<Target> target = parseTarget(arch.getValue(), smCount);
-    if (!target) {
-      emitError(function.getLoc(), target.error().message);
-      return signalPassFailure();
-    }
-    if (failed(verifySpecialized(function)))
+    FailureOr<Target> target = resolveTarget(function, arch, smCount);
+    if (failed(target) || failed(verifySpecialized(function)))
       return signalPassFailure();
     for (Operation &op : function.front())
       if (failed(TypeSwitch<Operation *, LogicalResult>(&op)

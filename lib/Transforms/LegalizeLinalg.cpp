@@ -6,7 +6,7 @@
 
 #include "Rewrite.h"
 #include "SupportedOps.h"
-#include "fusion/Analysis/Target.h"
+#include "fusion/Dialect/Attributes.h"
 #include "fusion/Dialect/MatrixBuilder.h"
 #include "fusion/Transforms/Passes.h"
 
@@ -245,12 +245,8 @@ struct LegalizeLinalgPass
 
   void runOnOperation() override {
     func::FuncOp function = getOperation();
-    Result<Target> target = parseTarget(arch.getValue(), smCount);
-    if (!target) {
-      emitError(function.getLoc(), target.error().message);
-      return signalPassFailure();
-    }
-    if (failed(verifySpecialized(function)))
+    FailureOr<Target> target = resolveTarget(function, arch, smCount);
+    if (failed(target) || failed(verifySpecialized(function)))
       return signalPassFailure();
     if (function.getOps<LinearAlgebraOpInterface>().empty())
       return markAllAnalysesPreserved();

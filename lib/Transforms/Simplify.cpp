@@ -110,6 +110,9 @@ struct SimplifyPass : fusion::impl::SimplifyPassBase<SimplifyPass> {
   void runOnOperation() override {
     if (failed(verifySpecialized(getOperation())))
       return signalPassFailure();
+    // A kernel's schedule is for its ops as they are.
+    if (!getOperation().getOps<KernelOp>().empty())
+      return markAllAnalysesPreserved();
     RewritePatternSet patterns(&getContext());
     patterns.add(dropIdentity<BroadcastOp>)
         .add(dropIdentity<ConcatOp>)

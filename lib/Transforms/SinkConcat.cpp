@@ -1,6 +1,6 @@
 #include "SinkConcat.h"
-#include "fusion/Analysis/Primitives.h"
 #include "fusion/Dialect/ExprBuilder.h"
+#include "fusion/Form/Primitives.h"
 #include "mlir/IR/Matchers.h"
 
 using namespace mlir;

@@ -1,8 +1,8 @@
 #include "Specialize.h"
+#include "Entries.h"
 #include "Inline.h"
 #include "SupportedOps.h"
-#include "fusion/Analysis/Donation.h"
-#include "fusion/Dialect/Provenance.h"
+#include "fusion/Schedule/Donation.h"
 #include "fusion/Transforms/Passes.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -13,97 +13,6 @@ namespace fusion {
 
 using namespace mlir;
 using namespace fusion;
-
-SmallVector<func::FuncOp> fusion::getPublicFunctions(ModuleOp module) {
-  return llvm::filter_to_vector(module.getOps<func::FuncOp>(),
-                                [](func::FuncOp f) { return f.isPublic(); });
-}
-
-void fusion::eraseUnreachable(ModuleOp module, ArrayRef<func::FuncOp> roots) {
-  SymbolTable symbols(module);
-  SetVector<Operation *> reached(roots.begin(), roots.end());
-  for (size_t i = 0; i < reached.size(); ++i)
-    if (auto uses = SymbolTable::getSymbolUses(reached[i]))
-      for (const SymbolTable::SymbolUse &use : *uses)
-        if (Operation *used =
-                symbols.lookup(use.getSymbolRef().getRootReference()))
-          reached.insert(used);
-  for (auto function :
-       llvm::make_early_inc_range(module.getOps<func::FuncOp>()))
-    if (!reached.contains(function))
-      function.erase();
-}
-
-FailureOr<func::FuncOp> fusion::findEntry(ModuleOp module, StringRef name) {
-  if (auto named =
-          module.lookupSymbol<func::FuncOp>(name.empty() ? "main" : name))
-    return named;
-  SmallVector<func::FuncOp> candidates = getPublicFunctions(module);
-  if (name.empty() && candidates.size() == 1)
-    return candidates.front();
-
-  InFlightDiagnostic error = emitError(module.getLoc());
-  if (name.empty())
-    error << "found no @main and " << candidates.size()
-          << " public functions, but needs one entry";
-  else
-    error << "found no function @" << name;
-  if (!candidates.empty())
-    error << "; name one of ";
-  llvm::interleaveComma(candidates, error,
-                        [&](func::FuncOp f) { error << "@" << f.getName(); });
-  return error;
-}
-
-/// Starts an error about `argument`, at its location.
-static InFlightDiagnostic emitArgumentError(BlockArgument argument) {
-  InFlightDiagnostic error = emitError(argument.getLoc());
-  error << "argument " << argument.getArgNumber();
-  if (StringRef name = getValueName(argument); !name.empty())
-    error << " (%" << name << ")";
-  error << " is " << argument.getType() << ", but ";
-  return error;
-}
-
-static std::optional<Shape> parseShape(StringRef text) {
-  SmallVector<StringRef> sizes;
-  text.split(sizes, 'x');
-  Shape shape;
-  for (StringRef size : sizes)
-    if (size.getAsInteger(10, shape.emplace_back()) || shape.back() < 0)
-      return std::nullopt;
-  return shape;
-}
-
-FailureOr<SmallVector<Shape>>
-fusion::resolveArgumentShapes(func::FuncOp function,
-                              ArrayRef<std::string> given) {
-  if (failed(verifySupported(function)))
-    return failure();
-  SmallVector<Shape> shapes;
-  size_t used = 0;
-  for (BlockArgument argument : function.getArguments()) {
-    if (typeOf(argument).hasStaticShape()) {
-      shapes.emplace_back(shapeOf(argument));
-      continue;
-    }
-    if (used == given.size())
-      return emitArgumentError(argument)
-             << "no shape was given for it; each argument with a '?' needs "
-                "one, as in --shape=8x768";
-    std::optional<Shape> shape = parseShape(given[used++]);
-    if (!shape)
-      return emitArgumentError(argument)
-             << "was given '" << given[used - 1]
-             << "', which is not a shape such as 8x768";
-    shapes.push_back(*shape);
-  }
-  if (used < given.size())
-    return function.emitError()
-           << given.size() << " shapes were given, but @" << function.getName()
-           << " has " << used << " arguments with a '?'";
-  return shapes;
-}
 
 /// Where a reshape's `?` sizes cannot be inferred from the element count, they
 /// take the operand's, in order. `declared` is the operand's type as written.

@@ -11,12 +11,6 @@ namespace fusion {
 llvm::FailureOr<mlir::OwningOpRef<mlir::func::FuncOp>>
 cloneSpecialized(mlir::func::FuncOp function, mlir::ValueRange arguments);
 
-llvm::SmallVector<mlir::func::FuncOp> getPublicFunctions(mlir::ModuleOp module);
-
-/// Erases the functions that none of `roots` reaches.
-void eraseUnreachable(mlir::ModuleOp module,
-                      llvm::ArrayRef<mlir::func::FuncOp> roots);
-
 } // namespace fusion
 
 #endif // FUSION_LIB_TRANSFORMS_SPECIALIZE_H

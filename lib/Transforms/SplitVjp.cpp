@@ -24,8 +24,8 @@ static bool isCheap(OpResult result) {
   if (op->hasTrait<OpTrait::Elementwise>() || isa<arith::ConstantOp>(op))
     return true;
   return isa<FusionDialect>(op->getDialect()) &&
-         !isa<DotOp, Fp8DotOp, LinearAlgebraOpInterface, MatmulOp, ReduceOp,
-              ScaledDotOp>(op) &&
+         !isa<DotOp, Fp8DotOp, LibraryCallOpInterface, LinearAlgebraOpInterface,
+              ReduceOp, ScaledDotOp>(op) &&
          shapeOf(result) == shapeOf(op->getResult(0));
 }
 

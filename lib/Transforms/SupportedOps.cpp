@@ -1,5 +1,6 @@
 #include "SupportedOps.h"
 #include "fusion/Autodiff/Pullback.h"
+#include "fusion/Dialect/Provenance.h"
 #include "fusion/Dialect/RuntimeTypes.h"
 
 using namespace mlir;
@@ -155,4 +156,13 @@ LogicalResult fusion::verifySpecialized(func::FuncOp function) {
       return failure();
   }
   return success();
+}
+
+InFlightDiagnostic fusion::emitArgumentError(BlockArgument argument) {
+  InFlightDiagnostic error = emitError(argument.getLoc());
+  error << "argument " << argument.getArgNumber();
+  if (StringRef name = getValueName(argument); !name.empty())
+    error << " (%" << name << ")";
+  error << " is " << argument.getType() << ", but ";
+  return error;
 }

@@ -13,6 +13,9 @@ llvm::LogicalResult verifySpecialized(mlir::func::FuncOp function);
 /// Checks that `value` has a static shape within the limits.
 llvm::LogicalResult verifyStaticShape(mlir::Value value);
 
+/// Starts an error about `argument`, at its location, that ends in "but ".
+mlir::InFlightDiagnostic emitArgumentError(mlir::BlockArgument argument);
+
 } // namespace fusion
 
 #endif // FUSION_LIB_TRANSFORMS_SUPPORTEDOPS_H

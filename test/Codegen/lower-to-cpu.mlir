@@ -1,13 +1,10 @@
-// RUN: fusion-opt %s --fusion-compile=arch=avx512 --fusion-lower-to-cpu=arch=avx512 -o %t.mlir
+// RUN: fusion-opt %s --fusion-compile=arch=avx512 --fusion-lower-to-cpu -o %t.mlir
 // RUN: fusion-opt %t.mlir | FileCheck %s
-// RUN: fusion-opt %t.mlir --fusion-expand-for-cpu=arch=avx512 | fusion-opt \
+// RUN: fusion-opt %t.mlir --fusion-expand-for-cpu | fusion-opt \
 // RUN:   | FileCheck %s --check-prefix=EXPANDED
-// RUN: not fusion-opt %s --fusion-compile=sms=1 --fusion-lower-to-cpu 2>&1 \
-// RUN:   | FileCheck %s --check-prefix=MISMATCH
-// RUN: not fusion-opt %s --fusion-lower-to-cpu=arch=sm_90 2>&1 | FileCheck %s --check-prefix=GPU
+// RUN: not fusion-opt %s --fusion-compile --fusion-lower-to-cpu 2>&1 | FileCheck %s --check-prefix=GPU
 
-// MISMATCH: error: 'fusion.kernel' op has no schedule: it was fused for another target
-// GPU: error: unknown CPU architecture 'sm_90'; needs native, avx512 or avx2
+// GPU: error: @main is compiled for a GPU; run --fusion-lower-to-gpu
 
 !x = tensor<8192x1024xbf16>
 

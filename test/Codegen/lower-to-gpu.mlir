@@ -1,7 +1,9 @@
 // RUN: fusion-opt %s --fusion-compile --fusion-lower-to-gpu | fusion-opt | FileCheck %s
-// RUN: not fusion-opt %s --fusion-compile=sms=1 --fusion-lower-to-gpu 2>&1 | FileCheck %s --check-prefix=MISMATCH
+// RUN: not fusion-opt %s --fusion-compile=sms=1 --fusion-lower-to-gpu=sms=2 2>&1 | FileCheck %s --check-prefix=SMS
+// RUN: not fusion-opt %s --fusion-compile --fusion-lower-to-gpu=arch=sm_80 2>&1 | FileCheck %s --check-prefix=ARCH
 
-// MISMATCH: error: 'fusion.kernel' op has no schedule: it was fused for another target
+// SMS: error: this program's fusion.target has 1 multiprocessors, so it cannot be compiled for 2
+// ARCH: error: this program's fusion.target is sm_90, so it cannot be compiled for sm_80
 
 !x = tensor<4096x1024xbf16>
 

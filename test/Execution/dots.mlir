@@ -13,6 +13,7 @@
 // LINEAR: total 0 kernels, 1 library call
 // REPORT:      "name": "{{cublasLtMatmul|dnnl_matmul}}",
 // REPORT-NEXT: "bytes": 148,
+// REPORT-NEXT: "estimated_ms":
 // REPORT-NEXT: "kind": "library"
 // REPORT-NOT:  "kind"
 func.func @linear(%x: !x, %w: !x, %bias: !row) -> !x {

@@ -67,7 +67,7 @@ func.func @recomputes(%x: tensor<4096x1024xbf16>) -> !x {
 // Three sines for each of 4096 copies would take longer than the kernel's bytes.
 // CHECK-LABEL: func.func @caps_recomputation
 // CHECK: fusion.kernel "sin" -> tensor<1024xf32>
-// CHECK: in recomputation
+// CHECK: as long, recomputing values
 // CHECK: fusion.kernel "mulf"
 func.func @caps_recomputation(%x: !x, %w: !column) -> !x {
   %0 = math.sin %w : !column
@@ -92,7 +92,7 @@ func.func @transposed_copy_joins(%x: !x, %scale: tensor<f32>)
 // One of 32 rows of 4096 bytes does not, so a second kernel reads the FP8 copy.
 // CHECK-LABEL: func.func @transposed_copy_follows
 // CHECK: %[[Q:.*]] = fusion.kernel "rms_norm_quantize"
-// CHECK: not merged with transpose at fuse.mlir:{{[0-9]+}}: together they would cost {{.*}} in memory traffic
+// CHECK: not merged with transpose at fuse.mlir:{{[0-9]+}}: together they would take {{.*}} moving more bytes
 // CHECK: fusion.kernel "transpose"
 // CHECK-NEXT: fusion.transpose %[[Q]]
 func.func @transposed_copy_follows(%x: tensor<1024x4096xf32>, %scale: tensor<f32>)

@@ -5,8 +5,8 @@
 #include "../Tools.h"
 
 #include "fusion/Compiler/Pipeline.h"
-#include "fusion/Compiler/Rehearsal.h"
 #include "fusion/Compiler/Source.h"
+#include "fusion/Compiler/TrialRead.h"
 #include "fusion/Support/Files.h"
 #include "mlir/Dialect/Func/Extensions/InlinerExtension.h"
 #include "mlir/Parser/Parser.h"
@@ -35,7 +35,7 @@ static fusion::Status rehearse(llvm::MemoryBufferRef source,
       module->print(out);
     return success();
   };
-  return fusion::rehearseReading(source, [&] {
+  return fusion::tryReadingInChild(source, [&] {
     (void)splitAndProcessBuffer(llvm::MemoryBuffer::getMemBuffer(source),
                                 readPart, llvm::nulls(),
                                 config.inputSplitMarker());

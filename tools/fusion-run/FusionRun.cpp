@@ -7,10 +7,11 @@
 #include "Summary.h"
 
 #include "fusion/Compiler/Compiler.h"
-#include "fusion/Compiler/Rehearsal.h"
 #include "fusion/Compiler/Report.h"
 #include "fusion/Compiler/Source.h"
-#include "fusion/Jit/HostCode.h"
+#include "fusion/Compiler/TrialRead.h"
+#include "fusion/Dialect/Attributes.h"
+#include "fusion/Jit/CpuCode.h"
 #include "fusion/Jit/KernelCompiler.h"
 #include "fusion/Runtime/HostCalls.h"
 #include "fusion/Support/Files.h"
@@ -62,8 +63,8 @@ private:
 };
 } // namespace
 
-Status Run::place(const Package *package) {
-  Result<Placement> chosen = choosePlacement(options, console, package);
+Status Run::place(const Options &wishes, const Package *package) {
+  Result<Placement> chosen = choosePlacement(wishes, console, package);
   FUSION_TRY(chosen);
   placement = *chosen;
   facts.device = toString(placement.kind);
@@ -186,7 +187,7 @@ Status Run::finishStep(size_t index) {
 
 Result<std::vector<Tensor>>
 Run::runOnDevice(std::span<const Tensor> arguments) {
-  FUSION_TRY(linkHostCode(plan));
+  FUSION_TRY(linkCpuCode(plan));
   Result<ExecutablePtr> loaded = placement.device->load(plan);
   FUSION_TRY(loaded);
   const Executable &executable = **loaded;
@@ -268,9 +269,10 @@ Status Run::execute(const Inputs &inputs) {
 }
 
 Result<Inputs> Run::loadProgram(const llvm::MemoryBuffer &file) {
-  FUSION_TRY(place());
-  Result<Program> parsed = parseRehearsed(file, options.entry);
+  Result<Program> parsed = parseAfterTrial(file, options.entry);
   FUSION_TRY(parsed);
+  std::optional<Target> own = findTarget(parsed->getEntry());
+  FUSION_TRY(place(own ? adoptTarget(options, *own) : options));
   return Inputs::bind(program.emplace(std::move(*parsed)), options);
 }
 
@@ -279,7 +281,7 @@ Result<Inputs> Run::loadPackage(std::string_view bytes) {
   if (!package)
     return makeError("{}: {}", options.program, package.error().message);
   FUSION_TRY(options.checkSuitsPackage());
-  FUSION_TRY(place(&*package));
+  FUSION_TRY(place(options, &*package));
   Result<const Plan *> selected = placement.selectPlan(*package);
   FUSION_TRY(selected);
   plan = **selected;

@@ -3,8 +3,8 @@
 #ifndef FUSION_TOOLS_FUSION_RUN_OPTIONS_H
 #define FUSION_TOOLS_FUSION_RUN_OPTIONS_H
 
-#include "fusion/Analysis/Target.h"
 #include "fusion/Runtime/Device.h"
+#include "fusion/Target/Target.h"
 
 #include <optional>
 #include <string>

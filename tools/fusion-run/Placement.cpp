@@ -1,7 +1,7 @@
 #include "Placement.h"
 
 #include "fusion/Compiler/Compiler.h"
-#include "fusion/Jit/HostCode.h"
+#include "fusion/Jit/CpuCode.h"
 #include "fusion/Support/Memory.h"
 
 using namespace fusion;
@@ -41,9 +41,9 @@ Result<const Plan *> Placement::selectPlan(const Package &package) const {
 
 static Result<Placement> placeOnCpu(const Options &options,
                                     const Package *package) {
-  Result<Target> target = options.target.value_or(CpuTarget::getHost());
+  Result<Target> target = options.target.value_or(CpuTarget::getNative());
   if (package && !options.target) {
-    Result<const Plan *> best = selectHostPlan(*package);
+    Result<const Plan *> best = selectCpuPlan(*package);
     FUSION_TRY(best);
     target = parseTarget((*best)->cpuArchitecture);
     FUSION_TRY(target);
@@ -91,6 +91,19 @@ static Result<Placement> placeOnSimulator(const Options &options,
   return Placement{DeviceKind::Simulator, target, *simulator};
 }
 
+Options run::adoptTarget(Options options, const Target &target) {
+  const auto *gpu = std::get_if<GpuTarget>(&target);
+  if (!gpu && !options.target && options.device == DeviceKind::Auto)
+    options.device = DeviceKind::Cpu;
+  if ((options.device == DeviceKind::Cpu) != !gpu)
+    return options;
+  if (!options.target)
+    options.target = target;
+  if (gpu && !options.smCount)
+    options.smCount = gpu->smCount;
+  return options;
+}
+
 Result<Placement> run::choosePlacement(const Options &options, Console &console,
                                        const Package *package) {
   if (options.device == DeviceKind::Reference)
@@ -114,7 +127,7 @@ Result<Placement> run::choosePlacement(const Options &options, Console &console,
   if (options.device == DeviceKind::Cuda)
     return makeError("{}; --device=sim runs the same kernels without one",
                      onGpu.error().message);
-  bool simulates = needsGpu || (package && !selectHostPlan(*package));
+  bool simulates = needsGpu || (package && !selectCpuPlan(*package));
   if (isGpuPresent())
     console.warn(fmt::format("{}, so this runs on the {}",
                              onGpu.error().message,

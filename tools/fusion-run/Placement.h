@@ -24,6 +24,10 @@ struct Placement {
   Result<const Plan *> selectPlan(const Package &package) const;
 };
 
+/// `options` as if they named the target that a program has been compiled for,
+/// unless they name another.
+Options adoptTarget(Options options, const Target &target);
+
 /// Where no flag says otherwise, a package runs on a real GPU, or else on the
 /// CPU, as far as it has code for them. Failing both, its first GPU is
 /// simulated.

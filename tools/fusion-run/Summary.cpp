@@ -1,5 +1,6 @@
 #include "Summary.h"
 
+#include "fusion/Compiler/Report.h"
 #include "fusion/Support/Memory.h"
 
 #include <cmath>
@@ -109,6 +110,13 @@ static std::string describeLaunch(const Plan &plan, const LibraryCall &call) {
                      formatBytes(plan.buffers[call.scratch].bytes));
 }
 
+static std::string formatEstimate(double seconds) {
+  return (seconds < 999e-6  ? fmt::format("{:.3g} us", seconds * 1e6)
+          : seconds < 0.999 ? fmt::format("{:.3g} ms", seconds * 1e3)
+                            : fmt::format("{:.1f} s", seconds)) +
+         " (an estimate)";
+}
+
 std::string run::explainSteps(const Plan &plan) {
   std::string text;
   auto addField = [&](std::string_view label, const Row &lines) {
@@ -124,9 +132,13 @@ std::string run::explainSteps(const Plan &plan) {
       return describeLaunch(plan, action);
     };
     addField("launch", {std::visit(describe, step.action)});
-    addField("ends", info.boundaries.empty() ? Row{"at the program's results"}
-                                             : info.boundaries);
+    addField("ends", info.boundaries);
+    if (info.estimatedSeconds > 0)
+      addField("time", {formatEstimate(info.estimatedSeconds)});
   }
+  if (std::optional<double> seconds = getEstimatedSeconds(plan))
+    text += fmt::format("\ntime in all: {}{}\n", formatEstimate(*seconds),
+                        plan.architecture == 0 ? ", on one core" : "");
   return text;
 }
 

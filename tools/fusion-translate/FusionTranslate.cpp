@@ -3,8 +3,9 @@
 
 #include "fusion/Compiler/Compiler.h"
 #include "fusion/Compiler/Pipeline.h"
-#include "fusion/Compiler/Rehearsal.h"
 #include "fusion/Compiler/Source.h"
+#include "fusion/Compiler/TrialRead.h"
+#include "fusion/Dialect/Attributes.h"
 #include "fusion/Jit/KernelCompiler.h"
 #include "fusion/Support/Files.h"
 #include "llvm/ADT/StringExtras.h"
@@ -16,7 +17,7 @@ using namespace fusion;
 namespace cl = llvm::cl;
 
 namespace {
-enum class Format { Cuda, Ptx, Cubin, Dot, Package };
+enum class Format { Cuda, Ptx, Cubin, Dot, DotSteps, Package };
 
 struct Options {
   cl::OptionCategory category{"fusion-translate options"};
@@ -24,15 +25,19 @@ struct Options {
                              cl::init("-"), cl::cat(category)};
   cl::opt<Format> format{
       "emit", cl::desc("What to write"), cl::Required, cl::cat(category),
-      cl::values(clEnumValN(Format::Cuda, "cuda", "CUDA C++ with all kernels"),
-                 clEnumValN(Format::Ptx, "ptx", "Its PTX"),
-                 clEnumValN(Format::Cubin, "cubin", "Its machine code"),
-                 clEnumValN(Format::Dot, "dot", "A Graphviz picture"),
-                 clEnumValN(Format::Package, "package",
-                            "The whole program, ready to run"))};
+      cl::values(
+          clEnumValN(Format::Cuda, "cuda", "CUDA C++ with all kernels"),
+          clEnumValN(Format::Ptx, "ptx", "Its PTX"),
+          clEnumValN(Format::Cubin, "cubin", "Its machine code"),
+          clEnumValN(Format::Dot, "dot", "A Graphviz picture of all ops"),
+          clEnumValN(Format::DotSteps, "dot-steps",
+                     "One of the steps and their buffers alone"),
+          clEnumValN(Format::Package, "package",
+                     "The whole program, ready to run"))};
   cl::list<std::string> architectures{
       "arch", cl::cat(category),
-      cl::desc("The GPU architecture (default: sm_90). A package may have "
+      cl::desc("The GPU architecture (default: the program's, or sm_90). A "
+               "package may have "
                "several, and native, avx512 or avx2 for a CPU")};
   cl::opt<int> smCount{
       "sms", cl::cat(category),
@@ -51,11 +56,13 @@ struct Options {
 
 /// Only a package takes several, or a CPU. Otherwise, as with other flags, the
 /// last holds.
-static Result<std::vector<Target>> parseTargets(const Options &options) {
+static Result<std::vector<Target>> parseTargets(const Options &options,
+                                                const Program &program) {
   std::vector<std::string> lists(options.architectures.begin(),
                                  options.architectures.end());
   if (lists.empty())
-    lists = {"sm_90"};
+    lists = {getArchitectureName(
+        findTarget(program.getEntry()).value_or(GpuTarget()))};
   if (options.format != Format::Package) {
     Result<GpuTarget> target = parseGpuTarget(lists.back(), options.smCount);
     FUSION_TRY(target);
@@ -74,12 +81,12 @@ static Result<std::vector<Target>> parseTargets(const Options &options) {
 }
 
 static Result<std::string> translate(const Options &options) {
-  Result<std::vector<Target>> targets = parseTargets(options);
-  FUSION_TRY(targets);
   auto file = readSourceFile(options.input);
   FUSION_TRY(file);
-  Result<Program> program = parseRehearsed(**file, options.entry);
+  Result<Program> program = parseAfterTrial(**file, options.entry);
   FUSION_TRY(program);
+  Result<std::vector<Target>> targets = parseTargets(options, *program);
+  FUSION_TRY(targets);
   auto shapes =
       resolveShapes(*program, {options.shapes.begin(), options.shapes.end()});
   FUSION_TRY(shapes);
@@ -92,10 +99,12 @@ static Result<std::string> translate(const Options &options) {
     return writePackage(*package);
   }
   auto target = std::get<GpuTarget>(targets->front());
-  if (options.format == Format::Dot) {
+  if (options.format == Format::Dot || options.format == Format::DotSteps) {
     auto fused = fuse(*program, target);
     FUSION_TRY(fused);
-    return translateToGraphviz(*(*fused)->getOps<mlir::func::FuncOp>().begin());
+    auto function = *(*fused)->getOps<mlir::func::FuncOp>().begin();
+    return options.format == Format::Dot ? translateToGraphviz(function)
+                                         : translateStepsToGraphviz(function);
   }
   Result<std::string> cuda = emitCuda(*program, target);
   if (!cuda || options.format == Format::Cuda)

@@ -13,6 +13,9 @@ constexpr llvm::StringLiteral entryAttrName = "fusion.entry";
 /// On a `gpu.func` whose `index` values need 64 bits rather than 32.
 constexpr llvm::StringLiteral wideIndicesAttrName = "fusion.wide_indices";
 
+/// On a `gpu.func` that is too long to inline its costly functions.
+constexpr llvm::StringLiteral callsFunctionsAttrName = "fusion.calls_functions";
+
 /// On a `gpu.func`: the bytes of dynamic shared memory that a launch must give.
 constexpr llvm::StringLiteral dynamicSharedAttrName = "fusion.dynamic_shared";
 

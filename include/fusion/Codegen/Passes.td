@@ -1,15 +1,14 @@
 #ifndef FUSION_CODEGEN_PASSES
 #define FUSION_CODEGEN_PASSES
 
-include "fusion/Analysis/GpuTarget.td"
+include "fusion/Target/Options.td"
 
 def LowerToGpuPass : Pass<"fusion-lower-to-gpu", "::mlir::ModuleOp"> {
-  let summary = "Schedule kernels, and build their loops in a gpu.module";
+  let summary = "Build the kernels' loops in a gpu.module";
   let description = [{
-    Each `fusion.kernel` becomes a `fusion.launch` of a `gpu.func`. The target
-    must be the one that the kernels were fused for.
+    Each `fusion.kernel` becomes a `fusion.launch` of a `gpu.func`.
   }];
-  let options = Fusion_GpuTargetOptions;
+  let options = Fusion_TargetOptions;
   let dependentDialects = [
     "::fusion::FusionDialect", "::mlir::gpu::GPUDialect",
     "::mlir::memref::MemRefDialect", "::mlir::scf::SCFDialect",
@@ -17,20 +16,14 @@ def LowerToGpuPass : Pass<"fusion-lower-to-gpu", "::mlir::ModuleOp"> {
   ];
 }
 
-defvar Fusion_CpuTargetOptions = [
-  Option<"arch", "arch", "std::string", [{"native"}],
-         "The CPU architecture: native, avx512 or avx2">
-];
-
 def LowerToCpuPass : Pass<"fusion-lower-to-cpu", "::mlir::ModuleOp"> {
-  let summary = "Schedule kernels for a CPU, and build their vector loops";
+  let summary = "Build the kernels' vector loops for a CPU";
   let description = [{
     Each part of a `fusion.kernel` becomes a `fusion.launch` of a `func.func` in
     the module `@kernels`. The launch's scalars are the number of rows, the row
-    slots of a block, and a range of blocks, which threads may divide. The
-    target must be the one that the kernels were fused for.
+    slots of a block, and a range of blocks, which threads may divide.
   }];
-  let options = Fusion_CpuTargetOptions;
+  let options = Fusion_TargetOptions;
   let dependentDialects = [
     "::fusion::FusionDialect", "::mlir::memref::MemRefDialect",
     "::mlir::scf::SCFDialect", "::mlir::vector::VectorDialect"
@@ -45,7 +38,7 @@ def ExpandForCpuPass : Pass<"fusion-expand-for-cpu", "::mlir::ModuleOp"> {
     and no op of the fusion dialect is left. It changes the functions that
     `--fusion-lower-to-cpu` built.
   }];
-  let options = Fusion_CpuTargetOptions;
+  let options = Fusion_TargetOptions;
   let dependentDialects = [
     "::mlir::arith::ArithDialect", "::mlir::math::MathDialect",
     "::mlir::memref::MemRefDialect", "::mlir::scf::SCFDialect",

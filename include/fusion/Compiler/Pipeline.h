@@ -3,8 +3,8 @@
 #ifndef FUSION_COMPILER_PIPELINE_H
 #define FUSION_COMPILER_PIPELINE_H
 
-#include "fusion/Analysis/Target.h"
 #include "fusion/Compiler/Program.h"
+#include "fusion/Target/Target.h"
 
 namespace fusion {
 
@@ -12,25 +12,27 @@ namespace fusion {
 enum class Grouping { Fused, Unfused };
 
 /// A module that holds only a copy of `program`'s entry, which must be
-/// specialized, fused into kernels.
+/// specialized, fused into kernels. If the program has a `fusion.target`, that
+/// must have `target`'s architecture.
 Result<mlir::OwningOpRef<mlir::ModuleOp>>
 fuse(const Program &program, const Target &target,
      Grouping grouping = Grouping::Fused);
 
 /// Adds, beside the fused `function`, the kernels that its library calls need
 /// if the library turns them down.
-Status addFallbacks(const Program &program, mlir::func::FuncOp function,
-                    GpuTarget target);
+Status addFallbacks(const Program &program, mlir::func::FuncOp function);
 
 /// Lowers the kernels of `module`, which `fuse` made from `program`.
-Status lowerToGpu(const Program &program, mlir::ModuleOp module,
-                  GpuTarget target);
+Status lowerToGpu(const Program &program, mlir::ModuleOp module);
 
 /// All kernels of `program`, which must be specialized, for people to read.
 Result<std::string> emitCuda(const Program &program, GpuTarget target);
 
 /// A Graphviz picture of a fused function, with each kernel as a cluster.
 std::string translateToGraphviz(mlir::func::FuncOp function);
+
+/// The same with only its steps, and the buffers between them.
+std::string translateStepsToGraphviz(mlir::func::FuncOp function);
 
 } // namespace fusion
 

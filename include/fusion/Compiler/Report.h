@@ -25,6 +25,9 @@ struct RunFacts {
 /// As JSON.
 std::string formatReport(const Plan &plan, const RunFacts &facts);
 
+/// The sum of the steps' estimates, if each has one.
+std::optional<double> getEstimatedSeconds(const Plan &plan);
+
 } // namespace fusion
 
 #endif // FUSION_COMPILER_REPORT_H

@@ -4,7 +4,9 @@
 #define FUSION_DIALECT_OPS_H
 
 #include "fusion/Dialect/DotAxes.h"
+#include "fusion/Dialect/IndexExpr.h"
 #include "fusion/Dialect/Shapes.h"
+#include "fusion/Runtime/Problems.h"
 #include "mlir/Bytecode/BytecodeOpInterface.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"

@@ -23,7 +23,7 @@ struct KernelSource {
 };
 
 /// A CPU, as LLVM spells it.
-struct HostProcessor {
+struct CpuProcessor {
   std::string name;
   std::string features;
 };
@@ -64,15 +64,15 @@ public:
   /// The same for a CPU. Each text is a module that `--fusion-expand-for-cpu`
   /// has left with one kernel, and its image gets an entry of its own.
   Result<std::vector<KernelImage>>
-  compileForHost(const std::vector<KernelSource> &sources,
-                 const HostProcessor &processor);
+  compileForCpu(const std::vector<KernelSource> &sources,
+                const CpuProcessor &processor);
 
   /// How many times NVRTC has run.
   int getCompilationCount() const;
   /// The time that those runs took, summed over the threads.
   double getCompilationMs() const;
   /// How many times LLVM has run.
-  int getHostCompilationCount() const;
+  int getCpuCompilationCount() const;
 
 private:
   struct State;

@@ -77,6 +77,8 @@ struct StepInfo {
   std::vector<std::string> boundaries;
   /// What its ops would read and write with a kernel for each.
   uint64_t unfusedBytes = 0;
+  /// By the compiler's model of the target, or 0 if it has none for this step.
+  double estimatedSeconds = 0;
 };
 
 /// One thing that is put on the stream.
@@ -101,7 +103,7 @@ struct CompileStatistics {
 
 /// A CPU's kernels, linked into this process. The compiler does that, so that
 /// the runtime needs no LLVM.
-struct HostCode {
+struct CpuCode {
   /// Runs blocks `first` to `end - 1`. `parameters` are the launch's others.
   using Kernel = void (*)(void *const *parameters, int64_t first, int64_t end);
   std::vector<Kernel> kernels;
@@ -133,7 +135,7 @@ struct Plan {
   std::vector<KernelImage> kernels;
   std::vector<Step> steps;
   uint64_t workspaceBytes = 0;
-  HostCode hostCode;
+  CpuCode cpuCode;
   /// Absent in a package of version 1.
   std::optional<CompileStatistics> statistics;
 };

@@ -3,10 +3,11 @@
 #ifndef FUSION_RUNTIME_PROBLEMS_H
 #define FUSION_RUNTIME_PROBLEMS_H
 
-#include "fusion/Support/Tensor.h"
+#include "fusion/Support/ElementType.h"
 
 #include <compare>
 #include <variant>
+#include <vector>
 
 namespace fusion {
 

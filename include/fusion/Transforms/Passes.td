@@ -1,7 +1,7 @@
 #ifndef FUSION_TRANSFORMS_PASSES
 #define FUSION_TRANSFORMS_PASSES
 
-include "fusion/Analysis/GpuTarget.td"
+include "fusion/Target/Options.td"
 
 def SpecializePass : Pass<"fusion-specialize", "::mlir::ModuleOp"> {
   let summary = "Inline all calls and give every tensor a static shape";
@@ -43,6 +43,16 @@ def SplitVjpPass : Pass<"fusion-split-vjp", "::mlir::ModuleOp"> {
   let dependentDialects = ["::fusion::FusionDialect"];
 }
 
+def AttachTargetPass : Pass<"fusion-attach-target", "::mlir::ModuleOp"> {
+  let summary = "Record the device to compile for as the module's fusion.target";
+  let description = [{
+    By default that is sm_90. Later passes read it, and refuse options that
+    contradict it.
+  }];
+  let options = Fusion_TargetOptions;
+  let dependentDialects = ["::fusion::FusionDialect"];
+}
+
 def DecomposePass : Pass<"fusion-decompose", "::mlir::func::FuncOp"> {
   let summary = "Rewrite a function in the primitives that kernels hold";
   let description = [{
@@ -69,7 +79,7 @@ def LegalizeDotsPass : Pass<"fusion-legalize-dots", "::mlir::func::FuncOp"> {
     it become layouts where they can, and a bias or addend joins the call. What
     the library cannot read as it lies is transposed, padded or widened.
   }];
-  let options = Fusion_GpuTargetOptions;
+  let options = Fusion_TargetOptions;
   let dependentDialects = ["::fusion::FusionDialect"];
 }
 
@@ -80,16 +90,17 @@ def LegalizeLinalgPass : Pass<"fusion-legalize-linalg", "::mlir::func::FuncOp"> 
     masks, the test for values that are not finite, and NaN fills become
     primitives around it. On a GPU, small matrices go to Jacobi routines.
   }];
-  let options = Fusion_GpuTargetOptions;
+  let options = Fusion_TargetOptions;
   let dependentDialects = ["::fusion::FusionDialect"];
 }
 
 def FusePass : Pass<"fusion-fuse", "::mlir::func::FuncOp"> {
-  let summary = "Group primitives into kernels";
+  let summary = "Group primitives into kernels, and schedule them";
   let description = [{
-    Minimizes the bytes that pass through device memory, then the launches.
+    Minimizes the estimated time, and gives each kernel its schedule. Kernels
+    that are there already stay, and their schedules are verified.
   }];
-  let options = Fusion_GpuTargetOptions # [
+  let options = Fusion_TargetOptions # [
     Option<"unfused", "unfused", "bool", "false",
            "Give each primitive that is not a view a kernel of its own">
   ];

@@ -2,7 +2,7 @@
 #define FUSION_LIB_CODEGEN_CPU_ACCUMULATOR_H
 
 #include "Lanes.h"
-#include "fusion/Analysis/Primitives.h"
+#include "fusion/Form/Primitives.h"
 
 namespace fusion::cpu {
 

@@ -3,6 +3,7 @@
 
 #include "Expansions.h"
 #include "fusion/Codegen/Passes.h"
+#include "fusion/Dialect/Attributes.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
@@ -102,9 +103,13 @@ struct ExpandForCpuPass : fusion::impl::ExpandForCpuPassBase<ExpandForCpuPass> {
   using Base::Base;
 
   void runOnOperation() override {
-    Result<CpuTarget> target = parseCpuTarget(arch.getValue());
-    if (!target) {
-      emitError(getOperation().getLoc(), target.error().message);
+    FailureOr<Target> target =
+        resolveTarget(getOperation(), arch, smCount, "native");
+    if (failed(target))
+      return signalPassFailure();
+    const auto *cpu = std::get_if<CpuTarget>(&*target);
+    if (!cpu) {
+      emitError(getOperation().getLoc(), "this program is compiled for a GPU");
       return signalPassFailure();
     }
     SmallVector<func::FuncOp> kernels;
@@ -113,7 +118,7 @@ struct ExpandForCpuPass : fusion::impl::ExpandForCpuPassBase<ExpandForCpuPass> {
         kernels.push_back(function);
     });
     for (func::FuncOp kernel : kernels)
-      expandAll(kernel, *target);
+      expandAll(kernel, *cpu);
   }
 };
 } // namespace

@@ -4,7 +4,7 @@
 #define FUSION_LIB_CODEGEN_CPU_EXPANSIONS_H
 
 #include "Lanes.h"
-#include "fusion/Analysis/Target.h"
+#include "fusion/Target/Target.h"
 
 namespace fusion::cpu {
 

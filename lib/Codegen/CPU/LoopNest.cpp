@@ -30,9 +30,9 @@ private:
   void buildBlock(Value block);
   void buildTile(SlotRange rows);
   void buildRow(Evaluator &row);
-  void buildRowValues(Evaluator &row, int pass);
-  void buildPass(Evaluator &row, int pass);
-  void buildElement(Evaluator &element, int pass, Sums &sums);
+  void buildRowWork(Evaluator &row, const RowWork &work);
+  void buildPass(Evaluator &row, const RowPass &pass);
+  void buildElement(Evaluator &element, const RowPass &pass, Sums &sums);
   void prefetch(const Evaluator &element, int pass);
   void storePartials(Value block, Value rowBlock);
 
@@ -132,9 +132,9 @@ Value LoopNest::getPlaceInBlock(const Evaluator &element) {
 /// while the passes that find their own row in the cache compute.
 void LoopNest::prefetch(const Evaluator &element, int pass) {
   Value column = e.add(element.column.slot, e.index(pass * s.blockColumns));
-  column = e.divide(column, form.passes);
+  column = e.divide(column, form.passes.size());
   for (auto [id, node] : llvm::enumerate(form.nodes)) {
-    if (!node.isStreamed || !node.guards.empty())
+    if (!node.isPerElement || !node.guards.empty())
       continue;
     LanePattern pattern =
         form.getLanePattern(node.index, s.lanes).ignoringAlignment(s.lanes);
@@ -155,38 +155,37 @@ void LoopNest::prefetch(const Evaluator &element, int pass) {
 }
 
 /// Stores and accumulates all that can be computed in `pass`.
-void LoopNest::buildElement(Evaluator &element, int pass, Sums &sums) {
-  if (s.streams)
-    prefetch(element, pass);
+void LoopNest::buildElement(Evaluator &element, const RowPass &pass,
+                            Sums &sums) {
+  int index = &pass - form.passes.data();
+  if (s.bypassesCache)
+    prefetch(element, index);
   Value place = getPlaceInBlock(element);
   Value rowInTile = e.make<arith::SubIOp>(element.row.slot, firstTileRow);
-  auto getPass = [&](NodeId id) {
-    return std::countr_zero(form.nodes[id].computedIn);
-  };
-  for (const auto &[id, values] : kept)
-    if (getPass(id) < pass)
-      element.define(id, values.get(place));
+  for (const RowPass &earlier : ArrayRef(form.passes).take_front(index))
+    for (NodeId id : earlier.kept)
+      if (auto *found = kept.find(id); found != kept.end())
+        element.define(id, found->second.get(place));
   for (const cpu::Tile &tile : tiles)
     if (NodeId id = tile.access.id; !tile.access.isStore)
       element.define(id, element.fromStorage(tile.load(rowInTile, place),
                                              form.nodes[id].getElementType()));
 
-  for (auto &[id, values] : kept)
-    if (getPass(id) == pass)
-      values.set(place, element.get(id));
+  for (NodeId id : pass.kept)
+    if (auto *found = kept.find(id); found != kept.end())
+      found->second.set(place, element.get(id));
   Value mask = e.both(element.row.laneMask, element.column.laneMask);
   for (Sum &sum : sums)
     sum.accumulator.add(element.get(sum.term), mask);
-  for (auto [partial, accumulator] : llvm::zip_equal(form.partials, partials))
-    if (partial.keepsColumns && form.nodes[partial.node].pass == pass)
-      accumulator.add(element.get(partial.node), mask, place);
+  for (uint32_t id : pass.partials)
+    if (form.partials[id].keepsColumns)
+      partials[id].add(element.get(form.partials[id].node), mask, place);
 
   // All is read before anything is written, so a result may take the place of
   // an input.
   SmallVector<std::pair<uint32_t, Value>> written;
-  for (auto [id, store] : llvm::enumerate(form.stores))
-    if (store.level == Level::Element && form.nodes[store.node].pass == pass)
-      written.emplace_back(id, element.get(store.node));
+  for (uint32_t id : pass.stores)
+    written.emplace_back(id, element.get(form.stores[id].node));
   for (auto [id, value] : written) {
     const Store &store = form.stores[id];
     SourceScope scope(e, store.result);
@@ -197,20 +196,17 @@ void LoopNest::buildElement(Evaluator &element, int pass, Sums &sums) {
   }
 }
 
-void LoopNest::buildPass(Evaluator &row, int pass) {
-  SmallVector<NodeId> reductions;
+void LoopNest::buildPass(Evaluator &row, const RowPass &pass) {
   Sums sums;
-  for (auto [id, node] : llvm::enumerate(form.nodes)) {
-    if (node.kind != Node::Kind::RowReduction || node.pass != pass + 1)
-      continue;
-    reductions.push_back(id);
+  for (NodeId id : pass.reductions) {
+    const Node &node = form.nodes[id];
     sums.push_back(
         {node.operands[0],
          {e, *Reduction::match(node.value.getDefiningOp()), s.lanes}});
   }
-  for (auto [partial, accumulator] : llvm::zip_equal(form.partials, partials))
-    if (!partial.keepsColumns && form.nodes[partial.node].pass == pass)
-      sums.push_back({partial.node, accumulator});
+  for (uint32_t id : pass.partials)
+    if (!form.partials[id].keepsColumns)
+      sums.push_back({form.partials[id].node, partials[id]});
 
   auto buildSlots = [&](SlotRange slots, Sums &into) {
     forEachSlot(row, Variable::Column, slots,
@@ -229,36 +225,31 @@ void LoopNest::buildPass(Evaluator &row, int pass) {
     });
   }
 
-  for (auto [id, sum] : llvm::zip(reductions, sums))
+  for (auto [id, sum] : llvm::zip(pass.reductions, sums))
     row.define(id, s.laneAxis == Variable::Row ? sum.accumulator.get()
                                                : sum.accumulator.getTotal());
 }
 
-/// Computes and stores what is the same along a row, once `pass` can.
-void LoopNest::buildRowValues(Evaluator &row, int pass) {
-  for (auto [id, node] : llvm::enumerate(form.nodes))
-    if (node.level == Level::Row && node.pass == pass && node.feedsElements)
-      row.get(id);
-  SmallVector<const Store *> due;
-  for (const Store &store : form.stores)
-    if (store.level == Level::Row && form.nodes[store.node].pass == pass)
-      due.push_back(&store);
-  if (due.empty())
+void LoopNest::buildRowWork(Evaluator &row, const RowWork &work) {
+  for (NodeId id : work.values)
+    row.get(id);
+  if (work.stores.empty())
     return;
   e.when(e.isZero(columns.first), [&] {
     Evaluator first = row;
-    auto values = llvm::map_to_vector(
-        due, [&](const Store *store) { return first.get(store->node); });
-    for (auto [store, value] : llvm::zip_equal(due, values))
-      first.store(value, store->result, store->offset);
+    auto values = llvm::map_to_vector(work.stores, [&](uint32_t id) {
+      return first.get(form.stores[id].node);
+    });
+    for (auto [id, value] : llvm::zip_equal(work.stores, values))
+      first.store(value, form.stores[id].result, form.stores[id].offset);
   });
 }
 
 void LoopNest::buildRow(Evaluator &row) {
-  for (int pass = 0; pass <= form.passes; ++pass) {
-    buildRowValues(row, pass);
-    if (pass < form.passes)
-      buildPass(row, pass);
+  buildRowWork(row, form.start);
+  for (const RowPass &pass : form.passes) {
+    buildPass(row, pass);
+    buildRowWork(row, pass.after);
   }
 }
 

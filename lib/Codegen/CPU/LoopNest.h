@@ -2,7 +2,7 @@
 #define FUSION_LIB_CODEGEN_CPU_LOOPNEST_H
 
 #include "../Evaluator.h"
-#include "fusion/Analysis/CpuSchedule.h"
+#include "fusion/Schedule/CpuSchedule.h"
 
 namespace fusion::cpu {
 

@@ -1,6 +1,8 @@
+#include "../Launch.h"
 #include "LoopNest.h"
-#include "fusion/Analysis/ScheduledKernel.h"
 #include "fusion/Codegen/Passes.h"
+#include "fusion/Dialect/Attributes.h"
+#include "fusion/Schedule/Donation.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Transforms/RegionUtils.h"
@@ -59,7 +61,7 @@ static func::FuncOp buildFunction(StringRef name, ArrayRef<Value> tensors,
   cpu::buildLoopNest(e, form, schedule, buffers,
                      {scalars[0], scalars[1], scalars[2], scalars[3]});
   e.make<func::ReturnOp>();
-  if (schedule.streams)
+  if (schedule.bypassesCache)
     bypassCache(form, schedule, buffers);
 
   // In a loop, an alloca would take more of the stack in each turn.
@@ -72,36 +74,50 @@ static func::FuncOp buildFunction(StringRef name, ArrayRef<Value> tensors,
   return function;
 }
 
-/// Puts a launch of `part` before its kernel, and returns the results.
-static FailureOr<ValueRange> lowerPart(KernelOp op, Region &part,
-                                       const Target &target,
-                                       SymbolTable &functions) {
-  if (failed(verifyKernelPart(part)))
-    return failure();
-  Result<ScheduledKernel> kernel = ScheduledKernel::forPart(part, target);
-  if (!kernel)
-    return op.emitOpError() << "has no schedule: " << kernel.error().message;
-  const auto &schedule = std::get<CpuSchedule>(kernel->schedule);
-
+/// Puts a launch of `part` before its kernel.
+static LaunchOp lowerPart(KernelOp op, Region &part,
+                          const ScheduledKernel &kernel,
+                          SymbolTable &functions) {
+  const auto &schedule = std::get<CpuSchedule>(kernel.schedule);
   SetVector<Value> inputs;
   getUsedValuesDefinedAbove(part, inputs);
   ValueRange results = part.front().getTerminator()->getOperands();
   auto tensors = llvm::to_vector(inputs);
   llvm::append_range(tensors, results);
   StringAttr name = functions.insert(
-      buildFunction(op.getName(), tensors, kernel->form, schedule));
+      buildFunction(op.getName(), tensors, kernel.form, schedule));
 
   OpBuilder builder(op);
   auto symbol =
       SymbolRefAttr::get(SymbolTable::getSymbolName(functions.getOp()),
                          FlatSymbolRefAttr::get(name));
-  int64_t scalars[] = {kernel->form.rows, schedule.blockRows, 0,
+  int64_t scalars[] = {kernel.form.rows, schedule.blockRows, 0,
                        schedule.getBlocks()};
-  return ValueRange(LaunchOp::create(builder, op.getLoc(), results.getTypes(),
-                                     symbol, inputs.getArrayRef(),
-                                     schedule.getBlocks(), schedule.maxThreads,
-                                     scalars)
-                        .getResults());
+  auto launch = LaunchOp::create(
+      builder, op.getLoc(), results.getTypes(), symbol, inputs.getArrayRef(),
+      schedule.getBlocks(), schedule.maxThreads, scalars);
+  inheritAttributes(launch, op);
+  return launch;
+}
+
+static LogicalResult lower(func::FuncOp function, const Target &target,
+                           SymbolTable &functions) {
+  if (!std::holds_alternative<CpuTarget>(target))
+    return emitError(function.getLoc())
+           << "@" << function.getName()
+           << " is compiled for a GPU; run --fusion-lower-to-gpu";
+  for (KernelOp op : llvm::make_early_inc_range(function.getOps<KernelOp>())) {
+    auto kernels = ScheduledKernel::forParts(op, target);
+    if (failed(kernels) || failed(verifyDonations(op, *kernels)))
+      return failure();
+    SmallVector<Value> results;
+    for (auto [part, kernel] : llvm::zip_equal(op.getParts(), *kernels))
+      llvm::append_range(results,
+                         lowerPart(op, part, kernel, functions).getResults());
+    op->replaceAllUsesWith(results);
+    op.erase();
+  }
+  return success();
 }
 
 namespace {
@@ -110,28 +126,14 @@ struct LowerToCpuPass : fusion::impl::LowerToCpuPassBase<LowerToCpuPass> {
 
   void runOnOperation() override {
     ModuleOp module = getOperation();
-    Result<CpuTarget> cpu = parseCpuTarget(arch.getValue());
-    if (!cpu) {
-      emitError(module.getLoc(), cpu.error().message);
-      return signalPassFailure();
-    }
-    Target target = *cpu;
     auto container = ModuleOp::create(module.getLoc(), "kernels");
     SymbolTable(module).insert(container);
     SymbolTable functions(container);
     for (auto function : module.getOps<func::FuncOp>()) {
-      for (KernelOp op :
-           llvm::make_early_inc_range(function.getOps<KernelOp>())) {
-        SmallVector<Value> results;
-        for (Region &part : op.getParts()) {
-          FailureOr<ValueRange> values = lowerPart(op, part, target, functions);
-          if (failed(values))
-            return signalPassFailure();
-          llvm::append_range(results, *values);
-        }
-        op->replaceAllUsesWith(results);
-        op.erase();
-      }
+      FailureOr<Target> target =
+          resolveTarget(function, arch, smCount, "native");
+      if (failed(target) || failed(lower(function, *target, functions)))
+        return signalPassFailure();
     }
   }
 };

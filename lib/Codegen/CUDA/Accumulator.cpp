@@ -14,14 +14,13 @@ static std::string getName(const Reduction &reduction) {
 Accumulator::Accumulator(Emitter &e, const KernelForm &form,
                          const Reduction &reduction, NodeId term,
                          ArrayRef<Variable> axes, int64_t lanes, int64_t count,
-                         ThreadBlock *shared)
+                         ThreadBlock *block, const SharedBuffer *home)
     : e(&e), form(&form), reduction(reduction), term(term), axes(axes),
-      lanes(lanes), registers(e, getName(reduction), count), block(shared) {
+      lanes(lanes), registers(e, getName(reduction), count), block(block) {
   SourceScope scope(e, reduction.getResult());
   Type element = elementTypeOf(reduction.getResult());
-  if (block)
-    memory = block->allocateShared(getName(reduction),
-                                   count * lanes * block->getSize(), element);
+  if (home)
+    memory = block->declareShared(getName(reduction), *home, element);
   e.unrolled("chunk", count, [&](Value slot) {
     set(e.splat(e.constant(getReduceIdentity(reduction.kind, element)), lanes),
         slot);

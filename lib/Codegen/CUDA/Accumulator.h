@@ -10,17 +10,19 @@ namespace fusion {
 /// slots, with `lanes` in each.
 class Accumulator {
 public:
-  /// Starts at the identity, in registers unless `shared` gives a block.
+  /// Starts at the identity, in registers unless `block` has a `home` for it.
   Accumulator(Emitter &e, const KernelForm &form, const Reduction &reduction,
               NodeId term, llvm::ArrayRef<Variable> axes, int64_t lanes,
-              int64_t count = 1, ThreadBlock *shared = nullptr);
+              int64_t count = 1, ThreadBlock *block = nullptr,
+              const SharedBuffer *home = nullptr);
 
   /// Takes in the term at `element`.
   void add(Evaluator &element, mlir::Value slot = {});
   mlir::Value get(mlir::Value slot = {}) const;
   void set(mlir::Value value, mlir::Value slot = {});
-  ThreadBlock::Share getShare(mlir::Value slot = {}) const {
-    return {reduction.kind, get(slot), reduction.getResult()};
+  ThreadBlock::Share getShare(const SharedBuffer *scratch,
+                              mlir::Value slot = {}) const {
+    return {reduction.kind, get(slot), reduction.getResult(), scratch};
   }
 
 private:

@@ -2,7 +2,7 @@
 // masked. So all threads reach every shuffle and barrier.
 
 #include "LoopNest.h"
-#include "Accumulator.h"
+#include "RowReducer.h"
 #include "Tile.h"
 #include "fusion/Dialect/Provenance.h"
 
@@ -33,37 +33,40 @@ struct ElementScope {
 /// What one row has in registers.
 struct RowState {
   const Held &loaded;
-  Held kept;
-  /// The reductions of this pass.
-  llvm::MapVector<NodeId, Accumulator> sums;
+  /// What earlier passes have kept, and what this one keeps.
+  Held kept, keeping;
 };
+
+using Reducers = SmallVector<std::unique_ptr<RowReducer>>;
 
 class LoopNest {
 public:
-  LoopNest(Emitter &e, ThreadBlock &block, const GpuKernel &kernel,
-           const Buffers &buffers, GridPosition grid);
+  LoopNest(Emitter &e, ThreadBlock &block, const KernelForm &form,
+           const GpuSchedule &schedule, const Buffers &buffers,
+           GridPosition grid);
   void build();
 
 private:
   void buildTile();
   void buildStep(Value step);
   void buildRow(RowScope &row, const Held &loaded);
-  void buildRowValues(Evaluator &row, int pass);
-  void buildPass(RowScope &row, int pass, RowState &state);
-  void buildSinks(const RowScope &row, ElementScope &element, int pass,
-                  RowState &state);
-  void rescale(Accumulator &sum, Evaluator row, Value from, Value to);
-  void finishReductions(Evaluator &row, int pass, RowState &state);
+  void buildRowWork(Evaluator &row, const RowWork &work);
+  void buildPass(RowScope &row, const RowPass &pass, RowState &state);
+  void buildSpan(RowScope &row, const RowPass &pass, Value span,
+                 RowState &state, const Reducers &reducers);
+  void buildStores(const RowScope &row, ElementScope &scope,
+                   const RowPass &pass);
+  void finishReductions(Evaluator &row, const Reducers &reducers);
   void finishPartials();
 
   RowScope enterRow(Value firstRow, Value step, Value unrolledRow);
   Value getColumnInTile(Value slot);
   Evaluator enterColumn(Evaluator outer, Value columnInTile);
-  void forEachChunk(const RowScope &row, int pass, Value span,
-                    const Held &loaded, const Held &kept,
-                    function_ref<void(ElementScope &)> body);
-  Held holdLoads(PassMask passes, ArrayRef<int64_t> shape,
+  void forEachChunk(const RowScope &row, Value span, const Held &loaded,
+                    const Held &kept, function_ref<void(ElementScope &)> body);
+  Held holdLoads(ArrayRef<NodeId> loads, ArrayRef<int64_t> shape,
                  const char *suffix = "_held");
+  Held holdStepLoads(const char *suffix = "_held");
   void issueLoads(RowScope &row, Value span, Held &loaded);
   void issueStepLoads(Value firstRow, Value step, Held &loaded);
   Held takePrefetched(Value step);
@@ -86,9 +89,10 @@ private:
 };
 } // namespace
 
-LoopNest::LoopNest(Emitter &e, ThreadBlock &block, const GpuKernel &kernel,
-                   const Buffers &buffers, GridPosition grid)
-    : e(e), block(block), form(kernel.form), s(kernel.schedule), grid(grid),
+LoopNest::LoopNest(Emitter &e, ThreadBlock &block, const KernelForm &form,
+                   const GpuSchedule &schedule, const Buffers &buffers,
+                   GridPosition grid)
+    : e(e), block(block), form(form), s(schedule), grid(grid),
       kernelScope(e, form, s.lanes, buffers) {
   rowThread = e.named("row_thread", block.getRank(s.getGroup(Variable::Row)));
   columnThread =
@@ -104,7 +108,7 @@ LoopNest::LoopNest(Emitter &e, ThreadBlock &block, const GpuKernel &kernel,
               e.divide(e.add(grid.rows, e.index(rowLanes - 1)), rowLanes));
   for (const StagedAccess &access : s.staged)
     tiles.emplace_back(
-        e, block, kernel, access, buffers,
+        e, block, form, s, access, buffers,
         access.replaces ? findTile(/*isStore=*/false, *access.replaces)->memory
                         : Value());
 }
@@ -161,15 +165,24 @@ Evaluator LoopNest::enterColumn(Evaluator outer, Value columnInTile) {
 // Loads
 //===----------------------------------------------------------------------===//
 
-/// Registers for the streamed loads that `passes` need.
-Held LoopNest::holdLoads(PassMask passes, ArrayRef<int64_t> shape,
+/// Registers for those of `loads` that are issued ahead of their uses.
+Held LoopNest::holdLoads(ArrayRef<NodeId> loads, ArrayRef<int64_t> shape,
                          const char *suffix) {
   Held loaded;
-  for (auto [id, node] : llvm::enumerate(form.nodes))
-    if (s.loadsFirst && node.isStreamed && (node.neededIn & passes) &&
-        !findTile(/*isStore=*/false, id))
-      loaded.try_emplace(id, e, getName(node.value, "input") + suffix, shape);
+  for (NodeId id : loads)
+    if (s.loadsFirst && !findTile(/*isStore=*/false, id))
+      loaded.try_emplace(id, e, getName(form.nodes[id].value, "input") + suffix,
+                         shape);
   return loaded;
+}
+
+/// The same for all passes over a step's rows, if they are resident.
+Held LoopNest::holdStepLoads(const char *suffix) {
+  SmallVector<NodeId> loads;
+  for (auto [id, node] : llvm::enumerate(form.nodes))
+    if (s.isResident() && node.isPerElement && node.neededIn)
+      loads.push_back(id);
+  return holdLoads(loads, {s.rowsPerThread, s.chunks}, suffix);
 }
 
 void LoopNest::issueLoads(RowScope &row, Value span, Held &loaded) {
@@ -191,7 +204,7 @@ void LoopNest::issueStepLoads(Value firstRow, Value step, Held &loaded) {
 
 /// Returns this step's loads, and issues the next one's in their place.
 Held LoopNest::takePrefetched(Value step) {
-  Held loaded = holdLoads(~0U, {s.rowsPerThread, s.chunks});
+  Held loaded = holdStepLoads();
   e.unrolled("i", s.rowsPerThread, [&](Value i) {
     e.unrolled("chunk", s.chunks, [&](Value chunk) {
       for (auto &[id, registers] : loaded)
@@ -216,8 +229,8 @@ Held LoopNest::takePrefetched(Value step) {
 //===----------------------------------------------------------------------===//
 
 /// Runs `body` on each slot of `span`, with all that is held for it defined.
-void LoopNest::forEachChunk(const RowScope &row, int pass, Value span,
-                            const Held &loaded, const Held &kept,
+void LoopNest::forEachChunk(const RowScope &row, Value span, const Held &loaded,
+                            const Held &kept,
                             function_ref<void(ElementScope &)> body) {
   e.unrolled("chunk", s.chunks, [&](Value chunk) {
     Value slot = e.multiplyAdd(span, s.chunks, chunk);
@@ -228,8 +241,7 @@ void LoopNest::forEachChunk(const RowScope &row, int pass, Value span,
     for (const auto &[id, registers] : loaded)
       element.define(id, registers.get({row.unrolledRow, chunk}));
     for (const auto &[id, registers] : kept)
-      if (form.nodes[id].computedIn < 1U << pass)
-        element.define(id, registers.get(chunk));
+      element.define(id, registers.get(chunk));
     for (const Tile &tile : tiles) {
       if (tile.access.isStore)
         continue;
@@ -243,13 +255,11 @@ void LoopNest::forEachChunk(const RowScope &row, int pass, Value span,
   });
 }
 
-/// Stores and accumulates all that can be computed in `pass`.
-void LoopNest::buildSinks(const RowScope &row, ElementScope &scope, int pass,
-                          RowState &state) {
+void LoopNest::buildStores(const RowScope &row, ElementScope &scope,
+                           const RowPass &pass) {
   Evaluator &element = scope.evaluator;
-  for (auto [id, store] : llvm::enumerate(form.stores)) {
-    if (store.level != Level::Element || form.nodes[store.node].pass != pass)
-      continue;
+  for (uint32_t id : pass.stores) {
+    const Store &store = form.stores[id];
     Value value = element.get(store.node);
     SourceScope source(e, store.result);
     const Tile *tile = findTile(/*isStore=*/true, id);
@@ -263,106 +273,75 @@ void LoopNest::buildSinks(const RowScope &row, ElementScope &scope, int pass,
             tile->getOffset(at, row.rowInTile, scope.columnInTile),
             isRun ? element.column.inRange : Value());
   }
-  for (auto &[id, sum] : state.sums)
-    if (form.nodes[id].pass == pass + 1)
-      sum.add(element);
-  for (auto [partial, sum] : llvm::zip_equal(form.partials, partialSums))
-    if (form.nodes[partial.node].pass == pass)
-      sum.add(element, scope.slot);
-  for (auto &[id, registers] : state.kept)
-    if (form.nodes[id].computedIn == 1U << pass)
+}
+
+void LoopNest::buildSpan(RowScope &row, const RowPass &pass, Value span,
+                         RowState &state, const Reducers &reducers) {
+  Held reloaded;
+  if (!s.isResident())
+    reloaded = holdLoads(pass.loads, {1, s.chunks});
+  if (!reloaded.empty())
+    issueLoads(row, span, reloaded);
+  const Held &loaded = s.isResident() ? state.loaded : reloaded;
+
+  for (const auto &reducer : reducers)
+    reducer->beginSpan();
+  forEachChunk(row, span, loaded, state.kept, [&](ElementScope &scope) {
+    Evaluator &element = scope.evaluator;
+    buildStores(row, scope, pass);
+    for (const auto &reducer : reducers)
+      reducer->add(element);
+    for (uint32_t id : pass.partials)
+      partialSums[id].add(element, scope.slot);
+    for (auto &[id, registers] : state.keeping)
       registers.set(scope.chunk, element.get(id));
-}
-
-/// Takes a running sum `from` one maximum `to` a later one. The factor is the
-/// term that the old maximum would add.
-void LoopNest::rescale(Accumulator &sum, Evaluator row, Value from, Value to) {
-  row.define(s.runningSum->x, from);
-  row.define(s.runningSum->maximum, to);
-  Value factor = row.get(form.nodes[s.runningSum->sum].operands[0]);
-  sum.set(e.make<arith::MulFOp>(sum.get(), factor));
-}
-
-/// Reduces across threads the sums that `pass` uses first.
-void LoopNest::finishReductions(Evaluator &row, int pass, RowState &state) {
-  SmallVector<NodeId> ids;
-  SmallVector<ThreadBlock::Share> shares;
-  for (const auto &[id, sum] : state.sums) {
-    if (form.nodes[id].pass != pass)
-      continue;
-    ids.push_back(id);
-    shares.push_back(sum.getShare());
-  }
-  for (auto [id, total] :
-       llvm::zip_equal(ids, block.reduce(shares, s.getGroup(Variable::Column))))
-    row.define(id, e.named(getValueName(form.nodes[id].value), total));
-}
-
-void LoopNest::buildPass(RowScope &row, int pass, RowState &state) {
-  PassMask thisPass = 1U << pass;
-  const RunningSum *running = nullptr;
-  if (s.runningSum && form.nodes[s.runningSum->maximum].pass == pass + 1)
-    running = &*s.runningSum;
-  state.sums.clear();
-  for (auto [id, node] : llvm::enumerate(form.nodes)) {
-    if (node.kind == Node::Kind::RowReduction &&
-        (node.pass == pass + 1 || (running && running->sum == id)))
-      state.sums.try_emplace(
-          id, e, form, *Reduction::match(node.value.getDefiningOp()),
-          node.operands[0], Variable::Column, s.getLanes(Variable::Row));
-    if (s.isResident() && node.isKept() && (node.computedIn & thisPass) &&
-        !state.loaded.contains(id) && !findTile(/*isStore=*/false, id))
-      state.kept.try_emplace(id, e, getName(node.value, "value") + "_held",
-                             s.chunks);
-  }
-  auto getSum = [&](NodeId id) -> Accumulator & {
-    return state.sums.find(id)->second;
-  };
-  // It is kept finite, as the difference of two infinities would be NaN.
-  auto getLargestSoFar = [&] {
-    Value lowest =
-        e.constant(e.getF32FloatAttr(std::numeric_limits<float>::lowest()));
-    return e.named(
-        "largest_so_far",
-        e.combine(ReduceKind::Max, getSum(running->maximum).get(), lowest));
-  };
-
-  e.repeat("span", s.spans, [&](Value span) {
-    Held reloaded = holdLoads(s.isResident() ? 0 : thisPass, {1, s.chunks});
-    if (!reloaded.empty())
-      issueLoads(row, span, reloaded);
-    const Held &loaded = s.isResident() ? state.loaded : reloaded;
-    Value before = running ? getLargestSoFar() : Value();
-    forEachChunk(row, pass, span, loaded, state.kept, [&](ElementScope &scope) {
-      buildSinks(row, scope, pass, state);
+  });
+  for (const auto &reducer : reducers)
+    reducer->endSpan(row.evaluator, [&](function_ref<void(Evaluator &)> visit) {
+      forEachChunk(row, span, loaded, state.kept,
+                   [&](ElementScope &scope) { visit(scope.evaluator); });
     });
-    if (!running)
+}
+
+/// Merges the threads' shares, in rounds that take one barrier each.
+void LoopNest::finishReductions(Evaluator &row, const Reducers &reducers) {
+  for (int round = 0;; ++round) {
+    SmallVector<NodeId> ids;
+    SmallVector<ThreadBlock::Share> shares;
+    for (const auto &reducer : reducers) {
+      if (auto next = reducer->getShare(row, round)) {
+        ids.push_back(next->node);
+        shares.push_back(next->share);
+      }
+    }
+    if (ids.empty())
       return;
-    Value after = getLargestSoFar();
-    rescale(getSum(running->sum), row.evaluator, before, after);
-    forEachChunk(row, pass, span, loaded, state.kept, [&](ElementScope &scope) {
-      scope.evaluator.define(running->maximum, after);
-      getSum(running->sum).add(scope.evaluator);
-    });
-  });
-
-  finishReductions(row.evaluator, pass + 1, state);
-  if (!running)
-    return;
-  rescale(getSum(running->sum), row.evaluator, getLargestSoFar(),
-          row.evaluator.get(running->maximum));
-  finishReductions(row.evaluator, pass + 2, state);
+    for (auto [id, total] : llvm::zip_equal(
+             ids, block.reduce(shares, s.getGroup(Variable::Column))))
+      row.define(id, e.named(getValueName(form.nodes[id].value), total));
+  }
 }
 
-/// Computes and stores what is the same along a row, once `pass` can.
-void LoopNest::buildRowValues(Evaluator &row, int pass) {
-  for (auto [id, node] : llvm::enumerate(form.nodes))
-    if (node.level == Level::Row && node.pass == pass && node.feedsElements)
-      row.get(id);
-  auto stores = llvm::filter_to_vector<1>(form.stores, [&](const Store &store) {
-    return store.level == Level::Row && form.nodes[store.node].pass == pass;
-  });
-  if (stores.empty())
+void LoopNest::buildPass(RowScope &row, const RowPass &pass, RowState &state) {
+  Reducers reducers;
+  for (NodeId id : pass.reductions)
+    reducers.push_back(RowReducer::create(e, form, s, id));
+  for (NodeId id : pass.kept)
+    if (s.isResident() && !state.loaded.contains(id) &&
+        !findTile(/*isStore=*/false, id))
+      state.keeping.try_emplace(
+          id, e, getName(form.nodes[id].value, "value") + "_held", s.chunks);
+  e.repeat("span", s.spans,
+           [&](Value span) { buildSpan(row, pass, span, state, reducers); });
+  for (auto &entry : state.keeping.takeVector())
+    state.kept.insert(std::move(entry));
+  finishReductions(row.evaluator, reducers);
+}
+
+void LoopNest::buildRowWork(Evaluator &row, const RowWork &work) {
+  for (NodeId id : work.values)
+    row.get(id);
+  if (work.stores.empty())
     return;
   // One thread reads all, and then writes all, so a result may take the place
   // of an input. Past the last row none may read: where there is only one row,
@@ -371,9 +350,10 @@ void LoopNest::buildRowValues(Evaluator &row, int pass) {
   e.when(e.both(isFirst, row.row.inRange), [&] {
     Evaluator first = row;
     first.row.inRange = {};
-    for (const Store &store : stores)
-      first.get(store.node);
-    for (const Store &store : stores) {
+    for (uint32_t id : work.stores)
+      first.get(form.stores[id].node);
+    for (uint32_t id : work.stores) {
+      const Store &store = form.stores[id];
       SourceScope scope(e, store.result);
       first.store(first.get(store.node), store.result, store.offset);
     }
@@ -382,28 +362,24 @@ void LoopNest::buildRowValues(Evaluator &row, int pass) {
 
 void LoopNest::buildRow(RowScope &row, const Held &loaded) {
   RowState state{loaded};
-  for (int pass = 0; pass < form.passes; ++pass) {
-    buildRowValues(row.evaluator, pass);
-    if (!s.runningSum || form.nodes[s.runningSum->maximum].pass != pass)
-      buildPass(row, pass, state);
+  buildRowWork(row.evaluator, form.start);
+  for (const RowPass &pass : s.getPasses(form)) {
+    buildPass(row, pass, state);
+    buildRowWork(row.evaluator, pass.after);
   }
-  buildRowValues(row.evaluator, form.passes);
 
   // Two reductions in turn protect each other's scratch from the next row.
-  llvm::SmallDenseSet<int> barriers;
-  for (const Node &node : form.nodes)
-    if (node.kind == Node::Kind::RowReduction)
-      barriers.insert(node.pass);
-  bool hasNextRow = s.rowsPerThread * s.steps > 1 || s.rowBlocks < s.tiles;
-  if (barriers.size() == 1 && hasNextRow &&
+  int64_t barriers = llvm::count_if(form.passes, [](const RowPass &pass) {
+    return !pass.reductions.empty();
+  });
+  bool hasNextRow = s.rowsPerThread * s.steps > 1 || s.isPersistent();
+  if (barriers == 1 && hasNextRow &&
       s.getGroup(Variable::Column).getWarps() > 1)
     block.synchronize();
 }
 
 void LoopNest::buildStep(Value step) {
-  Held loaded = s.prefetches ? takePrefetched(step)
-                             : holdLoads(s.isResident() ? ~0U : 0,
-                                         {s.rowsPerThread, s.chunks});
+  Held loaded = s.prefetches ? takePrefetched(step) : holdStepLoads();
   if (!s.prefetches)
     issueStepLoads(at.firstRow, step, loaded);
   e.unrolled("i", s.rowsPerThread, [&](Value i) {
@@ -429,22 +405,24 @@ void LoopNest::buildTile() {
     block.synchronize();
   e.repeat("step", s.steps, [&](Value step) { buildStep(step); });
   transferAll(/*stores=*/true);
-  if (!tiles.empty() && s.rowBlocks < s.tiles)
+  if (!tiles.empty() && s.isPersistent())
     block.synchronize();
 }
 
 void LoopNest::finishPartials() {
   SmallVector<ThreadBlock::Share> totals;
-  for (auto [partial, sum] : llvm::zip_equal(form.partials, partialSums)) {
+  for (auto [id, partial, sum] : llvm::enumerate(form.partials, partialSums)) {
+    const SharedBuffer *scratch =
+        s.findShared(SharedBuffer::Role::PartialScratch, id);
     Value result = partial.reduction.getResult();
     SourceScope scope(e, result);
     if (!partial.keepsColumns) {
-      totals.push_back(sum.getShare());
+      totals.push_back(sum.getShare(scratch));
       continue;
     }
     ThreadGroup group = s.getGroup(Variable::Row);
     e.unrolled("chunk", s.spans * s.chunks, [&](Value slot) {
-      Value total = block.reduce(sum.getShare(slot), group)[0];
+      Value total = block.reduce(sum.getShare(scratch, slot), group)[0];
       Evaluator column = enterColumn(kernelScope, getColumnInTile(slot));
       Value base = e.multiply(rowBlock, form.columns);
       column.store(total, result, partial.offset, e.isZero(rowThread), base);
@@ -464,26 +442,26 @@ void LoopNest::build() {
   for (auto [id, node] : llvm::enumerate(form.nodes))
     if (node.level == Level::Kernel && node.feedsElements)
       kernelScope.get(id);
-  for (const Partial &partial : form.partials) {
+  for (auto [id, partial] : llvm::enumerate(form.partials)) {
     if (partial.keepsColumns)
-      partialSums.emplace_back(e, form, partial.reduction, partial.node,
-                               Variable::Row, s.getLanes(Variable::Column),
-                               s.spans * s.chunks,
-                               s.keepsSumsInShared ? &block : nullptr);
+      partialSums.emplace_back(
+          e, form, partial.reduction, partial.node, Variable::Row,
+          s.getLanes(Variable::Column), s.spans * s.chunks, &block,
+          s.findShared(SharedBuffer::Role::ColumnSums, id));
     else
       partialSums.emplace_back(e, form, partial.reduction, partial.node,
                                bothAxes, /*lanes=*/1);
   }
 
   at.firstRow = e.multiply(rowBlock, s.getTileRows());
-  if (s.rowBlocks == s.tiles) {
+  if (!s.isPersistent()) {
     e.named("first_row", at.firstRow);
     buildTile();
   } else {
     rowStride =
         e.multiply(e.divide(grid.blocks, s.columnBlocks), s.getTileRows());
     if (s.prefetches) {
-      prefetched = holdLoads(~0U, {s.rowsPerThread, s.chunks}, "_ahead");
+      prefetched = holdStepLoads("_ahead");
       issueStepLoads(at.firstRow, e.index(0), prefetched);
     }
     e.loop("first_row", at.firstRow, rowSlots, rowStride, [&](Value first) {
@@ -495,7 +473,7 @@ void LoopNest::build() {
 }
 
 void fusion::buildLoopNest(Emitter &e, ThreadBlock &block,
-                           const GpuKernel &kernel, const Buffers &buffers,
-                           GridPosition grid) {
-  LoopNest(e, block, kernel, buffers, grid).build();
+                           const KernelForm &form, const GpuSchedule &schedule,
+                           const Buffers &buffers, GridPosition grid) {
+  LoopNest(e, block, form, schedule, buffers, grid).build();
 }

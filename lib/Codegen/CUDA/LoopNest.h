@@ -15,8 +15,9 @@ struct GridPosition {
 };
 
 /// Emits the loops that `GpuSchedule` describes.
-void buildLoopNest(Emitter &e, ThreadBlock &block, const GpuKernel &kernel,
-                   const Buffers &buffers, GridPosition grid);
+void buildLoopNest(Emitter &e, ThreadBlock &block, const KernelForm &form,
+                   const GpuSchedule &schedule, const Buffers &buffers,
+                   GridPosition grid);
 
 } // namespace fusion
 

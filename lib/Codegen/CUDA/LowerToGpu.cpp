@@ -1,8 +1,10 @@
+#include "../Launch.h"
 #include "LoopNest.h"
 #include "WidenArithmetic.h"
-#include "fusion/Analysis/Donation.h"
 #include "fusion/Codegen/Cuda.h"
+#include "fusion/Dialect/Attributes.h"
 #include "fusion/Dialect/Provenance.h"
+#include "fusion/Schedule/Donation.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -16,6 +18,9 @@ namespace fusion {
 using namespace mlir;
 using namespace fusion;
 
+/// Past this many instructions, a call adds little to a costly function.
+static constexpr int64_t maxInlinedSize = 2560;
+
 /// `name` as part of an identifier.
 static std::string sanitize(StringRef name) {
   std::string identifier;
@@ -28,9 +33,8 @@ namespace {
 /// Builds the function for one `fusion.kernel`, and its launch.
 class KernelLowering {
 public:
-  KernelLowering(KernelOp op, SmallVector<GpuKernel, 1> parts,
-                 const DenseMap<Value, Value> &donors)
-      : op(op), parts(std::move(parts)), donors(donors),
+  KernelLowering(KernelOp op, ArrayRef<ScheduledKernel> parts)
+      : op(op), parts(parts),
         e(UnknownLoc::get(op.getContext()), op.getContext()) {
     getUsedValuesDefinedAbove(op.getParts(), inputs);
   }
@@ -41,12 +45,12 @@ public:
 private:
   gpu::GPUFuncOp declareFunction();
   Buffers nameBuffers(gpu::GPUFuncOp function);
-  int64_t getThreads() const { return parts.front().schedule.getThreads(); }
+  int64_t getThreads() const {
+    return parts.front().getGpuSchedule().getThreads();
+  }
 
   KernelOp op;
-  SmallVector<GpuKernel, 1> parts;
-  /// The argument whose buffer each donated result is written to.
-  const DenseMap<Value, Value> &donors;
+  ArrayRef<ScheduledKernel> parts;
   SetVector<Value> inputs;
   Emitter e;
 };
@@ -68,12 +72,20 @@ gpu::GPUFuncOp KernelLowering::declareFunction() {
   function->setAttr(
       scheduleAttrName,
       e.getStringAttr(llvm::join(
-          llvm::map_range(parts, std::mem_fn(&GpuKernel::describe)), "; ")));
-  if (llvm::any_of(parts, std::mem_fn(&GpuKernel::needsWideIndices)))
+          llvm::map_range(parts, std::mem_fn(&ScheduledKernel::describe)),
+          "; ")));
+  if (llvm::any_of(parts, [](const ScheduledKernel &part) {
+        return part.getGpuSchedule().needsWideIndices(part.form);
+      }))
     function->setAttr(wideIndicesAttrName, e.getUnitAttr());
-  int64_t residentBlocks = parts.front().schedule.residentBlocks;
-  for (const GpuKernel &part : parts)
-    residentBlocks = std::min(residentBlocks, part.schedule.residentBlocks);
+  if (llvm::any_of(parts, [](const ScheduledKernel &part) {
+        return part.codeSize > maxInlinedSize;
+      }))
+    function->setAttr(callsFunctionsAttrName, e.getUnitAttr());
+  int64_t residentBlocks = parts.front().getGpuSchedule().residentBlocks;
+  for (const ScheduledKernel &part : parts)
+    residentBlocks =
+        std::min(residentBlocks, part.getGpuSchedule().residentBlocks);
   if (residentBlocks > 0)
     function->setAttr(residentBlocksAttrName,
                       e.getI64IntegerAttr(residentBlocks));
@@ -93,7 +105,7 @@ Buffers KernelLowering::nameBuffers(gpu::GPUFuncOp function) {
     bind(getYielded(result), name + (name.empty() ? "out" : "_out"));
     // Two restricted pointers may not reach the same bytes, so an update in
     // place reads through the result's.
-    if (Value donor = donors.lookup(result))
+    if (Value donor = getDonor(result))
       for (Value input : inputs)
         if (getStorage(input) == donor)
           buffers[input] = buffers.lookup(getYielded(result));
@@ -107,15 +119,21 @@ gpu::GPUFuncOp KernelLowering::buildFunction() {
   auto rowCounts =
       llvm::to_vector(function.getArguments().take_back(parts.size()));
   e.setInsertionPointToStart(&function.front());
-  int64_t sharedBytes = 0;
-  for (const GpuKernel &part : parts)
-    sharedBytes += part.schedule.sharedBytes;
-  ThreadBlock block(e, function, getThreads(), sharedBytes > maxSharedBytes);
+  // Static arrays add up, but the parts' blocks can share dynamic memory.
+  int64_t staticBytes = 0, dynamicBytes = 0;
+  for (const ScheduledKernel &part : parts) {
+    staticBytes += part.getGpuSchedule().sharedBytes;
+    dynamicBytes = std::max(dynamicBytes, part.getGpuSchedule().sharedBytes);
+  }
+  bool isDynamic = staticBytes > maxSharedBytes;
+  if (isDynamic)
+    function->setAttr(dynamicSharedAttrName, e.getI64IntegerAttr(dynamicBytes));
+  ThreadBlock block(e, function, getThreads(), isDynamic);
   Value index = e.make<gpu::BlockIdOp>(gpu::Dimension::x);
 
   int64_t begin = 0;
   for (auto [part, rowCount] : llvm::zip_equal(parts, rowCounts)) {
-    int64_t blocks = part.schedule.getBlocks();
+    int64_t blocks = part.getGpuSchedule().getBlocks();
     GridPosition grid{index, e.make<gpu::GridDimOp>(gpu::Dimension::x)};
     Value isMine;
     if (parts.size() > 1) {
@@ -128,13 +146,11 @@ gpu::GPUFuncOp KernelLowering::buildFunction() {
       grid.rows = e.named(
           "rows", e.make<arith::IndexCastUIOp>(e.getIndexType(),
                                                e.named("row_count", rowCount)));
-      buildLoopNest(e, block, part, buffers, grid);
+      buildLoopNest(e, block, part.form, part.getGpuSchedule(), buffers, grid);
     });
     begin += blocks;
   }
   e.make<gpu::ReturnOp>();
-  if (int64_t bytes = block.getDynamicSharedBytes())
-    function->setAttr(dynamicSharedAttrName, e.getI64IntegerAttr(bytes));
   widenArithmetic(function);
   return function;
 }
@@ -142,35 +158,39 @@ gpu::GPUFuncOp KernelLowering::buildFunction() {
 void KernelLowering::replaceWithLaunch(SymbolRefAttr function) {
   int64_t blocks = 0;
   SmallVector<int64_t> rowCounts;
-  for (const GpuKernel &part : parts) {
-    blocks += part.schedule.getBlocks();
+  for (const ScheduledKernel &part : parts) {
+    blocks += part.getGpuSchedule().getBlocks();
     rowCounts.push_back(part.form.rows);
   }
   auto names = llvm::map_to_vector(op->getResults(), [](OpResult result) {
     return getValueName(getYielded(result));
   });
   OpBuilder builder(op);
-  op->replaceAllUsesWith(LaunchOp::create(
+  auto launch = LaunchOp::create(
       builder, withValueNames(op.getLoc(), names), op.getResultTypes(),
-      function, inputs.getArrayRef(), blocks, getThreads(), rowCounts));
+      function, inputs.getArrayRef(), blocks, getThreads(), rowCounts);
+  inheritAttributes(launch, op);
+  op->replaceAllUsesWith(launch);
   op.erase();
 }
 
-static FailureOr<SmallVector<GpuKernel, 1>> scheduleParts(KernelOp op,
-                                                          GpuTarget target) {
-  SmallVector<GpuKernel, 1> parts;
-  for (Region &part : op.getParts()) {
-    if (failed(verifyKernelPart(part)))
+static LogicalResult lower(func::FuncOp function, const Target &target,
+                           SymbolTable &functions) {
+  if (!std::holds_alternative<GpuTarget>(target))
+    return emitError(function.getLoc())
+           << "@" << function.getName()
+           << " is compiled for a CPU; run --fusion-lower-to-cpu";
+  for (KernelOp op : llvm::make_early_inc_range(function.getOps<KernelOp>())) {
+    auto parts = ScheduledKernel::forParts(op, target);
+    if (failed(parts) || failed(verifyDonations(op, *parts)))
       return failure();
-    Result<GpuKernel> kernel = GpuKernel::forPart(part, target);
-    if (!kernel)
-      return op.emitOpError() << "has no schedule: " << kernel.error().message;
-    parts.push_back(std::move(*kernel));
-    if (parts.back().schedule.getThreads() != parts[0].schedule.getThreads())
-      return op.emitOpError()
-             << "has parts that need blocks of different sizes";
+    KernelLowering lowering(op, *parts);
+    StringAttr name = functions.insert(lowering.buildFunction());
+    lowering.replaceWithLaunch(
+        SymbolRefAttr::get(SymbolTable::getSymbolName(functions.getOp()),
+                           FlatSymbolRefAttr::get(name)));
   }
-  return parts;
+  return success();
 }
 
 namespace {
@@ -179,36 +199,15 @@ struct LowerToGpuPass : fusion::impl::LowerToGpuPassBase<LowerToGpuPass> {
 
   void runOnOperation() override {
     ModuleOp module = getOperation();
-    Result<GpuTarget> target = parseGpuTarget(arch.getValue(), smCount);
-    if (!target) {
-      emitError(module.getLoc(), target.error().message);
-      return signalPassFailure();
-    }
-    SmallVector<KernelOp> kernels;
-    DenseMap<Value, Value> donors;
-    for (auto function : module.getOps<func::FuncOp>()) {
-      if (function.isExternal())
-        continue;
-      llvm::append_range(kernels, function.getOps<KernelOp>());
-      for (auto [result, donor] :
-           llvm::zip(function.front().getTerminator()->getOperands(),
-                     getDonors(function)))
-        donors[getFirstOccupant(result)] = donor;
-    }
-
     OpBuilder builder(&getContext());
     auto container =
         gpu::GPUModuleOp::create(builder, module.getLoc(), "kernels");
     SymbolTable(module).insert(container);
     SymbolTable functions(container);
-    for (KernelOp op : kernels) {
-      auto parts = scheduleParts(op, *target);
-      if (failed(parts))
+    for (auto function : module.getOps<func::FuncOp>()) {
+      FailureOr<Target> target = resolveTarget(function, arch, smCount);
+      if (failed(target) || failed(lower(function, *target, functions)))
         return signalPassFailure();
-      KernelLowering lowering(op, std::move(*parts), donors);
-      StringAttr name = functions.insert(lowering.buildFunction());
-      lowering.replaceWithLaunch(SymbolRefAttr::get(
-          container.getNameAttr(), FlatSymbolRefAttr::get(name)));
     }
     eraseRedundantOps(container);
   }

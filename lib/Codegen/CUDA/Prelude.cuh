@@ -474,6 +474,28 @@ LANEWISE(sin)
 LANEWISE(sqrt)
 LANEWISE(tanh)
 
+//@ CALLED
+// A long kernel calls its costly functions, as inlining them all would take
+// minutes to compile.
+#define CALLED(name, f)                                                    \
+  template <class... T> __device__ __noinline__ auto name(T... x) {        \
+    return f(x...);                                                        \
+  }
+
+//@ each
+CALLED(call_cos, cos)
+CALLED(call_divf, divf)
+CALLED(call_erf, erf)
+CALLED(call_exp, exp)
+CALLED(call_expm1, expm1)
+CALLED(call_log, log)
+CALLED(call_log1p, log1p)
+CALLED(call_pow, pow)
+CALLED(call_remf, remf)
+CALLED(call_sin, sin)
+CALLED(call_sqrt, sqrt)
+CALLED(call_tanh, tanh)
+
 //@ INTEGER
 // ua and ub are the operands as unsigned, so that overflow wraps. Masked lanes
 // hold zeros, so dividing by zero must be defined too.

@@ -233,8 +233,11 @@ Expression Printer::spellElementwise(Operation *op) {
             Precedence::Atom, "bits"};
   for (Value operand : op->getOperands().drop_front())
     text += ", " + useUnsplatted(operand);
-  for (const std::string &name : spellFunctions(op))
-    text = fmt::format("{}({})", name, text);
+  for (const std::string &name : spellFunctions(op)) {
+    bool isCalled = function->hasAttr(callsFunctionsAttrName) &&
+                    isReservedName("call_" + name);
+    text = fmt::format("{}{}({})", isCalled ? "call_" : "", name, text);
+  }
   std::string hint = "value";
   if (isa<CastOpInterface>(op) && !taken.hint.empty())
     hint = taken.hint + "_" + getShortName(getElementTypeOrSelf(type)).str();

@@ -29,14 +29,13 @@ Value ThreadBlock::getRank(ThreadGroup group) {
                                                : e.remainder(rank, group.count);
 }
 
-Value ThreadBlock::allocateShared(const Twine &name, int64_t count,
-                                  Type element) {
-  MemRefType type = getSharedType(count, element);
+Value ThreadBlock::declareShared(const Twine &name, const SharedBuffer &buffer,
+                                 Type element) {
+  MemRefType type = getSharedType(buffer.elements, element);
   if (!dynamicShared)
     return e.named(name,
                    function.addWorkgroupAttribution(type, function.getLoc()));
-  Value start = e.index(dynamicBytes);
-  dynamicBytes += llvm::alignTo(count * getByteSize(element), vectorBytes);
+  Value start = e.index(buffer.offset);
   return e.named(
       name, e.make<memref::ViewOp>(type, dynamicShared, start, ValueRange()));
 }
@@ -68,7 +67,7 @@ SmallVector<Value> ThreadBlock::reduce(ArrayRef<Share> shares,
   int64_t inWarp = group.getCountInWarp();
   int64_t warps = group.getWarps();
   SmallVector<Value> totals, scratches;
-  for (const auto &[kind, value, result] : shares) {
+  for (const auto &[kind, value, result, scratch] : shares) {
     SourceScope scope(e, result);
     Value total = value;
     if (inWarp > 1)
@@ -80,9 +79,8 @@ SmallVector<Value> ThreadBlock::reduce(ArrayRef<Share> shares,
       continue;
 
     // The scratch has an entry for each thread that leads its part of a warp.
-    int64_t lanes = getLanes(value);
-    scratches.push_back(allocateShared("scratch", threads / inWarp * lanes,
-                                       elementTypeOf(value)));
+    scratches.push_back(
+        declareShared("scratch", *scratch, elementTypeOf(value)));
     Value entry = e.divide(thread, group.stride * inWarp);
     entry = e.multiplyAdd(entry, group.stride, getRank({group.stride, 1}));
     Value offset = locate(e, entry, threads / inWarp, total);

@@ -2,7 +2,7 @@
 #define FUSION_LIB_CODEGEN_CUDA_THREADBLOCK_H
 
 #include "../Emitter.h"
-#include "fusion/Analysis/GpuSchedule.h"
+#include "fusion/Schedule/GpuSchedule.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 
 namespace fusion {
@@ -17,9 +17,9 @@ public:
   int64_t getSize() const { return threads; }
   /// This thread's place in `group`.
   mlir::Value getRank(ThreadGroup group);
-  mlir::Value allocateShared(const llvm::Twine &name, int64_t count,
-                             mlir::Type element);
-  int64_t getDynamicSharedBytes() const { return dynamicBytes; }
+  /// The memory at a place that the schedule has laid out.
+  mlir::Value declareShared(const llvm::Twine &name, const SharedBuffer &buffer,
+                            mlir::Type element);
   void synchronize() { e.make<mlir::gpu::BarrierOp>(); }
 
   /// One thread's share of a reduction: a scalar, or a vector of separate ones.
@@ -28,6 +28,8 @@ public:
     mlir::Value value;
     /// The tensor that it becomes an element of.
     mlir::Value result;
+    /// Null if the group is within a warp.
+    const SharedBuffer *scratch;
   };
 
   /// Gives every thread of `group` the total of each share, with the same bits.
@@ -43,7 +45,6 @@ private:
   mlir::Value thread;
   /// Null if shared memory is static.
   mlir::Value dynamicShared;
-  int64_t dynamicBytes = 0;
 };
 
 } // namespace fusion

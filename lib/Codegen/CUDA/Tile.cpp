@@ -4,24 +4,26 @@
 using namespace mlir;
 using namespace fusion;
 
-Tile::Tile(Emitter &e, ThreadBlock &block, const GpuKernel &kernel,
-           const StagedAccess &access, const Buffers &buffers, Value memory)
-    : access(access), memory(memory), e(e), block(block), kernel(kernel) {
-  const KernelForm &form = kernel.form;
+Tile::Tile(Emitter &e, ThreadBlock &block, const KernelForm &form,
+           const GpuSchedule &schedule, const StagedAccess &access,
+           const Buffers &buffers, Value memory)
+    : access(access), memory(memory), e(e), block(block), form(form),
+      s(schedule) {
   global = buffers.at(access.isStore ? form.stores[access.id].result
                                      : form.nodes[access.id].value);
   offset = access.isStore ? form.stores[access.id].offset
                           : form.nodes[access.id].index;
   if (!memory)
-    this->memory = block.allocateShared(getValueName(global) + "_tile",
-                                        access.elements, elementTypeOf(global));
+    this->memory = block.declareShared(
+        getValueName(global) + "_tile",
+        *s.findShared(SharedBuffer::Role::Tile, &access - s.staged.begin()),
+        elementTypeOf(global));
 }
 
 Value Tile::getOffset(const TilePosition &at, Value row,
                       Value columnSlot) const {
-  const GpuSchedule &s = kernel.schedule;
   if (access.kind == StagedAccess::Kind::Run) {
-    Value rowStart = e.multiplyAdd(row, kernel.form.columns, getLead(at));
+    Value rowStart = e.multiplyAdd(row, form.columns, getLead(at));
     return e.multiplyAdd(columnSlot, s.lanes, rowStart);
   }
   Value place = e.multiplyAdd(row, s.getTileColumns(), columnSlot);
@@ -45,19 +47,18 @@ void Tile::transfer(const TilePosition &at) const {
 //===----------------------------------------------------------------------===//
 
 Value Tile::getRunStart(const TilePosition &at) const {
-  return e.multiplyAdd(at.firstRow, kernel.form.columns,
+  return e.multiplyAdd(at.firstRow, form.columns,
                        e.index(offset.getConstant()));
 }
 
 Value Tile::getLead(const TilePosition &at) const {
   int64_t sector = sectorBytes / getByteSize(elementTypeOf(global));
-  if (kernel.schedule.getTileRows() * kernel.form.columns % sector == 0)
+  if (s.getTileRows() * form.columns % sector == 0)
     return e.index(offset.getConstant() % sector);
   return e.named("lead", e.remainder(getRunStart(at), sector));
 }
 
 void Tile::copyRun(const TilePosition &at) const {
-  const GpuSchedule &s = kernel.schedule;
   int64_t lanes = vectorBytes / getByteSize(elementTypeOf(global));
   auto subtract = [&](Value a, Value b) {
     return e.createOrFold<arith::SubIOp>(a, b);
@@ -72,9 +73,9 @@ void Tile::copyRun(const TilePosition &at) const {
   Value lead = getLead(at);
   Value origin = e.named("origin", subtract(getRunStart(at), lead));
   Value rows = e.index(s.getTileRows());
-  if (kernel.form.rows % s.getTileRows() != 0)
+  if (form.rows % s.getTileRows() != 0)
     rows = least(rows, subtract(at.rows, at.firstRow));
-  Value end = e.named("end", e.multiplyAdd(rows, kernel.form.columns, lead));
+  Value end = e.named("end", e.multiplyAdd(rows, form.columns, lead));
   // A row has a sector or more, so the first bound never passes the second.
   Value firstWhole =
       e.named("first_whole", roundDown(e.add(lead, e.index(lanes - 1))));
@@ -159,9 +160,7 @@ static void transposeBlock(Emitter &e, int64_t count, int64_t lanes, Value from,
 void Tile::transpose(const TilePosition &at) const {
   auto [firstRow, firstColumn, rows] = at;
   IndexExpr globalOffset =
-      getLanePattern(offset, Variable::Row, kernel.form.rows, access.rowLanes)
-          .index;
-  const GpuSchedule &s = kernel.schedule;
+      getLanePattern(offset, Variable::Row, form.rows, access.rowLanes).index;
   int64_t height = access.rowLanes, width = access.columnLanes;
   int64_t pitch = s.getTileColumns() * s.lanes;
   int64_t groups = s.getTileRows() / height;
@@ -177,10 +176,10 @@ void Tile::transpose(const TilePosition &at) const {
     Value exists;
     if (blocks % s.getThreads() != 0)
       exists = e.isBelow(item, e.index(blocks));
-    if (kernel.form.rows % s.getTileRows() != 0)
+    if (form.rows % s.getTileRows() != 0)
       exists = e.both(exists, e.isBelow(e.multiply(row, height), rows));
-    if (kernel.form.columns % pitch != 0)
-      exists = e.both(exists, e.isBelow(column, e.index(kernel.form.columns)));
+    if (form.columns % pitch != 0)
+      exists = e.both(exists, e.isBelow(column, e.index(form.columns)));
 
     e.when(exists, [&] {
       Value corner = e.named(

@@ -15,9 +15,10 @@ struct TilePosition {
 /// the kernel's loops use it like any other buffer.
 class Tile {
 public:
-  /// Allocates the tile, unless it is given `memory` to overwrite.
-  Tile(Emitter &e, ThreadBlock &block, const GpuKernel &kernel,
-       const StagedAccess &access, const Buffers &buffers, mlir::Value memory);
+  /// Declares the tile, unless it is given `memory` to overwrite.
+  Tile(Emitter &e, ThreadBlock &block, const KernelForm &form,
+       const GpuSchedule &schedule, const StagedAccess &access,
+       const Buffers &buffers, mlir::Value memory);
 
   /// Where a row and a column slot, both counted within the tile, are in it.
   mlir::Value getOffset(const TilePosition &at, mlir::Value row,
@@ -38,7 +39,8 @@ private:
 
   Emitter &e;
   ThreadBlock &block;
-  const GpuKernel &kernel;
+  const KernelForm &form;
+  const GpuSchedule &s;
   mlir::Value global;
   IndexExpr offset;
 };

@@ -29,8 +29,7 @@ Preparation CpuExecutable::prepare(Libraries &libraries,
   FUSION_TRY(checkParameterCount(step));
   if (const auto *call = std::get_if<LibraryCall>(&step.action))
     return libraries.prepare(call->problem, plan.buffers[call->scratch].bytes);
-  if (std::get<KernelLaunch>(step.action).kernel >=
-      plan.hostCode.kernels.size())
+  if (std::get<KernelLaunch>(step.action).kernel >= plan.cpuCode.kernels.size())
     return Error{"it has no code for a CPU"};
   return nullptr;
 }
@@ -63,7 +62,7 @@ Status CpuExecutable::execute(const Bindings &bindings, Stream,
     const auto &launch = std::get<KernelLaunch>(step.action);
     threads.forEachRange(
         launch.blocks, launch.threads, [&](int64_t first, int64_t end) {
-          plan.hostCode.kernels[launch.kernel](parameters.data(), first, end);
+          plan.cpuCode.kernels[launch.kernel](parameters.data(), first, end);
         });
     return {};
   };

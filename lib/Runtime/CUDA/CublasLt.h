@@ -9,6 +9,7 @@
 
 #include <cublasLt.h>
 #include <cuda.h>
+#include <span>
 
 namespace fusion::cuda {
 

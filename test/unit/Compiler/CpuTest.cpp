@@ -1,7 +1,7 @@
 #include "../Support/Testing.h"
 
 #include "fusion/Compiler/Compiler.h"
-#include "fusion/Jit/HostCode.h"
+#include "fusion/Jit/CpuCode.h"
 #include "fusion/Jit/KernelCompiler.h"
 #include "fusion/Runtime/HostCalls.h"
 
@@ -13,7 +13,7 @@ using testing::HasSubstr;
 
 namespace {
 Result<ExecutablePtr> loadOnCpu(Plan plan, int threads = 0) {
-  FUSION_TRY(linkHostCode(plan));
+  FUSION_TRY(linkCpuCode(plan));
   Result<DevicePtr> cpu = openCpu(threads);
   FUSION_TRY(cpu);
   return (*cpu)->load(std::move(plan));
@@ -35,7 +35,7 @@ protected:
     Program program = unwrap(Program::load(path, ""));
     EXPECT_EQ(
         getMessage(program.specialize(unwrap(resolveShapes(program, {})))), "");
-    return unwrap(compile(program, CpuTarget::getHost(), compiler));
+    return unwrap(compile(program, CpuTarget::getNative(), compiler));
   }
 
   Tensor run(const Tensor &x, ElementType result, const std::string &body) {
@@ -171,7 +171,7 @@ TEST_F(CpuTest, BatchSizesShareTheirCode) {
     std::string type = fmt::format("tensor<{}x768xf32>", rows);
     compileBody(type, type, "%y = fusion.softmax %x : !x");
   }
-  EXPECT_EQ(compiler.getHostCompilationCount(), 1);
+  EXPECT_EQ(compiler.getCpuCompilationCount(), 1);
 }
 
 TEST_F(CpuTest, RefusesWhatItCannotRun) {

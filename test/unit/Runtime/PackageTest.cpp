@@ -1,7 +1,7 @@
 #include "../Support/Testing.h"
 #include "PackageHeader.h"
 
-#include "fusion/Jit/HostCode.h"
+#include "fusion/Jit/CpuCode.h"
 #include "fusion/Runtime/HostCalls.h"
 #include "fusion/Runtime/Package.h"
 
@@ -53,9 +53,9 @@ TEST(PackageTest, TakesTheBestPlanThatThisCpuRuns) {
   for (const char *features : {"", "+sse2,-avx2", "+sse2,+magic,+wishes"})
     package.plans.push_back({.cpuFeatures = features});
   package = unwrap(readPackage(unwrap(writePackage(package))));
-  EXPECT_EQ(unwrap(selectHostPlan(package))->cpuFeatures, "+sse2,-avx2");
+  EXPECT_EQ(unwrap(selectCpuPlan(package))->cpuFeatures, "+sse2,-avx2");
   package.plans = {package.plans.back()};
-  EXPECT_EQ(getMessage(selectHostPlan(package)),
+  EXPECT_EQ(getMessage(selectCpuPlan(package)),
             "the program is compiled for a CPU with magic, wishes, which this "
             "one lacks");
 }

@@ -1,0 +1,178 @@
+// What a target or a schedule must be on its own. Whether a schedule suits its
+// kernel is for lib/Schedule to say.
+
+#include "fusion/Dialect/Attributes.h"
+#include "mlir/IR/Builders.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/DialectImplementation.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace fusion;
+
+#define GET_ATTRDEF_CLASSES
+#include "fusion/Dialect/Attributes.cpp.inc"
+
+void FusionDialect::registerAttributes() {
+  addAttributes<
+#define GET_ATTRDEF_LIST
+#include "fusion/Dialect/Attributes.cpp.inc"
+      >();
+}
+
+using EmitError = function_ref<InFlightDiagnostic()>;
+
+//===----------------------------------------------------------------------===//
+// Targets
+//===----------------------------------------------------------------------===//
+
+LogicalResult GpuTargetAttr::verify(EmitError emitError, StringRef arch,
+                                    int64_t sms) {
+  Result<GpuTarget> target = parseGpuTarget(arch, sms);
+  return target ? success() : emitError() << target.error().message;
+}
+
+LogicalResult CpuTargetAttr::verify(EmitError emitError, StringRef arch) {
+  Result<CpuTarget> target = parseCpuTarget(arch);
+  return target ? success() : emitError() << target.error().message;
+}
+
+std::optional<Target> fusion::findTarget(Operation *op) {
+  for (; op; op = op->getParentOp()) {
+    Attribute attr = op->getDiscardableAttr(FusionDialect::targetAttrName);
+    if (auto gpu = dyn_cast_if_present<GpuTargetAttr>(attr))
+      return *parseGpuTarget(gpu.getArch(), gpu.getSms());
+    if (auto cpu = dyn_cast_if_present<CpuTargetAttr>(attr))
+      return *parseCpuTarget(cpu.getArch());
+  }
+  return std::nullopt;
+}
+
+void fusion::attachTarget(Operation *op, const Target &target) {
+  std::string name = getArchitectureName(target);
+  const auto *gpu = std::get_if<GpuTarget>(&target);
+  op->setDiscardableAttr(FusionDialect::targetAttrName,
+                         gpu ? Attribute(GpuTargetAttr::get(
+                                   op->getContext(), name, gpu->getSmCount()))
+                             : CpuTargetAttr::get(op->getContext(), name));
+}
+
+FailureOr<Target> fusion::resolveTarget(Operation *op, StringRef architecture,
+                                        int smCount, StringRef fallback) {
+  Result<Target> named =
+      parseTarget(architecture.empty() ? fallback : architecture, smCount);
+  if (!named)
+    return emitError(op->getLoc(), named.error().message);
+  std::optional<Target> attached = findTarget(op);
+  if (!attached)
+    return *named;
+  if (std::string name = getArchitectureName(*attached);
+      !architecture.empty() && architecture != name)
+    return emitError(op->getLoc())
+           << "this program's fusion.target is " << name
+           << ", so it cannot be compiled for " << architecture;
+  const auto *gpu = std::get_if<GpuTarget>(&*attached);
+  if (gpu && smCount != 0 && smCount != gpu->getSmCount())
+    return emitError(op->getLoc())
+           << "this program's fusion.target has " << gpu->getSmCount()
+           << " multiprocessors, so it cannot be compiled for " << smCount;
+  return *attached;
+}
+
+//===----------------------------------------------------------------------===//
+// Schedules
+//===----------------------------------------------------------------------===//
+
+namespace {
+struct Bounds {
+  enum class Kind { Any, PowerOfTwo };
+  StringRef name;
+  int64_t value, least, most;
+  Kind kind = Kind::Any;
+};
+} // namespace
+
+static constexpr auto powerOfTwo = Bounds::Kind::PowerOfTwo;
+static constexpr int64_t maxElements = int64_t{1} << 48;
+
+static LogicalResult verifyBounds(EmitError emitError, ArrayRef<Bounds> all) {
+  for (const auto &[name, value, least, most, kind] : all)
+    if (value < least || value > most ||
+        (kind == powerOfTwo && !llvm::isPowerOf2_64(value)))
+      return emitError() << name << " is " << value << ", but must be "
+                         << (kind == powerOfTwo ? "a power of two " : "")
+                         << "from " << least << " to " << most;
+  return success();
+}
+
+LogicalResult GpuScheduleAttr::verify(EmitError emitError, int64_t columns,
+                                      LaneAxis, int64_t anchor, int64_t lanes,
+                                      int64_t rowThreads, int64_t columnThreads,
+                                      int64_t rowsPerThread, int64_t steps,
+                                      int64_t chunks, int64_t maxRowBlocks,
+                                      int64_t residentBlocks, bool, bool, bool,
+                                      bool, bool, bool) {
+  if (failed(verifyBounds(
+          emitError, {{"columns", columns, 1, maxElements},
+                      {"anchor", anchor, 0, 1},
+                      {"lanes", lanes, 1, 16, powerOfTwo},
+                      {"row_threads", rowThreads, 1, 1024},
+                      {"column_threads", columnThreads, 1, 1024, powerOfTwo},
+                      {"rows_per_thread", rowsPerThread, 1, 16},
+                      {"steps", steps, 1, 65536},
+                      {"chunks", chunks, 0, 64},
+                      {"max_row_blocks", maxRowBlocks, 0, INT32_MAX},
+                      {"resident_blocks", residentBlocks, 0, 16}})))
+    return failure();
+  if (int64_t threads = rowThreads * columnThreads;
+      threads % 32 != 0 || threads > 1024)
+    return emitError() << "row_threads times column_threads is " << threads
+                       << ", but a block needs a multiple of 32, up to 1024";
+  return success();
+}
+
+LogicalResult CpuScheduleAttr::verify(EmitError emitError, int64_t columns,
+                                      LaneAxis, int64_t anchor, int64_t lanes,
+                                      int64_t blockRows, int64_t blockColumns,
+                                      int64_t tileRows, int64_t maxThreads,
+                                      bool, bool) {
+  if (failed(verifyBounds(emitError,
+                          {{"columns", columns, 1, maxElements},
+                           {"anchor", anchor, 0, 1},
+                           {"lanes", lanes, 1, 64, powerOfTwo},
+                           {"block_rows", blockRows, 1, maxElements},
+                           {"block_columns", blockColumns, 0, maxElements},
+                           {"tile_rows", tileRows, 1, 256, powerOfTwo},
+                           {"max_threads", maxThreads, 1, INT32_MAX}})))
+    return failure();
+  if (blockRows % tileRows != 0)
+    return emitError() << "block_rows is " << blockRows
+                       << ", but must be a multiple of tile_rows, " << tileRows;
+  return success();
+}
+
+//===----------------------------------------------------------------------===//
+// Where they may stand
+//===----------------------------------------------------------------------===//
+
+LogicalResult FusionDialect::verifyOperationAttribute(Operation *op,
+                                                      NamedAttribute attr) {
+  if (attr.getName() == targetAttrName &&
+      !(isa<ModuleOp, FunctionOpInterface>(op) &&
+        isa<GpuTargetAttr, CpuTargetAttr>(attr.getValue())))
+    return op->emitError() << targetAttrName
+                           << " must be a #fusion.gpu_target or a "
+                              "#fusion.cpu_target, on a module or a function";
+  if (attr.getName() != schedulesAttrName)
+    return success();
+  auto schedules = dyn_cast<ArrayAttr>(attr.getValue());
+  if (!isa<KernelOp>(op) || !schedules ||
+      schedules.size() != op->getNumRegions() ||
+      !llvm::all_of(schedules, llvm::IsaPred<GpuScheduleAttr, CpuScheduleAttr>))
+    return op->emitError()
+           << schedulesAttrName
+           << " must list a #fusion.gpu_schedule or a "
+              "#fusion.cpu_schedule for each part of a fusion.kernel";
+  return success();
+}

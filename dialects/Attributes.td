@@ -1,0 +1,90 @@
+// The device that a program is compiled for, and how its kernels run there.
+
+#ifndef FUSION_ATTRIBUTES
+#define FUSION_ATTRIBUTES
+
+include "Base.td"
+include "mlir/IR/AttrTypeBase.td"
+
+class Fusion_Attr<string name, string attrMnemonic> : AttrDef<Fusion_Dialect, name> {
+  let mnemonic = attrMnemonic;
+  let assemblyFormat = "`<` struct(params) `>`";
+  let genVerifyDecl = 1;
+}
+
+class Fusion_Number<string default, string summary>
+    : DefaultValuedParameter<"int64_t", default, summary>;
+class Fusion_Flag<string summary, string default = "false">
+    : DefaultValuedParameter<"bool", default, summary>;
+
+def Fusion_GpuTargetAttr : Fusion_Attr<"GpuTarget", "gpu_target"> {
+  let summary = "A GPU, as the `fusion.target` of a module or function";
+  let description = [{
+    ```mlir
+    module attributes {fusion.target = #fusion.gpu_target<arch = "sm_90", sms = 132>} {}
+    ```
+  }];
+  let parameters = (ins StringRefParameter<"As in \"sm_90\"">:$arch,
+      Fusion_Number<"0", "The multiprocessors; by default a typical device's">:$sms);
+}
+
+def Fusion_CpuTargetAttr : Fusion_Attr<"CpuTarget", "cpu_target"> {
+  let summary = "A CPU, as the `fusion.target` of a module or function";
+  let parameters = (ins StringRefParameter<"\"native\", \"avx512\" or \"avx2\"">:$arch);
+}
+
+def Fusion_LaneAxis : Fusion_Enum<"LaneAxis", "row or column", [
+  I32EnumAttrCase<"Row", 0, "row">,
+  I32EnumAttrCase<"Column", 1, "column">
+]>;
+
+// How the elements are divided into rows and columns, and into vectors.
+defvar Fusion_FormParameters = (ins
+    AttrParameter<"int64_t", "The elements of a row. Reductions dictate them">:$columns,
+    AttrParameter<"::fusion::LaneAxis", "The axis that vectors run along: `row` or `column`">:$lane_axis,
+    Fusion_Number<"0", "1 to iterate over a concat's result rather than its parts">:$anchor,
+    AttrParameter<"int64_t", "The elements of a vector">:$lanes);
+
+def Fusion_GpuScheduleAttr : Fusion_Attr<"GpuSchedule", "gpu_schedule"> {
+  let summary = "How a GPU runs one part of a kernel";
+  let description = [{
+    A kernel's `fusion.schedules` has one for each part. These are decisions: the
+    grid and the layout of shared memory follow from them and the sizes.
+
+    ```mlir
+    #fusion.gpu_schedule<columns = 4096, lane_axis = column, lanes = 8, row_threads = 2, column_threads = 128>
+    ```
+  }];
+  let parameters = !con(Fusion_FormParameters, (ins
+      AttrParameter<"int64_t", "A block's threads along the rows">:$row_threads,
+      AttrParameter<"int64_t", "And along the columns">:$column_threads,
+      Fusion_Number<"1", "The rows, or vectors of rows, that a thread loads at once">:$rows_per_thread,
+      Fusion_Number<"1", "How often it does so for each tile">:$steps,
+      Fusion_Number<"0", "The vectors of a row that it holds at once; by default all of a reduced row's, or else one">:$chunks,
+      Fusion_Number<"0", "If given, the grid is persistent, with at most so many blocks along the rows">:$max_row_blocks,
+      Fusion_Number<"0", "If given, registers must leave room for so many blocks on a multiprocessor">:$resident_blocks,
+      Fusion_Flag<"All loads are issued before the first is used. By default true", "true">:$loads_first,
+      Fusion_Flag<"The next rows are loaded before these are computed">:$prefetches,
+      Fusion_Flag<"Accesses that are contiguous along rows pass through tiles in shared memory">:$transposes,
+      Fusion_Flag<"Rows that are misaligned, or read again, pass through shared memory">:$stages_rows,
+      Fusion_Flag<"Sums over rows are kept in shared memory">:$sums_in_shared,
+      Fusion_Flag<"A softmax's sum is taken in the pass that finds its maximum">:$running_sum));
+}
+
+def Fusion_CpuScheduleAttr : Fusion_Attr<"CpuSchedule", "cpu_schedule"> {
+  let summary = "How a CPU runs one part of a kernel";
+  let description = [{
+    ```mlir
+    #fusion.cpu_schedule<columns = 4096, lane_axis = column, lanes = 32, block_rows = 2, max_threads = 64>
+    ```
+  }];
+  let parameters = !con(Fusion_FormParameters, (ins
+      AttrParameter<"int64_t", "A block's rows, or vectors of rows">:$block_rows,
+      Fusion_Number<"0", "Its columns, or vectors of columns; by default all">:$block_columns,
+      Fusion_Number<"1", "The rows of the tiles through which transposed accesses pass">:$tile_rows,
+      AttrParameter<"int64_t", "The most threads that share the blocks">:$max_threads,
+      Fusion_Flag<"Costly values wait on the stack for later passes">:$keeps_values,
+      Fusion_Flag<"Loads are prefetched, and large results bypass the caches">:$bypasses_cache));
+}
+
+#endif // FUSION_ATTRIBUTES

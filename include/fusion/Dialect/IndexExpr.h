@@ -1,0 +1,119 @@
+#ifndef FUSION_DIALECT_INDEXEXPR_H
+#define FUSION_DIALECT_INDEXEXPR_H
+
+#include "llvm/ADT/ArrayRef.h"
+#include "llvm/ADT/SmallVector.h"
+#include "llvm/Support/raw_ostream.h"
+
+#include <compare>
+#include <memory>
+
+namespace fusion {
+
+/// A kernel iterates over rows by columns. A lane is a place within a vector.
+enum class Variable { Row, Column, Lane };
+
+/// A constant plus positive multiples of variables, quotients and remainders.
+///
+/// Unlike an affine expression, it knows its variables' ranges, and uses them
+/// to stay in a simplest form: with `column < 64`, `(row * 64 + column) / 64`
+/// is `row`. So reshapes cancel, and equal indices nearly always compare equal.
+/// No dividend is ever negative, so unsigned arithmetic evaluates it.
+class IndexExpr {
+public:
+  struct Atom;
+  struct Term {
+    int64_t coefficient;
+    std::shared_ptr<const Atom> atom;
+  };
+
+  IndexExpr(int64_t constant = 0) : constant(constant) {}
+  /// `variable`, which is below `extent`. With an extent of 1, this is 0.
+  static IndexExpr get(Variable variable, int64_t extent);
+
+  IndexExpr operator+(const IndexExpr &other) const;
+  IndexExpr operator-(int64_t amount) const { return *this + -amount; }
+  /// `factor` is not negative.
+  IndexExpr operator*(int64_t factor) const;
+  IndexExpr floorDiv(int64_t divisor) const;
+  IndexExpr mod(int64_t divisor) const;
+  IndexExpr substitute(Variable variable, const IndexExpr &replacement) const;
+
+  int64_t getConstant() const { return constant; }
+  llvm::ArrayRef<Term> getTerms() const { return terms; }
+  /// Bounds, which are not always tight.
+  int64_t getMin() const { return constant; }
+  int64_t getMax() const;
+  /// A bound on every value that arises in evaluating this.
+  int64_t getLargestIntermediate() const;
+  bool dependsOn(Variable variable) const;
+  bool isMultipleOf(int64_t factor) const;
+  /// The number of terms, with those within quotients and remainders.
+  int64_t getSize() const;
+
+  int64_t evaluate(int64_t row, int64_t column, int64_t lane = 0) const;
+  /// How much this grows as `variable` goes from 0 to 1.
+  int64_t getStride(Variable variable) const;
+
+  std::strong_ordering operator<=>(const IndexExpr &other) const;
+  bool operator==(const IndexExpr &other) const {
+    return std::is_eq(*this <=> other);
+  }
+
+private:
+  struct Split;
+  static IndexExpr fromAtom(Atom atom);
+  static IndexExpr fromTerm(const Term &term);
+  Split splitMultiplesOf(int64_t factor) const;
+  std::optional<Split> splitAtFactorOf(int64_t divisor) const;
+  const Atom *getOnlyAtom() const;
+  bool joinDigits();
+
+  int64_t constant;
+  /// Sorted by atom.
+  llvm::SmallVector<Term, 2> terms;
+};
+
+struct IndexExpr::Atom {
+  enum class Kind { Variable, Quotient, Remainder };
+  Kind kind;
+  Variable variable = Variable::Row;
+  IndexExpr dividend;
+  /// For a variable, its extent.
+  int64_t divisor;
+};
+
+llvm::raw_ostream &operator<<(llvm::raw_ostream &os, const IndexExpr &expr);
+
+/// A position in a tensor: an index for each axis.
+using Coordinates = llvm::SmallVector<IndexExpr, 2>;
+
+/// The row-major offset of `coordinates`.
+IndexExpr linearize(llvm::ArrayRef<IndexExpr> coordinates,
+                    llvm::ArrayRef<int64_t> shape);
+Coordinates delinearize(const IndexExpr &offset, llvm::ArrayRef<int64_t> shape);
+
+/// How an index varies over a vector of consecutive rows or columns.
+///
+///   Uniform     [7, 7, 7, 7]
+///   Contiguous  [8, 9, 10, 11], and the first is a multiple of the length
+///   Scattered   anything else
+struct LanePattern {
+  enum class Kind { Uniform, Contiguous, Scattered };
+  Kind kind;
+  /// Here the vectorized variable counts whole vectors. Only a scattered index
+  /// depends on the lane; the others give the first lane's.
+  IndexExpr index;
+
+  /// The same, but that consecutive indices are contiguous wherever they start.
+  LanePattern ignoringAlignment(int64_t lanes) const;
+};
+
+/// The pattern of `index` when `axis`, which is below `extent`, advances in
+/// vectors of `lanes`.
+LanePattern getLanePattern(const IndexExpr &index, Variable axis,
+                           int64_t extent, int64_t lanes);
+
+} // namespace fusion
+
+#endif // FUSION_DIALECT_INDEXEXPR_H

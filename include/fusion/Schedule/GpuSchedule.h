@@ -1,0 +1,172 @@
+// How a GPU's threads cover a kernel's rows and columns.
+
+#ifndef FUSION_SCHEDULE_GPUSCHEDULE_H
+#define FUSION_SCHEDULE_GPUSCHEDULE_H
+
+#include "fusion/Form/KernelForm.h"
+#include "fusion/Form/RunningSum.h"
+#include "fusion/Target/GpuTarget.h"
+
+namespace fusion {
+
+constexpr int64_t warpSize = 32;
+constexpr int64_t sectorBytes = 32;
+constexpr int64_t vectorBytes = 16;
+constexpr int64_t registerBytes = 4;
+/// Past this, shared memory is dynamic: a launch must ask for it.
+constexpr int64_t maxSharedBytes = 48 * 1024;
+
+/// Threads `stride` apart, `count` of them, that reduce together.
+struct ThreadGroup {
+  int64_t count;
+  int64_t stride;
+
+  /// How many of them share a warp, and so reduce with shuffles.
+  int64_t getCountInWarp() const {
+    return std::clamp<int64_t>(warpSize / stride, 1, count);
+  }
+  /// How many results the shuffles leave, to be reduced in shared memory.
+  int64_t getWarps() const { return count / getCountInWarp(); }
+};
+
+/// A load or store that passes through a tile in shared memory.
+struct StagedAccess {
+  enum class Kind {
+    /// It is contiguous along rows rather than columns. On the side of global
+    /// memory, a thread moves `rowLanes` by `columnLanes` elements, which it
+    /// transposes in registers.
+    Transposed,
+    /// The tile's rows follow each other in memory, and move as one run of
+    /// aligned vectors, however each row is aligned.
+    Run
+  };
+
+  Kind kind;
+  bool isStore;
+  /// Which of the form's stores or nodes this is.
+  uint32_t id;
+  int64_t elements = 0;
+  int64_t rowLanes = 1;
+  int64_t columnLanes = 1;
+  /// The elements of padding after each `rowLanes` rows of the tile, which
+  /// spread a warp's accesses over all banks.
+  int64_t skew = 0;
+  /// The load whose tile this store overwrites, if any.
+  std::optional<NodeId> replaces;
+};
+
+/// A place in a block's shared memory.
+struct SharedBuffer {
+  enum class Role {
+    /// For the staged access with that index.
+    Tile,
+    /// Where warps meet to finish that node, or the partial with that index.
+    RowScratch,
+    PartialScratch,
+    /// That partial's sums, if they are not in registers.
+    ColumnSums
+  };
+
+  Role role;
+  uint32_t id;
+  int64_t elements;
+  /// In bytes.
+  int64_t offset;
+};
+
+/// What is free to choose in a `GpuSchedule`. `#fusion.gpu_schedule` holds the
+/// same, and says what each means.
+struct GpuDecisions {
+  int64_t lanes = 1;
+  int64_t rowThreads = 1;
+  int64_t columnThreads = 1;
+  int64_t rowsPerThread = 1;
+  int64_t steps = 1;
+  /// 0 stands for a whole reduced row, or else for one.
+  int64_t maxChunks = 0;
+  /// 0 stands for a block for each tile.
+  int64_t maxRowBlocks = 0;
+  /// 0 lets ptxas fit as many as it likes. It then saves registers by moving
+  /// loads down to their uses.
+  int64_t residentBlocks = 0;
+  bool loadsFirst = true;
+  bool prefetches = false;
+  bool transposes = false;
+  bool stagesRows = false;
+  bool keepsSumsInShared = false;
+  bool hasRunningSum = false;
+
+  bool operator==(const GpuDecisions &) const = default;
+};
+
+/// The decisions, and the geometry that follows from them and a form's sizes.
+///
+/// One loop nest serves every kernel. A *slot* is a vector of `lanes` indices
+/// along the form's lane axis, or one index along the other. A thread runs
+///
+///   for each of its block's tiles            more than one: a persistent grid
+///     for each of `steps`                    more than one: staged accesses
+///       for each of `rowsPerThread` slots    unrolled
+///         for each pass
+///           for each of `spans`              more than one: a long row
+///             for each of `chunks` slots     unrolled
+///
+/// Layer norm on 4096 bf16 columns has 8 lanes, 128 column threads and 4 chunks
+/// in one span, so each thread keeps 32 elements in registers for all 3 passes.
+///
+/// Where rows are reduced, `lanes` and `columnThreads` set the order of the
+/// sums, and the compiler's choice of them does not depend on the number of
+/// rows.
+struct GpuSchedule : GpuDecisions {
+  /// The compiler's choice for `form` on `target`, or why none fits.
+  static Result<GpuSchedule> choose(const KernelForm &form, GpuTarget target);
+
+  GpuSchedule(const KernelForm &form, const GpuDecisions &decisions);
+  /// Says why the loop nest cannot run this, if it can't.
+  Status verify(const KernelForm &form, GpuTarget target) const;
+
+  int64_t getLanes(Variable axis) const { return axis == laneAxis ? lanes : 1; }
+  int64_t getThreads() const { return rowThreads * columnThreads; }
+  int64_t getBlocks() const { return rowBlocks * columnBlocks; }
+  /// The threads that differ only along `axis`.
+  ThreadGroup getGroup(Variable axis) const;
+  /// The slots that a tile covers.
+  int64_t getTileRows() const { return steps * rowsPerThread * rowThreads; }
+  int64_t getTileColumns() const { return spans * chunks * columnThreads; }
+  /// Whether a row stays in registers from pass to pass.
+  bool isResident() const { return spans == 1; }
+  bool isPersistent() const { return rowBlocks < tiles; }
+  /// Whether each pass over a row reads global memory again.
+  bool rereadsRows() const { return !isResident() && !stagesRows; }
+  /// How many blocks write a result of `partial`.
+  int64_t getPartialCount(const Partial &partial) const {
+    return partial.keepsColumns ? rowBlocks : getBlocks();
+  }
+  const StagedAccess *findStaged(bool isStore, uint32_t id) const;
+  const SharedBuffer *findShared(SharedBuffer::Role role, uint32_t id) const;
+  /// The passes that the loop nest makes.
+  llvm::ArrayRef<RowPass> getPasses(const KernelForm &form) const {
+    return runningSum ? foldedPasses : form.passes;
+  }
+  /// Whether some index, even of a masked thread, does not fit in 31 bits.
+  bool needsWideIndices(const KernelForm &form) const;
+  /// As in "row-resident: 16384 rows x 4096 columns, 8 lanes, ...".
+  std::string describe(const KernelForm &form) const;
+
+  Variable laneAxis;
+  int64_t rowSlots, tiles, rowBlocks;
+  int64_t columnSlots, chunks, spans = 1, columnBlocks = 1;
+  std::optional<RunningSum> runningSum;
+  llvm::SmallVector<StagedAccess, 1> staged;
+  llvm::SmallVector<SharedBuffer, 2> shared;
+  int64_t sharedBytes = 0;
+
+private:
+  void layOutSharedMemory(const KernelForm &form);
+
+  std::vector<RowPass> foldedPasses;
+};
+
+} // namespace fusion
+
+#endif // FUSION_SCHEDULE_GPUSCHEDULE_H

@@ -1,0 +1,56 @@
+// One way to run a subgraph as one kernel, on any device.
+
+#ifndef FUSION_SCHEDULE_SCHEDULEDKERNEL_H
+#define FUSION_SCHEDULE_SCHEDULEDKERNEL_H
+
+#include "fusion/Schedule/Cost.h"
+#include "fusion/Schedule/CpuSchedule.h"
+#include "fusion/Schedule/GpuSchedule.h"
+
+namespace fusion {
+
+/// A subgraph's form, its schedule and their cost.
+// NOLINTNEXTLINE(bugprone-exception-escape): no schedule throws when moved.
+struct ScheduledKernel {
+  /// A kernel's compile time grows faster than its instructions.
+  static constexpr int64_t maxCodeSize = 8192;
+
+  /// The cheapest way to run `graph` that `accept`, if given, agrees to.
+  static Result<ScheduledKernel>
+  choose(const Subgraph &graph, const Target &target,
+         llvm::function_ref<bool(const ScheduledKernel &)> accept = nullptr);
+  /// Each part of `op`, as its `fusion.schedules` says. Emits an error if one
+  /// is impossible. Only a kernel that has none is searched for.
+  static llvm::FailureOr<llvm::SmallVector<ScheduledKernel, 1>>
+  forParts(KernelOp op, const Target &target);
+
+  /// The attribute from which `forParts` makes this again.
+  mlir::Attribute toAttribute(mlir::MLIRContext *context) const;
+  const GpuSchedule &getGpuSchedule() const {
+    return std::get<GpuSchedule>(schedule);
+  }
+  /// How many blocks write a result of `partial`.
+  int64_t getPartialCount(const Partial &partial) const;
+  /// Whether a store, or a load, passes through a tile.
+  bool isStaged(bool isStore, uint32_t id) const;
+  /// The schedule, in words.
+  std::string describe() const;
+
+  KernelForm form;
+  std::variant<GpuSchedule, CpuSchedule> schedule;
+  /// Which of `findAnchors` it iterates over, unless a reduction dictates that.
+  int64_t anchor = 0;
+  Cost cost;
+  /// That of finishing its partial results. It has no bytes if there are none.
+  Cost finishing;
+  /// The instructions in its text, apart from unrolled rows.
+  int64_t codeSize = 0;
+};
+
+/// Whether each of `op`'s results must have the same bits however many there
+/// are.
+bool isBatchInvariant(ReduceOp op);
+
+} // namespace fusion
+
+#endif // FUSION_SCHEDULE_SCHEDULEDKERNEL_H

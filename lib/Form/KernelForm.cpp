@@ -1,0 +1,389 @@
+#include "fusion/Form/KernelForm.h"
+#include "Passes.h"
+#include "Placement.h"
+#include "fusion/Dialect/Provenance.h"
+#include "fusion/Support/Memory.h"
+
+using namespace mlir;
+using namespace fusion;
+
+/// These stop recomputation and indices from growing exponentially. One op
+/// and the views around it stay far below them.
+static constexpr size_t maxNodes = 2048;
+static constexpr int64_t maxIndexSize = 1024;
+static constexpr int maxPasses = 16;
+
+namespace {
+class FormBuilder {
+public:
+  FormBuilder(const Subgraph &graph, const Domain &domain)
+      : graph(graph), placement(graph, domain),
+        form{placement.getRows(), placement.getColumns(), domain.laneAxis} {}
+
+  Result<KernelForm>
+  build(function_ref<Splitting(const Reduction &)> getSplitting);
+
+private:
+  Status addReduction(const Reduction &reduction, Splitting splitting);
+  Status addStores(Value result);
+  void markUnrepeated(Value value);
+
+  /// The node for the element of `value` at `coordinates`. They are in range
+  /// only where `guards` hold.
+  Result<NodeId> get(Value value, const Coordinates &coordinates,
+                     Guards guards);
+  Result<NodeId> make(Value value, const Coordinates &coordinates,
+                      const Guards &guards);
+  Result<NodeId> makeConcat(ConcatOp op, const Coordinates &coordinates,
+                            const Guards &guards, size_t begin, size_t end);
+  Result<NodeId> makePad(PadOp op, const Coordinates &coordinates,
+                         const Guards &guards);
+  NodeId add(Node node);
+
+  const Subgraph &graph;
+  Placement placement;
+  KernelForm form;
+
+  struct Request {
+    Coordinates coordinates;
+    Guards guards;
+    NodeId node;
+  };
+  DenseMap<Value, SmallVector<Request, 1>> requests;
+  /// Tensors that reach a result or a reduction through no broadcast.
+  DenseSet<Value> unrepeated;
+  /// The reductions that are not along a row.
+  DenseSet<Value> unfinished;
+};
+} // namespace
+
+static Level getLevel(const IndexExpr &index) {
+  if (index.dependsOn(Variable::Column))
+    return Level::Element;
+  return index.dependsOn(Variable::Row) ? Level::Row : Level::Kernel;
+}
+
+static Level getLevel(ArrayRef<Guard> guards) {
+  Level level = Level::Kernel;
+  for (const Guard &guard : guards)
+    level = std::max(level, getLevel(guard.index));
+  return level;
+}
+
+/// Adds `index < bound` or its opposite to `guards`, unless it always holds.
+/// Returns false if it never does.
+static bool require(Guards &guards, const IndexExpr &index, int64_t bound,
+                    bool below) {
+  if (index.getMax() < bound)
+    return below;
+  if (index.getMin() >= bound)
+    return !below;
+  guards.push_back(
+      {index - index.getConstant(), bound - index.getConstant(), below});
+  return true;
+}
+
+NodeId FormBuilder::add(Node node) {
+  node.level = std::max(getLevel(node.index), getLevel(node.guards));
+  for (NodeId operand : node.operands) {
+    node.level = std::max(node.level, form.nodes[operand].level);
+    node.pass = std::max(node.pass, form.nodes[operand].pass);
+  }
+  if (node.kind == Node::Kind::RowReduction) {
+    node.level = Level::Row;
+    ++node.pass;
+  }
+  // In rows of one column, each row is an element.
+  if (node.kind == Node::Kind::Load && unrepeated.contains(node.value) &&
+      (node.level == Level::Element ||
+       (form.columns == 1 && (node.level == Level::Row || form.rows == 1)))) {
+    node.level = Level::Element;
+    node.isPerElement = true;
+  }
+  form.nodes.push_back(std::move(node));
+  return form.nodes.size() - 1;
+}
+
+Result<NodeId> FormBuilder::get(Value value, const Coordinates &coordinates,
+                                Guards guards) {
+  Level level = Level::Kernel;
+  bool inRange = true;
+  for (auto [index, size] : llvm::zip_equal(coordinates, shapeOf(value))) {
+    if (index.getSize() > maxIndexSize)
+      return Error{"its indices would be too intricate"};
+    level = std::max(level, getLevel(index));
+    inRange &= index.getMin() >= 0 && index.getMax() < size;
+  }
+  // Guards would make a broadcast value change as often as they do.
+  if (inRange && level < getLevel(guards))
+    guards.clear();
+
+  for (const Request &request : requests[value])
+    if (request.coordinates == coordinates && request.guards == guards)
+      return request.node;
+  if (form.nodes.size() > maxNodes)
+    return Error{"it would recompute too many values"};
+  Result<NodeId> node = make(value, coordinates, guards);
+  if (node)
+    requests[value].push_back({coordinates, std::move(guards), *node});
+  return node;
+}
+
+/// Parts `begin` to `end` of a concat, as a balanced tree of choices.
+Result<NodeId> FormBuilder::makeConcat(ConcatOp op,
+                                       const Coordinates &coordinates,
+                                       const Guards &guards, size_t begin,
+                                       size_t end) {
+  int64_t axis = normalizeAxis(op.getAxis(), op);
+  auto getStart = [&](size_t part) {
+    int64_t start = 0;
+    for (Value earlier : op.getParts().take_front(part))
+      start += shapeOf(earlier)[axis];
+    return start;
+  };
+  if (begin + 1 == end) {
+    Coordinates within = coordinates;
+    within[axis] = within[axis] - getStart(begin);
+    return get(op.getParts()[begin], within, guards);
+  }
+
+  size_t middle = (begin + end) / 2;
+  Guards low = guards, high = guards;
+  if (!require(low, coordinates[axis], getStart(middle), /*below=*/true))
+    return makeConcat(op, coordinates, guards, middle, end);
+  if (!require(high, coordinates[axis], getStart(middle), /*below=*/false))
+    return makeConcat(op, coordinates, guards, begin, middle);
+  Result<NodeId> first = makeConcat(op, coordinates, low, begin, middle);
+  FUSION_TRY(first);
+  Result<NodeId> second = makeConcat(op, coordinates, high, middle, end);
+  FUSION_TRY(second);
+  return add({.kind = Node::Kind::Choice,
+              .value = op,
+              .operands = {*first, *second},
+              .guards = {low.back()}});
+}
+
+Result<NodeId> FormBuilder::makePad(PadOp op, const Coordinates &coordinates,
+                                    const Guards &guards) {
+  auto addZero = [&] {
+    return add({.kind = Node::Kind::Constant,
+                .value = op,
+                .constant = Builder(op).getZeroAttr(elementTypeOf(op))});
+  };
+  int64_t axis = normalizeAxis(op.getAxis(), op);
+  int64_t size = shapeOf(op.getX())[axis];
+  int64_t period = size == 1 ? 1 : op.getInterior() + 1;
+  IndexExpr position = coordinates[axis] - op.getLow();
+  Guards inside = guards;
+  if (!require(inside, position, 0, /*below=*/false) ||
+      !require(inside, position, (size - 1) * period + 1, /*below=*/true) ||
+      !require(inside, position.mod(period), 1, /*below=*/true))
+    return addZero();
+
+  Coordinates within = coordinates;
+  within[axis] = position.floorDiv(period);
+  Result<NodeId> element = get(op.getX(), within, inside);
+  if (!element || inside.size() == guards.size())
+    return element;
+  return add({.kind = Node::Kind::Choice,
+              .value = op,
+              .operands = {*element, addZero()},
+              .guards = Guards(inside.begin() + guards.size(), inside.end())});
+}
+
+Result<NodeId> FormBuilder::make(Value value, const Coordinates &coordinates,
+                                 const Guards &guards) {
+  Operation *op = graph.getProducer(value);
+  if (!op)
+    return add({.kind = Node::Kind::Load,
+                .value = value,
+                .index = linearize(coordinates, shapeOf(value)),
+                .guards = guards});
+  if (auto view = dyn_cast<ViewOpInterface>(op))
+    return get(op->getOperand(0), view.mapToOperand(coordinates), guards);
+  if (auto concat = dyn_cast<ConcatOp>(op))
+    return makeConcat(concat, coordinates, guards, 0, op->getNumOperands());
+  if (auto pad = dyn_cast<PadOp>(op))
+    return makePad(pad, coordinates, guards);
+
+  Node node{.kind = Node::Kind::Elementwise, .value = value};
+  auto addOperand = [&](Value operand, const Coordinates &at,
+                        const Guards &under) -> Status {
+    Result<NodeId> id = get(operand, at, under);
+    FUSION_TRY(id);
+    node.operands.push_back(*id);
+    return {};
+  };
+  if (auto constant = dyn_cast<arith::ConstantOp>(op)) {
+    node.kind = Node::Kind::Constant;
+    node.constant =
+        cast<SplatElementsAttr>(constant.getValue()).getSplatValue<TypedAttr>();
+  } else if (auto iota = dyn_cast<IotaOp>(op)) {
+    node.kind = Node::Kind::Iota;
+    node.index = coordinates[normalizeAxis(iota.getAxis(), value)];
+  } else if (auto random = dyn_cast<RandomOp>(op)) {
+    node.kind = Node::Kind::Random;
+    node.index = linearize(coordinates, shapeOf(value));
+    FUSION_TRY(addOperand(random.getSeed(), {0}, {}));
+    FUSION_TRY(addOperand(random.getSeed(), {1}, {}));
+  } else if (std::optional<Reduction> reduction = Reduction::match(op)) {
+    if (unfinished.contains(value))
+      return makeError("{} reduces across blocks, so no block has its result",
+                       describeSourceOp(op));
+    Coordinates row = *placement.place(reduction->getOperand());
+    if (coordinates != dropReduced(*reduction, row))
+      return makeError("one row would need another row's result of {}",
+                       describeSourceOp(op));
+    if (!guards.empty())
+      return get(value, coordinates, {});
+    node.kind = Node::Kind::RowReduction;
+    FUSION_TRY(addOperand(reduction->getOperand(), row, {}));
+  } else if (op->hasTrait<OpTrait::Elementwise>()) {
+    for (Value operand : op->getOperands())
+      FUSION_TRY(addOperand(operand, coordinates, guards));
+  } else {
+    return makeError("no kernel can hold {}", describeSourceOp(op));
+  }
+  return add(std::move(node));
+}
+
+void FormBuilder::markUnrepeated(Value value) {
+  Operation *op = graph.getProducer(value);
+  if (unrepeated.insert(value).second && op &&
+      !isa<BroadcastOp, RandomOp, ReduceOp>(op))
+    for (Value operand : op->getOperands())
+      markUnrepeated(operand);
+}
+
+Status FormBuilder::addReduction(const Reduction &reduction,
+                                 Splitting splitting) {
+  auto misfit = [&] {
+    return makeError("{} reduces other axes than the kernel's rows or columns",
+                     describeSourceOp(reduction.op));
+  };
+  Value operand = reduction.getOperand();
+  std::optional<Coordinates> coordinates = placement.place(operand);
+  if (!coordinates || countOf(operand) != form.rows * form.columns)
+    return misfit();
+  markUnrepeated(operand);
+
+  Coordinates kept = dropReduced(reduction, *coordinates);
+  Shape keptShape = dropAxes(operand, reduction.axes);
+  int64_t count = llvm::product_of(keptShape, int64_t(1));
+  if (splitting != Splitting::Always &&
+      placement.follows(Variable::Row, kept, count))
+    return {};
+  bool keepsColumns =
+      count > 1 && placement.follows(Variable::Column, kept, count);
+  if (splitting == Splitting::Never || (!keepsColumns && count > 1))
+    return misfit();
+
+  unfinished.insert(reduction.getResult());
+  Result<NodeId> node = get(operand, *coordinates, {});
+  FUSION_TRY(node);
+  form.partials.push_back(
+      {reduction, *node, keepsColumns, linearize(kept, keptShape)});
+  return {};
+}
+
+Status FormBuilder::addStores(Value result) {
+  int64_t elements = form.rows * form.columns;
+  auto splits = [&](ConcatOp concat) {
+    return countOf(concat) != elements && countOf(concat) > form.rows;
+  };
+  for (const Piece &piece : findPieces(graph, result, splits)) {
+    std::optional<Coordinates> at = placement.place(piece.source);
+    int64_t count = countOf(piece.source);
+    if (!at ||
+        (count != elements && !placement.follows(Variable::Row, *at, count)))
+      return makeError("{} has neither one element for each of the kernel's, "
+                       "nor one for each row",
+                       describeSourceOp(result.getDefiningOp()));
+    if (count == elements)
+      markUnrepeated(piece.source);
+    Result<NodeId> node = get(piece.source, *at, {});
+    FUSION_TRY(node);
+    for (OpOperand *use : llvm::reverse(piece.path)) {
+      at = cast<RearrangementOpInterface>(use->getOwner())
+               .mapToResult(use->getOperandNumber(), *at);
+      if (llvm::any_of(*at, [](auto &i) { return i.getSize() > maxIndexSize; }))
+        return Error{"its indices would be too intricate"};
+    }
+    form.stores.push_back({result, *node, linearize(*at, shapeOf(result)),
+                           count == elements ? Level::Element : Level::Row});
+  }
+  return {};
+}
+
+Result<KernelForm>
+FormBuilder::build(function_ref<Splitting(const Reduction &)> getSplitting) {
+  for (Operation *op : graph.ops)
+    if (std::optional<Reduction> reduction = Reduction::match(op))
+      FUSION_TRY(addReduction(*reduction, getSplitting(*reduction)));
+  for (Value result : graph.results)
+    if (!unfinished.contains(result))
+      FUSION_TRY(addStores(result));
+  if (llvm::any_of(form.nodes, [](Node &n) { return n.pass >= maxPasses; }))
+    return Error{"it would pass over each row too many times"};
+  assignPasses(form);
+  return std::move(form);
+}
+
+Subgraph Subgraph::fromRegion(Region &part) {
+  Subgraph graph;
+  for (Operation &op : part.front().without_terminator())
+    graph.ops.insert(&op);
+  graph.results = part.front().getTerminator()->getOperands();
+  return graph;
+}
+
+Result<KernelForm>
+KernelForm::build(const Subgraph &graph, const Domain &domain,
+                  function_ref<Splitting(const Reduction &)> getSplitting) {
+  return FormBuilder(graph, domain).build(getSplitting);
+}
+
+bool KernelForm::hasRowReductions() const {
+  return !passes.front().reductions.empty();
+}
+
+int64_t KernelForm::getColumnSumBytes() const {
+  int64_t bytes = 0;
+  for (const Partial &partial : partials)
+    if (partial.keepsColumns)
+      bytes += getByteSize(nodes[partial.node].getElementType());
+  return bytes;
+}
+
+int64_t KernelForm::getLargestIndex() const {
+  int64_t largest = rows * columns;
+  auto include = [&](const IndexExpr &index) {
+    largest = std::max(largest, index.getLargestIntermediate());
+  };
+  for (const Node &node : nodes) {
+    include(node.index);
+    for (const Guard &guard : node.guards)
+      include(guard.index);
+  }
+  for (const Store &store : stores)
+    include(store.offset);
+  return largest;
+}
+
+std::string KernelForm::getScheduleName(bool isResident) const {
+  bool sumsColumns = getColumnSumBytes() > 0;
+  std::string name;
+  if (!hasRowReductions())
+    name = sumsColumns ? "column" : "pointwise";
+  else if (sumsColumns)
+    name = isResident ? "row-and-column" : "row-streaming and column";
+  else
+    name = isResident ? "row-resident" : "row-streaming";
+  return laneAxis == Variable::Row && columns > 1 ? name + ", strided" : name;
+}
+
+std::string KernelForm::describeSize() const {
+  if (columns == 1 && !hasRowReductions())
+    return formatCount(rows, "element");
+  return formatCount(rows, "row") + " x " + formatCount(columns, "column");
+}

@@ -1,0 +1,156 @@
+// The geometry that follows from a CPU schedule's decisions.
+
+#include "fusion/Schedule/CpuSchedule.h"
+#include "fusion/Support/Memory.h"
+
+#include <bit>
+
+using namespace mlir;
+using namespace fusion;
+using llvm::divideCeilSigned;
+
+/// A store and a load cost about as much as this many instructions.
+static constexpr int64_t keepingCost = 4;
+
+int64_t fusion::getCpuInstructions(const Node &node) {
+  bool computes =
+      node.kind == Node::Kind::Elementwise || node.kind == Node::Kind::Random;
+  if (!computes || node.level != Level::Element)
+    return 0;
+  // Rounding to a narrow float takes integer arithmetic.
+  Type element = node.getElementType();
+  bool rounds = isa<FloatType>(element) && getByteSize(element) < 4;
+  return getInstructionCost(node.value.getDefiningOp()) + (rounds ? 6 : 0);
+}
+
+CpuSchedule::CpuSchedule(const KernelForm &form, const CpuDecisions &decisions)
+    : CpuDecisions(decisions), laneAxis(form.laneAxis) {
+  rowSlots = divideCeilSigned(form.rows, getLanes(Variable::Row));
+  rowBlocks = divideCeilSigned(rowSlots, blockRows);
+  columnSlots = divideCeilSigned(form.columns, getLanes(Variable::Column));
+  blockColumns =
+      maxBlockColumns ? std::min(maxBlockColumns, columnSlots) : columnSlots;
+  columnBlocks = divideCeilSigned(columnSlots, blockColumns);
+
+  for (auto [id, node] : llvm::enumerate(form.nodes)) {
+    if (node.kind != Node::Kind::Load)
+      continue;
+    int64_t size = getByteSize(node.getElementType());
+    addAccess(form, {/*isStore=*/false, uint32_t(id), size}, node.index,
+              node.isPerElement && node.guards.empty());
+    elementBytes += node.isPerElement ? size : 0;
+  }
+  for (auto [id, store] : llvm::enumerate(form.stores)) {
+    if (store.level != Level::Element)
+      continue;
+    int64_t size = getByteSize(elementTypeOf(store.result));
+    addAccess(form, {/*isStore=*/true, uint32_t(id), size}, store.offset,
+              /*isStageable=*/true);
+    elementBytes += size;
+  }
+  if (keepsValues)
+    findKept(form);
+}
+
+/// Gives `access` a tile if it is contiguous along rows, with the longest
+/// vectors that fit.
+void CpuSchedule::addAccess(const KernelForm &form, TiledAccess access,
+                            const IndexExpr &offset, bool isStageable) {
+  isStageable &=
+      laneAxis == Variable::Column && offset.getStride(Variable::Column) > 1;
+  for (int64_t bytes = cacheLineBytes;
+       isStageable && bytes >= TiledAccess::pieceBytes; bytes /= 2) {
+    access.rowLanes = bytes / access.elementBytes;
+    if (access.rowLanes <= std::min(form.rows, tileRows) &&
+        getLanePattern(offset, Variable::Row, form.rows, access.rowLanes)
+                .ignoringAlignment(access.rowLanes)
+                .kind == LanePattern::Kind::Contiguous)
+      return staged.push_back(access);
+  }
+  scatteredAccesses +=
+      form.getLanePattern(offset, lanes).ignoringAlignment(lanes).kind ==
+      LanePattern::Kind::Scattered;
+}
+
+void CpuSchedule::findKept(const KernelForm &form) {
+  // What it takes to compute each node from loads and kept values.
+  SmallVector<int64_t> costs;
+  for (auto [id, node] : llvm::enumerate(form.nodes)) {
+    int64_t cost = getCpuInstructions(node);
+    if (node.level == Level::Element)
+      for (NodeId operand : node.operands)
+        cost = std::min<int64_t>(cost + costs[operand], INT32_MAX);
+    if (node.isKept() && cost > keepingCost) {
+      kept.push_back(id);
+      if (getStackBytes(form) <= maxStackBytes)
+        cost = 0;
+      else
+        kept.pop_back();
+    }
+    costs.push_back(cost);
+  }
+}
+
+const TiledAccess *CpuSchedule::findStaged(bool isStore, uint32_t id) const {
+  for (const TiledAccess &access : staged)
+    if (access.isStore == isStore && access.id == id)
+      return &access;
+  return nullptr;
+}
+
+int64_t CpuSchedule::getTilePitch(const TiledAccess &access) const {
+  // With an odd number of lines, a column spreads over all of a cache's sets.
+  int64_t lines = divideCeilSigned(blockColumns * lanes * access.elementBytes,
+                                   cacheLineBytes);
+  return (lines | 1) * cacheLineBytes / access.elementBytes;
+}
+
+int64_t CpuSchedule::getStackBytes(const KernelForm &form) const {
+  // Where lanes run along rows, each lane has its own sums.
+  int64_t bytes = blockColumns * lanes * form.getColumnSumBytes();
+  for (const TiledAccess &access : staged)
+    bytes += tileRows * getTilePitch(access) * access.elementBytes;
+  for (NodeId id : kept)
+    bytes +=
+        blockColumns * lanes * getByteSize(form.nodes[id].getElementType());
+  return bytes;
+}
+
+Status CpuSchedule::verify(const KernelForm &form) const {
+  if (int64_t most = std::bit_ceil<uint64_t>(form.getExtent(laneAxis));
+      lanes > most)
+    return makeError("lanes is {}, but {} cover the axis", lanes, most);
+  if (columnBlocks > 1 && form.hasRowReductions())
+    return makeError(
+        "block_columns is {}, but a block must take all {} of a row "
+        "that it reduces",
+        blockColumns, columnSlots);
+  if (columnBlocks > 1 && !staged.empty() &&
+      blockColumns * lanes % TiledAccess::pieceBytes != 0)
+    return makeError(
+        "block_columns times lanes is {}, but tiles need a multiple of {}",
+        blockColumns * lanes, TiledAccess::pieceBytes);
+  if (int64_t bytes = getStackBytes(form); bytes > maxStackBytes)
+    return makeError(
+        "its tiles and column sums would take {}, but the cache has "
+        "room for {}",
+        formatBytes(bytes), formatBytes(maxStackBytes));
+  if (double(rowBlocks) * columnBlocks > INT32_MAX)
+    return Error{"it would need too many blocks"};
+  return {};
+}
+
+std::string CpuSchedule::describe(const KernelForm &form) const {
+  std::string text = form.getScheduleName(isResident());
+  if (!staged.empty())
+    text += fmt::format(", transposing {} x {} tiles", tileRows,
+                        blockColumns * lanes);
+  text += fmt::format(": {}, {}, {}", form.describeSize(),
+                      formatCount(lanes, "lane"),
+                      formatCount(getBlocks(), "block"));
+  if (!kept.empty())
+    text += fmt::format(", keeps {}", formatCount(kept.size(), "value"));
+  if (scatteredAccesses > 0)
+    text += fmt::format(", {} scattered", scatteredAccesses);
+  return bypassesCache ? text + ", bypasses the cache" : text;
+}

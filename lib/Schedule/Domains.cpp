@@ -1,0 +1,126 @@
+#include "Domains.h"
+#include "KernelCost.h"
+#include "fusion/Dialect/Provenance.h"
+
+using namespace mlir;
+using namespace fusion;
+
+static bool keepsAnAxis(const Reduction &reduction) {
+  return std::ssize(reduction.axes) < rankOf(reduction.getOperand());
+}
+
+static bool reducesLastAxis(const Reduction &reduction) {
+  return reduction.getReducedAxes().back() && keepsAnAxis(reduction);
+}
+
+bool fusion::isBatchInvariant(ReduceOp op) {
+  // Rows of any usual length count, so that a norm that is spelled in
+  // primitives does.
+  return op.getWhole() || (reducesLastAxis(*Reduction::match(op)) &&
+                           countOf(op.getX()) / countOf(op.getY()) <= 1 << 18);
+}
+
+static Splitting getSplitting(const Reduction &reduction,
+                              const Target &target) {
+  auto reduce = dyn_cast<ReduceOp>(reduction.op);
+  if (!reduce)
+    return Splitting::Always;
+  if (isBatchInvariant(reduce))
+    return Splitting::Never;
+  int64_t elements = countOf(reduce.getX());
+  int64_t results = countOf(reduce.getY());
+  bool reducesRows = reducesLastAxis(reduction);
+  int64_t blocks = reducesRows ? results : results / 64;
+  // A CPU reads memory in order even where that takes partial results.
+  const auto *gpu = std::get_if<GpuTarget>(&target);
+  bool fillsDevice =
+      gpu ? blocks >= 2 * gpu->getSmCount() : reducesRows && blocks >= 16;
+  bool isShort = elements <= 32768 || elements / results <= 256;
+  return isShort || fillsDevice ? Splitting::Optional : Splitting::Always;
+}
+
+Result<KernelForm> fusion::buildForm(const Subgraph &graph,
+                                     const Domain &domain,
+                                     const Target &target) {
+  return KernelForm::build(graph, domain, [&](const Reduction &reduction) {
+    return getSplitting(reduction, target);
+  });
+}
+
+Result<SmallVector<Domain, 2>> fusion::proposeDomains(const Subgraph &graph,
+                                                      const Target &target) {
+  SmallVector<Domain, 2> domains;
+  for (Operation *op : graph.ops) {
+    std::optional<Reduction> reduction = Reduction::match(op);
+    if (!reduction)
+      continue;
+    Splitting splitting = getSplitting(*reduction, target);
+    bool isAwaited = llvm::any_of(op->getUsers(), [&](Operation *user) {
+      return graph.ops.contains(user);
+    });
+    if (isAwaited && splitting == Splitting::Always)
+      return makeError("{} reduces across blocks, so no block has its result",
+                       describeSourceOp(op));
+    if (isAwaited || splitting == Splitting::Never)
+      return SmallVector<Domain, 2>{Domain::alongRows(*reduction)};
+    if (!domains.empty() || !keepsAnAxis(*reduction))
+      continue;
+    if (splitting == Splitting::Optional)
+      domains.push_back(Domain::alongRows(*reduction));
+    domains.push_back(Domain::acrossRows(*reduction));
+  }
+  return domains;
+}
+
+/// In a form whose rows are single elements, the row lengths that would make
+/// a wasteful access contiguous along rows: the `n` of `row / n`, with
+/// stride 1.
+static SetVector<int64_t> findTransposedLengths(const KernelForm &form) {
+  SetVector<int64_t> lengths;
+  auto inspect = [&](const IndexExpr &offset, Value tensor) {
+    if (getWaste(form, offset, getByteSize(elementTypeOf(tensor))) == 1)
+      return;
+    using Kind = IndexExpr::Atom::Kind;
+    for (const auto &[coefficient, term] : offset.getTerms()) {
+      const IndexExpr::Atom *atom = term.get();
+      if (atom->kind == Kind::Remainder)
+        atom = atom->dividend.getTerms().back().atom.get();
+      if (coefficient == 1 && atom->kind == Kind::Quotient &&
+          form.rows % atom->divisor == 0 && lengths.size() < 3)
+        lengths.insert(atom->divisor);
+    }
+  };
+  for (const Node &node : form.nodes)
+    if (node.isPerElement)
+      inspect(node.index, node.value);
+  for (const Store &store : form.stores)
+    inspect(store.offset, store.result);
+  return lengths;
+}
+
+/// In the same form, the length of the runs in which a broadcast or a slice is
+/// uniform or contiguous: the least `n` of `row / n` and `row % n`.
+static std::optional<int64_t> findRunLength(const KernelForm &form) {
+  std::optional<int64_t> length;
+  IndexExpr row = IndexExpr::get(Variable::Row, form.rows);
+  auto inspect = [&](const IndexExpr &offset) {
+    for (const auto &[coefficient, atom] : offset.getTerms())
+      if (atom->dividend == row && form.rows % atom->divisor == 0 &&
+          atom->divisor > 1)
+        length = std::min(length.value_or(form.rows), atom->divisor);
+  };
+  for (const Node &node : form.nodes)
+    inspect(node.index);
+  for (const Store &store : form.stores)
+    inspect(store.offset);
+  return length;
+}
+
+SetVector<int64_t> fusion::suggestRowLengths(const ScheduledKernel &kernel) {
+  SetVector<int64_t> lengths = findTransposedLengths(kernel.form);
+  const auto *cpu = std::get_if<CpuSchedule>(&kernel.schedule);
+  if (cpu && cpu->scatteredAccesses > 0)
+    if (std::optional<int64_t> length = findRunLength(kernel.form))
+      lengths.insert(*length);
+  return lengths;
+}

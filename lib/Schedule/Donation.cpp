@@ -1,0 +1,116 @@
+#include "fusion/Schedule/Donation.h"
+
+using namespace mlir;
+using namespace fusion;
+
+SmallVector<BlockArgument> fusion::getDonors(func::FuncOp function) {
+  SmallVector<BlockArgument> donors(function.getNumResults());
+  for (BlockArgument argument : function.getArguments())
+    if (auto result = function.getArgAttrOfType<IntegerAttr>(
+            argument.getArgNumber(), FusionDialect::donateAttrName))
+      donors[result.getValue().getZExtValue()] = argument;
+  return donors;
+}
+
+OpOperand *fusion::getOverwritten(Operation *op) {
+  auto call = dyn_cast<LibraryCallOpInterface>(op);
+  return call ? call.getOverwritten() : nullptr;
+}
+
+Value fusion::getFirstOccupant(Value value) {
+  while (true) {
+    value = getStorage(value);
+    Operation *source = value.getDefiningOp();
+    if (!source || value != source->getResult(0) || !getOverwritten(source))
+      return value;
+    value = getOverwritten(source)->get();
+  }
+}
+
+Value fusion::getYielded(OpResult result) {
+  unsigned index = result.getResultNumber();
+  for (Region &part : result.getOwner()->getRegions()) {
+    Operation *yield = part.front().getTerminator();
+    if (index < yield->getNumOperands())
+      return yield->getOperand(index);
+    index -= yield->getNumOperands();
+  }
+  llvm_unreachable("the verifier matches results with yields");
+}
+
+/// Whether computing `user` takes the value of `node`.
+static bool feeds(const KernelForm &form, NodeId node, NodeId user) {
+  SetVector<NodeId> needed;
+  needed.insert(user);
+  for (size_t i = 0; i < needed.size(); ++i)
+    needed.insert_range(form.nodes[needed[i]].operands);
+  return needed.contains(node);
+}
+
+/// Whether `kernel` reads each element of `donor` before it writes it as one of
+/// `result`.
+static bool readsInTime(const ScheduledKernel &kernel, Value result,
+                        Value donor) {
+  // A CPU reads all of an element's operands before it stores, in each pass.
+  const auto *gpu = std::get_if<GpuSchedule>(&kernel.schedule);
+  bool loadsFirst = !gpu || gpu->loadsFirst;
+  bool loadsOnce = gpu && gpu->isResident();
+  auto precedes = [&](const Node &load, NodeId loadId, const Store &store,
+                      uint32_t storeId) {
+    if (store.result != result || store.offset != load.index)
+      return false;
+    bool isDoneInTime =
+        load.neededIn >> (kernel.form.nodes[store.node].pass + 1) == 0;
+    if (store.level == Level::Row)
+      return !load.feedsElements && isDoneInTime;
+    // However late an element is loaded, a store that needs it comes later.
+    if (load.isPerElement && kernel.form.passes.size() == 1 &&
+        feeds(kernel.form, loadId, store.node))
+      return true;
+    // A tile's barrier orders its accesses against the other side's too.
+    return load.isPerElement && (kernel.isStaged(/*isStore=*/false, loadId) ||
+                                 kernel.isStaged(/*isStore=*/true, storeId) ||
+                                 (loadsFirst && (loadsOnce || isDoneInTime)));
+  };
+  for (auto [loadId, load] : llvm::enumerate(kernel.form.nodes)) {
+    if (load.kind != Node::Kind::Load || getStorage(load.value) != donor)
+      continue;
+    bool isSafe = false;
+    for (auto [storeId, store] : llvm::enumerate(kernel.form.stores))
+      isSafe |= precedes(load, loadId, store, storeId);
+    if (!isSafe)
+      return false;
+  }
+  return true;
+}
+
+bool fusion::canOverwrite(ArrayRef<ScheduledKernel> parts, OpResult result,
+                          Value donor) {
+  // The other parts run in other blocks, at any time, and so may not read it at
+  // all.
+  return llvm::all_of(parts, [&](const ScheduledKernel &part) {
+    return readsInTime(part, getYielded(result), donor);
+  });
+}
+
+BlockArgument fusion::getDonor(OpResult result) {
+  auto function = cast<func::FuncOp>(result.getOwner()->getParentOp());
+  for (auto [returned, donor] :
+       llvm::zip(function.front().getTerminator()->getOperands(),
+                 getDonors(function)))
+    if (donor && getFirstOccupant(returned) == result)
+      return donor;
+  return nullptr;
+}
+
+LogicalResult fusion::verifyDonations(KernelOp op,
+                                      ArrayRef<ScheduledKernel> parts) {
+  for (OpResult result : op->getResults())
+    if (BlockArgument donor = getDonor(result);
+        donor && !canOverwrite(parts, result, donor))
+      return emitError(op.getLoc())
+             << "kernel '" << op.getName() << "' would overwrite argument "
+             << donor.getArgNumber()
+             << " before it has read it; --fusion-fuse adds a copy";
+  return success();
+}

@@ -1,0 +1,119 @@
+// The geometry that follows from a GPU schedule's decisions.
+
+#include "fusion/Schedule/GpuSchedule.h"
+#include "GpuAccesses.h"
+#include "fusion/Support/Memory.h"
+
+using namespace mlir;
+using namespace fusion;
+using llvm::divideCeilSigned;
+
+GpuSchedule::GpuSchedule(const KernelForm &form, const GpuDecisions &decisions)
+    : GpuDecisions(decisions), laneAxis(form.laneAxis) {
+  columnSlots = divideCeilSigned(form.columns, getLanes(Variable::Column));
+  int64_t threadSlots = divideCeilSigned(columnSlots, columnThreads);
+  bool reducesRows = form.hasRowReductions();
+  chunks = maxChunks     ? std::min(maxChunks, threadSlots)
+           : reducesRows ? threadSlots
+                         : 1;
+  // A block takes the whole of a row that it reduces.
+  (reducesRows ? spans : columnBlocks) = divideCeilSigned(threadSlots, chunks);
+
+  rowSlots = divideCeilSigned(form.rows, getLanes(Variable::Row));
+  tiles = divideCeilSigned(rowSlots, getTileRows());
+  rowBlocks = maxRowBlocks ? std::min(maxRowBlocks, tiles) : tiles;
+
+  if (hasRunningSum)
+    runningSum = RunningSum::find(form);
+  if (runningSum)
+    foldedPasses = runningSum->fold(form);
+  staged = stageAccesses(form, *this);
+  layOutSharedMemory(form);
+}
+
+void GpuSchedule::layOutSharedMemory(const KernelForm &form) {
+  using Role = SharedBuffer::Role;
+  auto add = [&](Role role, size_t id, int64_t elements, Value tensor) {
+    shared.push_back({role, uint32_t(id), elements, sharedBytes});
+    sharedBytes += llvm::alignTo(elements * getByteSize(elementTypeOf(tensor)),
+                                 vectorBytes);
+  };
+  // There is an entry for each thread that leads its part of a warp.
+  auto addScratch = [&](Role role, size_t id, ThreadGroup group, int64_t width,
+                        Value tensor) {
+    if (group.getWarps() > 1)
+      add(role, id, getThreads() / group.getCountInWarp() * width, tensor);
+  };
+
+  for (auto [id, access] : llvm::enumerate(staged))
+    if (!access.replaces)
+      add(Role::Tile, id, access.elements,
+          access.isStore ? form.stores[access.id].result
+                         : form.nodes[access.id].value);
+  for (const RowPass &pass : form.passes)
+    for (NodeId id : pass.reductions)
+      addScratch(Role::RowScratch, id, getGroup(Variable::Column),
+                 getLanes(Variable::Row), form.nodes[id].value);
+  for (auto [id, partial] : llvm::enumerate(form.partials)) {
+    Value sum = partial.reduction.getResult();
+    if (!partial.keepsColumns) {
+      addScratch(Role::PartialScratch, id, {getThreads(), 1}, 1, sum);
+      continue;
+    }
+    int64_t width = getLanes(Variable::Column);
+    addScratch(Role::PartialScratch, id, getGroup(Variable::Row), width, sum);
+    if (keepsSumsInShared)
+      add(Role::ColumnSums, id, spans * chunks * width * getThreads(), sum);
+  }
+}
+
+ThreadGroup GpuSchedule::getGroup(Variable axis) const {
+  auto threads = [&](Variable along) {
+    return along == Variable::Row ? rowThreads : columnThreads;
+  };
+  return {threads(axis), axis == laneAxis ? 1 : threads(laneAxis)};
+}
+
+const StagedAccess *GpuSchedule::findStaged(bool isStore, uint32_t id) const {
+  for (const StagedAccess &access : staged)
+    if (access.isStore == isStore && access.id == id)
+      return &access;
+  return nullptr;
+}
+
+const SharedBuffer *GpuSchedule::findShared(SharedBuffer::Role role,
+                                            uint32_t id) const {
+  for (const SharedBuffer &buffer : shared)
+    if (buffer.role == role && buffer.id == id)
+      return &buffer;
+  return nullptr;
+}
+
+bool GpuSchedule::needsWideIndices(const KernelForm &form) const {
+  // A persistent block looks one stride past its last tile.
+  int64_t reached = tiles + (isPersistent() ? rowBlocks : 0);
+  double covered =
+      double(reached * getTileRows()) * columnBlocks * getTileColumns() * lanes;
+  double overhang = covered / (form.rows * form.columns);
+  return form.getLargestIndex() * overhang > INT32_MAX;
+}
+
+std::string GpuSchedule::describe(const KernelForm &form) const {
+  std::string text = form.getScheduleName(!rereadsRows());
+  if (stagesRows)
+    text += ", rows in shared memory";
+  if (keepsSumsInShared)
+    text += ", sums in shared memory";
+  if (runningSum)
+    text += ", running sum";
+  if (transposes)
+    text += fmt::format(", transposing {} x {} tiles", getTileRows(),
+                        getTileColumns() * lanes);
+  text +=
+      fmt::format(": {}, {}, {} of {} x {} threads", form.describeSize(),
+                  formatCount(lanes, "lane"), formatCount(getBlocks(), "block"),
+                  rowThreads, columnThreads);
+  if (isPersistent())
+    text += prefetches ? ", persistent, prefetching" : ", persistent";
+  return text;
+}

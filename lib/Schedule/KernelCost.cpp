@@ -1,0 +1,122 @@
+#include "KernelCost.h"
+#include "llvm/ADT/SmallSet.h"
+
+#include <bit>
+
+using namespace mlir;
+using namespace fusion;
+
+double fusion::getWaste(const KernelForm &form, const IndexExpr &offset,
+                        int64_t size) {
+  int64_t extent = form.getExtent(form.laneAxis);
+  int64_t samples = std::min(warpSize, form.rows * form.columns);
+  llvm::SmallSet<int64_t, warpSize> sectors;
+  for (int64_t sample : llvm::seq(samples)) {
+    int64_t inner = sample % extent, outer = sample / extent;
+    int64_t element = form.laneAxis == Variable::Row
+                          ? offset.evaluate(inner, outer)
+                          : offset.evaluate(outer, inner);
+    sectors.insert(llvm::divideFloorSigned(element * size, sectorBytes));
+  }
+  // One more sector is only a misaligned start.
+  size_t fewest = llvm::divideCeil(samples * size, sectorBytes);
+  return sectors.size() <= fewest + 1 ? 1 : double(sectors.size()) / fewest;
+}
+
+static double getEvaluations(const KernelForm &form, Level level) {
+  if (level == Level::Kernel)
+    return 1;
+  return level == Level::Row ? form.rows : form.rows * form.columns;
+}
+
+/// The passes that read `load` from memory.
+static int64_t countReads(const ScheduledKernel &kernel, NodeId load) {
+  return std::visit(
+      [&](const auto &s) -> int64_t {
+        if (!s.rereadsRows())
+          return 1;
+        return llvm::count_if(s.getPasses(kernel.form),
+                              [&](const RowPass &pass) {
+                                return llvm::is_contained(pass.loads, load);
+                              });
+      },
+      kernel.schedule);
+}
+
+static double getBytes(const ScheduledKernel &kernel) {
+  const KernelForm &form = kernel.form;
+  double total = 0;
+  for (auto [id, node] : llvm::enumerate(form.nodes)) {
+    if (node.kind != Node::Kind::Load)
+      continue;
+    // A broadcast operand is read from memory once, and then from the caches.
+    int64_t size = getByteSize(node.getElementType());
+    double bytes = size * std::min<double>(countOf(node.value),
+                                           getEvaluations(form, node.level));
+    if (node.isPerElement && !kernel.isStaged(/*isStore=*/false, id))
+      bytes *= getWaste(form, node.index, size) * countReads(kernel, id);
+    total += bytes;
+  }
+  for (auto [id, store] : llvm::enumerate(form.stores)) {
+    int64_t size = getByteSize(elementTypeOf(store.result));
+    double bytes = size * getEvaluations(form, store.level);
+    if (store.level == Level::Element && !kernel.isStaged(/*isStore=*/true, id))
+      bytes *= getWaste(form, store.offset, size);
+    total += bytes;
+  }
+  return total;
+}
+
+static void priceArithmetic(ScheduledKernel &kernel) {
+  const KernelForm &form = kernel.form;
+  auto [lanes, isResident] = std::visit(
+      [](const auto &s) { return std::pair(s.lanes, s.isResident()); },
+      kernel.schedule);
+  // A GPU's threads have no vector instructions, and a CPU's vector is two
+  // registers.
+  const auto *gpu = std::get_if<GpuSchedule>(&kernel.schedule);
+  int64_t copies = gpu ? gpu->lanes * gpu->chunks : 2;
+  // What is the same for all of a vector's lanes is computed once.
+  SmallVector<bool> isUniform;
+  for (const Node &node : form.nodes) {
+    isUniform.push_back(
+        node.index.getStride(form.laneAxis) == 0 && node.guards.empty() &&
+        llvm::all_of(node.operands, [&](NodeId id) { return isUniform[id]; }));
+    if (node.kind != Node::Kind::Elementwise && node.kind != Node::Kind::Random)
+      continue;
+    int64_t instructions = getInstructionCost(node.value.getDefiningOp());
+    if (node.level == Level::Element && !isResident)
+      instructions *= std::popcount(node.neededIn);
+    kernel.cost.instructions += instructions *
+                                getEvaluations(form, node.level) /
+                                (isUniform.back() ? lanes : 1);
+    kernel.codeSize +=
+        instructions *
+        (isUniform.back() && node.level != Level::Element ? 1 : copies);
+  }
+}
+
+void fusion::price(ScheduledKernel &kernel) {
+  const KernelForm &form = kernel.form;
+  kernel.cost.bytes = getBytes(kernel);
+  kernel.cost.blocks =
+      std::visit([](const auto &s) { return s.getBlocks(); }, kernel.schedule);
+  priceArithmetic(kernel);
+  for (const Partial &partial : form.partials) {
+    int64_t count = kernel.getPartialCount(partial);
+    double bytes = getByteSize(form.nodes[partial.node].getElementType()) *
+                   (partial.keepsColumns ? form.columns : 1);
+    kernel.cost.bytes += count * bytes;
+    if (count > 1)
+      kernel.finishing.bytes += (count + 1) * bytes;
+  }
+}
+
+double fusion::getEffectiveBytes(const ScheduledKernel &kernel) {
+  double bytes = kernel.cost.bytes + kernel.finishing.bytes;
+  const auto *cpu = std::get_if<CpuSchedule>(&kernel.schedule);
+  if (!cpu)
+    return bytes;
+  return bytes + getEvaluations(kernel.form, Level::Element) *
+                     (8 * cpu->scatteredAccesses + 16.0 / cpu->lanes);
+}

@@ -1,0 +1,23 @@
+// What a scheduled kernel moves and computes.
+
+#ifndef FUSION_LIB_SCHEDULE_KERNELCOST_H
+#define FUSION_LIB_SCHEDULE_KERNELCOST_H
+
+#include "fusion/Schedule/ScheduledKernel.h"
+
+namespace fusion {
+
+/// How many times more sectors than necessary neighbouring threads touch.
+double getWaste(const KernelForm &form, const IndexExpr &offset, int64_t size);
+
+/// Sets the costs and the code size of `kernel`, from its form and schedule.
+void price(ScheduledKernel &kernel);
+
+/// What decides among the kernels of one subgraph, which do the same
+/// arithmetic: their bytes, and what a CPU's gathers and short vectors are
+/// worth in bytes.
+double getEffectiveBytes(const ScheduledKernel &kernel);
+
+} // namespace fusion
+
+#endif // FUSION_LIB_SCHEDULE_KERNELCOST_H

@@ -1,0 +1,163 @@
+// From a scheduled kernel to its attribute, and back.
+
+#include "Domains.h"
+#include "KernelCost.h"
+#include "fusion/Dialect/Attributes.h"
+#include "fusion/Dialect/Provenance.h"
+
+using namespace mlir;
+using namespace fusion;
+
+static LaneAxis toLaneAxis(Variable axis) {
+  return axis == Variable::Row ? LaneAxis::Row : LaneAxis::Column;
+}
+
+Attribute ScheduledKernel::toAttribute(MLIRContext *context) const {
+  LaneAxis axis = toLaneAxis(form.laneAxis);
+  if (const auto *s = std::get_if<GpuSchedule>(&schedule))
+    return GpuScheduleAttr::get(
+        context, form.columns, axis, anchor, s->lanes, s->rowThreads,
+        s->columnThreads, s->rowsPerThread, s->steps, s->maxChunks,
+        s->maxRowBlocks, s->residentBlocks, s->loadsFirst, s->prefetches,
+        s->transposes, s->stagesRows, s->keepsSumsInShared, s->hasRunningSum);
+  const auto &s = std::get<CpuSchedule>(schedule);
+  return CpuScheduleAttr::get(context, form.columns, axis, anchor, s.lanes,
+                              s.blockRows, s.maxBlockColumns, s.tileRows,
+                              s.maxThreads, s.keepsValues, s.bypassesCache);
+}
+
+static Result<GpuSchedule> read(GpuScheduleAttr attr, const KernelForm &form,
+                                const Target &target) {
+  GpuSchedule schedule(form, {.lanes = attr.getLanes(),
+                              .rowThreads = attr.getRowThreads(),
+                              .columnThreads = attr.getColumnThreads(),
+                              .rowsPerThread = attr.getRowsPerThread(),
+                              .steps = attr.getSteps(),
+                              .maxChunks = attr.getChunks(),
+                              .maxRowBlocks = attr.getMaxRowBlocks(),
+                              .residentBlocks = attr.getResidentBlocks(),
+                              .loadsFirst = attr.getLoadsFirst(),
+                              .prefetches = attr.getPrefetches(),
+                              .transposes = attr.getTransposes(),
+                              .stagesRows = attr.getStagesRows(),
+                              .keepsSumsInShared = attr.getSumsInShared(),
+                              .hasRunningSum = attr.getRunningSum()});
+  FUSION_TRY(schedule.verify(form, std::get<GpuTarget>(target)));
+  return schedule;
+}
+
+static Result<CpuSchedule> read(CpuScheduleAttr attr, const KernelForm &form,
+                                const Target &) {
+  CpuSchedule schedule(form, {.lanes = attr.getLanes(),
+                              .blockRows = attr.getBlockRows(),
+                              .maxBlockColumns = attr.getBlockColumns(),
+                              .tileRows = attr.getTileRows(),
+                              .maxThreads = attr.getMaxThreads(),
+                              .keepsValues = attr.getKeepsValues(),
+                              .bypassesCache = attr.getBypassesCache()});
+  FUSION_TRY(schedule.verify(form));
+  return schedule;
+}
+
+static Result<Domain> findDomain(const Subgraph &graph, const Target &target,
+                                 LaneAxis axis, int64_t anchor,
+                                 int64_t columns) {
+  Result<SmallVector<Domain, 2>> dictated = proposeDomains(graph, target);
+  FUSION_TRY(dictated);
+  for (const Domain &domain : *dictated)
+    if (toLaneAxis(domain.laneAxis) == axis)
+      return domain;
+  if (!dictated->empty())
+    return dictated->front();
+  SmallVector<Value> anchors = findAnchors(graph);
+  if (anchor >= std::ssize(anchors))
+    return makeError(
+        "anchor is {}, but there is only one tensor to iterate over", anchor);
+  if (int64_t count = countOf(anchors[anchor]); count % columns != 0)
+    return makeError("columns is {}, but must divide its {} elements", columns,
+                     count);
+  return Domain::withRowLength(anchors[anchor], columns);
+}
+
+template <typename AttrT>
+static Result<ScheduledKernel> read(AttrT attr, const Subgraph &graph,
+                                    const Target &target) {
+  if (!attr)
+    return makeError("it is for another kind of device than {}",
+                     getArchitectureName(target));
+  Result<Domain> domain = findDomain(graph, target, attr.getLaneAxis(),
+                                     attr.getAnchor(), attr.getColumns());
+  FUSION_TRY(domain);
+  Result<KernelForm> form = buildForm(graph, *domain, target);
+  FUSION_TRY(form);
+  if (LaneAxis axis = toLaneAxis(form->laneAxis);
+      axis != attr.getLaneAxis() || form->columns != attr.getColumns())
+    return makeError("it needs columns = {}, lane_axis = {}", form->columns,
+                     stringifyEnum(axis).str());
+  auto schedule = read(attr, *form, target);
+  FUSION_TRY(schedule);
+  ScheduledKernel kernel{std::move(*form), std::move(*schedule),
+                         attr.getAnchor()};
+  price(kernel);
+  return kernel;
+}
+
+/// Checks that `kernel` leaves as many partial results as its ops' types say.
+static Status verifyPartials(const ScheduledKernel &kernel) {
+  for (const Partial &partial : kernel.form.partials) {
+    auto op = dyn_cast<PartialReduceOp>(partial.reduction.op);
+    int64_t given = kernel.getPartialCount(partial);
+    int64_t needed = op ? shapeOf(op).front() : 1;
+    if (given != needed)
+      return makeError(
+          "{} blocks would each leave a result of {}, but its type has {}",
+          given, describeSourceOp(partial.reduction.op), needed);
+  }
+  return {};
+}
+
+static Result<ScheduledKernel> forPart(Region &part, Attribute attr,
+                                       const Target &target) {
+  Subgraph graph = Subgraph::fromRegion(part);
+  if (!attr)
+    return ScheduledKernel::choose(graph, target,
+                                   [](const ScheduledKernel &kernel) {
+                                     return bool(verifyPartials(kernel));
+                                   });
+  Result<ScheduledKernel> kernel =
+      std::holds_alternative<GpuTarget>(target)
+          ? read(dyn_cast<GpuScheduleAttr>(attr), graph, target)
+          : read(dyn_cast<CpuScheduleAttr>(attr), graph, target);
+  FUSION_TRY(kernel);
+  FUSION_TRY(verifyPartials(*kernel));
+  return kernel;
+}
+
+FailureOr<SmallVector<ScheduledKernel, 1>>
+ScheduledKernel::forParts(KernelOp op, const Target &target) {
+  ArrayAttr schedules = op.getSchedules();
+  SmallVector<ScheduledKernel, 1> parts;
+  for (auto [index, part] : llvm::enumerate(op.getParts())) {
+    if (failed(verifyKernelPart(part)))
+      return failure();
+    Result<ScheduledKernel> kernel =
+        forPart(part, schedules ? schedules[index] : nullptr, target);
+    if (!kernel) {
+      InFlightDiagnostic error = emitError(op.getLoc());
+      if (op.getParts().size() > 1)
+        error << "part " << index << " of ";
+      return error << "kernel '" << op.getName() << "' has "
+                   << (schedules ? "an impossible schedule: " : "no schedule: ")
+                   << kernel.error().message;
+    }
+    parts.push_back(std::move(*kernel));
+  }
+  if (std::holds_alternative<GpuTarget>(target) &&
+      !llvm::all_equal(llvm::map_range(parts, [](const ScheduledKernel &part) {
+        return part.getGpuSchedule().getThreads();
+      })))
+    return emitError(op.getLoc())
+           << "kernel '" << op.getName()
+           << "' has parts that need blocks of different sizes";
+  return parts;
+}

@@ -1,0 +1,92 @@
+// All that the CUDA loop nest assumes of a schedule, beyond the attribute's own
+// bounds. The compiler's choices are held to it as users' are, so messages name
+// the attribute's parameters.
+
+#include "GpuAccesses.h"
+#include "fusion/Support/Memory.h"
+
+#include <bit>
+
+using namespace mlir;
+using namespace fusion;
+
+/// More would only spill, and take minutes to compile.
+static constexpr int64_t maxElementsPerThread = 512;
+
+static Status verifyThreads(const KernelForm &form, const GpuSchedule &s,
+                            GpuTarget target) {
+  if (int64_t most = getMostLanes(form, s.transposes, s.lanes); most != s.lanes)
+    return makeError("lanes is {}, but its loads and stores allow {}", s.lanes,
+                     most);
+  if (form.laneAxis == Variable::Row &&
+      !std::has_single_bit<uint64_t>(s.rowThreads))
+    return makeError("row_threads is {}, but must be a power of two where "
+                     "lanes run along rows",
+                     s.rowThreads);
+  if (int most = target.getProperties().threadsPerSm;
+      s.residentBlocks * s.getThreads() > most)
+    return makeError(
+        "resident_blocks is {}, but a multiprocessor holds only {} "
+        "blocks of {} threads",
+        s.residentBlocks, most / s.getThreads(), s.getThreads());
+  if (int64_t held = s.rowsPerThread * s.chunks * s.lanes;
+      held > maxElementsPerThread)
+    return makeError(
+        "a thread would hold {} elements at once, but may hold {}; "
+        "give it fewer chunks, or more column_threads",
+        held, maxElementsPerThread);
+  if (double(s.rowBlocks) * s.columnBlocks > INT32_MAX / 2)
+    return Error{"it would need more blocks than a grid has"};
+  return {};
+}
+
+static Status verifyLongRows(const KernelForm &form, const GpuSchedule &s) {
+  if (s.hasRunningSum && (s.isResident() || !s.runningSum))
+    return Error{"running_sum needs a softmax whose row is not held at once"};
+  if (s.keepsSumsInShared && form.getColumnSumBytes() == 0)
+    return Error{"sums_in_shared needs a sum over rows"};
+  if (s.isResident())
+    return {};
+  if (s.rowsPerThread > 1 || s.prefetches || s.transposes)
+    return makeError(
+        "chunks is {}, which is not a whole row, so there can be no "
+        "rows_per_thread, prefetches or transposes",
+        s.chunks);
+  if (form.getColumnSumBytes() > 0 && !s.keepsSumsInShared)
+    return makeError("chunks is {}, which is not a whole row, so the sums over "
+                     "rows need sums_in_shared",
+                     s.chunks);
+  return {};
+}
+
+static Status verifySharedMemory(const GpuSchedule &s, GpuTarget target) {
+  auto stages = [&](StagedAccess::Kind kind) {
+    return llvm::any_of(s.staged,
+                        [&](auto &access) { return access.kind == kind; });
+  };
+  if (s.transposes && !stages(StagedAccess::Kind::Transposed))
+    return Error{
+        "transposes needs a load or store that is contiguous along rows"};
+  if (s.transposes && !std::has_single_bit<uint64_t>(s.getTileRows()))
+    return makeError("a tile has {} rows, but transposes needs a power of two",
+                     s.getTileRows());
+  if (s.stagesRows && !stages(StagedAccess::Kind::Run))
+    return Error{"stages_rows needs reduced rows that follow each other in "
+                 "memory, and are misaligned or read again"};
+  if (s.sharedBytes > target.getSharedBytes())
+    return makeError("{}it would need {} of shared memory, but a block has {}",
+                     s.keepsSumsInShared ? "with its column sums, " : "",
+                     formatBytes(s.sharedBytes),
+                     formatBytes(target.getSharedBytes()));
+  return {};
+}
+
+Status GpuSchedule::verify(const KernelForm &form, GpuTarget target) const {
+  FUSION_TRY(verifyThreads(form, *this, target));
+  FUSION_TRY(verifyLongRows(form, *this));
+  if (prefetches && !(isPersistent() && loadsFirst))
+    return makeError("prefetches needs loads_first, and max_row_blocks below "
+                     "the number of tiles, {}",
+                     tiles);
+  return verifySharedMemory(*this, target);
+}

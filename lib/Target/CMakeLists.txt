@@ -1,0 +1,4 @@
+fusion_library(FusionTarget
+  GpuTarget.cpp
+  Target.cpp
+  LINK FusionMLIR FusionSupport)

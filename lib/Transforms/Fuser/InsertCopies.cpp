@@ -1,0 +1,60 @@
+#include "InsertCopies.h"
+#include "../Rewrite.h"
+#include "Partition.h"
+#include "fusion/Dialect/Provenance.h"
+#include "fusion/Schedule/Donation.h"
+
+using namespace mlir;
+using namespace fusion;
+
+static Value buildCopy(Value value, Operation *before) {
+  OpBuilder builder(before);
+  Operation *source = value.getDefiningOp();
+  Location loc = withValueNames(source ? getExpansionLoc(source)
+                                       : withSourceOp(value.getLoc(), "copy"),
+                                getValueName(value));
+  if (!isa<ComplexType>(elementTypeOf(value)))
+    return CopyOp::create(builder, loc, value);
+  auto view = dyn_cast_or_null<ViewAsComplexOp>(source);
+  Value pairs =
+      view ? Value(view.getX())
+           : ViewAsRealOp::create(builder, loc, getPairType(value), value);
+  return ViewAsComplexOp::create(builder, loc, value.getType(),
+                                 CopyOp::create(builder, loc, pairs));
+}
+
+/// Whether a step writes `value` for its one reader alone.
+static bool isExpendable(Value value) {
+  while (value.hasOneUse() && value != getStorage(value))
+    value = value.getDefiningOp()->getOperand(0);
+  return value.hasOneUse() && isa<OpResult>(value) &&
+         !value.getDefiningOp<arith::ConstantOp>();
+}
+
+void fusion::insertCopies(Block &block) {
+  DenseSet<Operation *> recomputed = findRecomputedOps(block);
+  DenseSet<Value> returned;
+  for (auto [use, donor] :
+       llvm::zip_equal(block.getTerminator()->getOpOperands(),
+                       getDonors(cast<func::FuncOp>(block.getParentOp())))) {
+    Value storage = getStorage(use.get());
+    Operation *source = storage.getDefiningOp();
+    if (countOf(storage) > 0 && storage != donor &&
+        (!source || isa<arith::ConstantOp>(source) ||
+         recomputed.contains(source) || !returned.insert(storage).second))
+      use.set(buildCopy(use.get(), use.getOwner()));
+  }
+  eraseDeadOps(block);
+
+  for (Operation &op : block) {
+    if (isPrimitive(&op))
+      continue;
+    for (Value input : getInputs(&op))
+      if (recomputed.contains(getStorage(input).getDefiningOp()))
+        input.replaceUsesWithIf(buildCopy(input, &op), [&](OpOperand &use) {
+          return op.isAncestor(use.getOwner());
+        });
+    if (OpOperand *use = getOverwritten(&op); use && !isExpendable(use->get()))
+      use->set(buildCopy(use->get(), &op));
+  }
+}

@@ -1,0 +1,410 @@
+// Every op that is not recomputed belongs to one group, and a group writes
+// those of its values that others read. The search starts with a group for each
+// op, and has two moves: it merges groups, and it has a value's readers
+// recompute it. A move stands if lib/Schedule finds kernels that take no
+// longer.
+
+#include "Partition.h"
+#include "GroupOrder.h"
+#include "fusion/Dialect/Provenance.h"
+
+#include <map>
+#include <set>
+
+using namespace mlir;
+using namespace fusion;
+
+/// These bound the search's time, and a kernel's parameters.
+static constexpr size_t maxOps = 384;
+static constexpr size_t maxBuffers = 96;
+/// Times within this ratio differ only by rounding.
+static constexpr double tie = 1 + 1e-9;
+/// A longer chain of views is cut, since each may multiply an index's size.
+static constexpr int maxViewDepth = 6;
+/// How many of a value's readers are tried as siblings of each.
+static constexpr size_t maxSiblings = 4;
+/// How many reasons a kernel gives for where it ends.
+static constexpr size_t maxBoundaries = 3;
+
+DenseSet<Operation *> fusion::findRecomputedOps(Block &block) {
+  DenseSet<Operation *> recomputed;
+  DenseMap<Value, int> depths;
+  for (Operation &op : block) {
+    if (!isPrimitive(&op) || isa<CopyOp>(op) ||
+        !isa<arith::ConstantOp, arith::ExtFOp, IotaOp, ViewOpInterface>(op))
+      continue;
+    int depth = op.getNumOperands() == 0 ? 0 : depths.lookup(op.getOperand(0));
+    if (depth >= maxViewDepth)
+      continue;
+    recomputed.insert(&op);
+    depths[op.getResult(0)] = depth + 1;
+  }
+  return recomputed;
+}
+
+namespace {
+// NOLINTNEXTLINE(bugprone-exception-escape): moving a variant never throws.
+struct Group {
+  /// Empty once the group has merged into another.
+  SmallVector<Operation *> owned;
+  SetVector<Value> inputs;
+  /// Its ops are primitives if it has a kernel; else it is one other op.
+  std::optional<ScheduledKernel> kernel;
+  Subgraph graph;
+  double seconds = 0;
+  /// Changes whenever the group does.
+  uint32_t version = 0;
+};
+
+class Partitioner {
+public:
+  Partitioner(Block &block, const Target &target, Goal goal)
+      : block(block), recomputed(findRecomputedOps(block)), target(target),
+        speed(getSpeed(target)), goal(goal) {}
+  LogicalResult makeInitialGroups();
+  void search();
+  std::vector<FusedKernel> takeKernels();
+
+private:
+  Group gather(SmallVector<Operation *> owned) const;
+  Status price(Group &group, const GroupSet &members) const;
+  void install(GroupId id, Group group);
+
+  bool mergeAll();
+  bool tryMerge(GroupId a, GroupId b);
+  Status merge(GroupId a, GroupId b);
+  bool recomputeAll();
+  bool tryRecomputing(Operation *op);
+
+  std::optional<GroupId> getOwner(Value value) const;
+  GroupSet getProducers(GroupId id) const;
+  GroupSet getConsumers(GroupId id) const;
+
+  Block &block;
+  DenseSet<Operation *> recomputed;
+  const Target &target;
+  Speed speed;
+  Goal goal;
+
+  std::vector<Group> groups;
+  GroupOrder order;
+  DenseMap<Operation *, GroupId> owners;
+  DenseMap<Value, std::set<GroupId>> readers;
+  uint32_t lastVersion = 0;
+  /// Why groups did not merge, by their versions.
+  DenseMap<std::pair<uint32_t, uint32_t>, std::string> refusals;
+};
+} // namespace
+
+std::optional<GroupId> Partitioner::getOwner(Value value) const {
+  auto found = owners.find(value.getDefiningOp());
+  return found == owners.end() ? std::nullopt : std::optional(found->second);
+}
+
+GroupSet Partitioner::getProducers(GroupId id) const {
+  GroupSet producers;
+  for (Value input : groups[id].inputs)
+    if (std::optional<GroupId> owner = getOwner(input))
+      producers.insert(*owner);
+  return producers;
+}
+
+GroupSet Partitioner::getConsumers(GroupId id) const {
+  GroupSet consumers;
+  for (Operation *op : groups[id].owned)
+    for (Value result : op->getResults())
+      if (auto found = readers.find(result); found != readers.end())
+        consumers.insert_range(found->second);
+  return consumers;
+}
+
+//===----------------------------------------------------------------------===//
+// Groups
+//===----------------------------------------------------------------------===//
+
+/// The group of `owned`, with the recomputed ops that they need, and its
+/// inputs.
+Group Partitioner::gather(SmallVector<Operation *> owned) const {
+  Group group;
+  SetVector<Operation *> ops(owned.begin(), owned.end());
+  for (size_t i = 0; i < ops.size(); ++i) {
+    for (Value operand : ops[i]->getOperands()) {
+      Operation *producer = operand.getDefiningOp();
+      if (producer && recomputed.contains(producer))
+        ops.insert(producer);
+      else if (!producer || !ops.contains(producer))
+        group.inputs.insert(operand);
+    }
+  }
+  auto isEarlier = [](Operation *a, Operation *b) {
+    return a->isBeforeInBlock(b);
+  };
+  SmallVector<Operation *> sorted(ops.takeVector());
+  llvm::sort(sorted, isEarlier);
+  group.graph.ops.insert_range(sorted);
+  llvm::sort(owned, isEarlier);
+  group.owned = std::move(owned);
+  return group;
+}
+
+/// Finds the kernel and the time of `group`, which is to replace `members`.
+Status Partitioner::price(Group &group, const GroupSet &members) const {
+  group.graph.results.clear();
+  for (Operation *op : group.owned) {
+    Value result = op->getResult(0);
+    auto found = readers.find(result);
+    if (found != readers.end() &&
+        llvm::any_of(found->second,
+                     [&](GroupId reader) { return !members.contains(reader); }))
+      group.graph.results.push_back(result);
+  }
+  if (group.graph.ops.size() > maxOps ||
+      group.inputs.size() + group.graph.results.size() > maxBuffers)
+    return Error{"the kernel would be too large"};
+
+  Result<ScheduledKernel> kernel = ScheduledKernel::choose(group.graph, target);
+  FUSION_TRY(kernel);
+  if (kernel->codeSize > ScheduledKernel::maxCodeSize && group.owned.size() > 1)
+    return Error{"the kernel would take too long to compile"};
+  group.seconds = 0;
+  for (const Cost &cost : {kernel->cost, kernel->finishing})
+    if (cost.bytes > 0)
+      group.seconds += goal == Goal::Time ? cost.getSeconds(speed)
+                                          : cost.getBusySeconds(speed);
+  group.kernel = std::move(*kernel);
+  return {};
+}
+
+void Partitioner::install(GroupId id, Group group) {
+  for (Value input : groups[id].inputs)
+    readers[input].erase(id);
+  for (Value input : group.inputs)
+    readers[input].insert(id);
+  for (Operation *op : group.owned)
+    owners[op] = id;
+  group.version = ++lastVersion;
+  groups[id] = std::move(group);
+}
+
+LogicalResult Partitioner::makeInitialGroups() {
+  for (Operation &op : block) {
+    if (recomputed.contains(&op))
+      continue;
+    Group group;
+    if (isPrimitive(&op)) {
+      group = gather({&op});
+    } else {
+      group.owned = {&op};
+      for (Value input : getInputs(&op)) {
+        while (recomputed.contains(input.getDefiningOp()))
+          input = cast<ReshapeOp>(input.getDefiningOp()).getX();
+        group.inputs.insert(input);
+      }
+    }
+    groups.emplace_back();
+    order.append();
+    install(groups.size() - 1, std::move(group));
+  }
+  for (Group &group : groups) {
+    if (group.graph.ops.empty())
+      continue;
+    if (Status priced = price(group, {}); !priced)
+      return emitError(group.owned.front()->getLoc())
+             << "cannot be compiled: " << priced.error().message;
+  }
+  return success();
+}
+
+//===----------------------------------------------------------------------===//
+// Merging
+//===----------------------------------------------------------------------===//
+
+Status Partitioner::merge(GroupId a, GroupId b) {
+  std::optional<GroupOrder::Merge> plan = order.plan(
+      a, b, [&](GroupId id) { return getProducers(id); },
+      [&](GroupId id) { return getConsumers(id); });
+  if (!plan)
+    return Error{"too many kernels stand between them"};
+  SmallVector<Operation *> owned;
+  double separateSeconds = 0, separateBytes = 0;
+  for (GroupId member : plan->members) {
+    if (!groups[member].kernel)
+      return makeError("{} must run between them",
+                       describeSourceOp(groups[member].owned.front()));
+    llvm::append_range(owned, groups[member].owned);
+    separateSeconds += groups[member].seconds;
+    separateBytes += groups[member].kernel->cost.bytes;
+  }
+
+  Group merged = gather(std::move(owned));
+  FUSION_TRY(price(merged, plan->members));
+  if (merged.seconds > separateSeconds * tie)
+    return makeError(
+        "together they would take an estimated {:.3g} times as long, {}",
+        merged.seconds / separateSeconds,
+        merged.kernel->cost.bytes > separateBytes ? "moving more bytes"
+        : goal == Goal::Time && merged.kernel->cost.blocks < speed.blocks
+            ? "on too few blocks"
+            : "recomputing values");
+  for (GroupId member : plan->members)
+    install(member, {});
+  install(plan->members.front(), std::move(merged));
+  order.commit(*plan);
+  return {};
+}
+
+bool Partitioner::tryMerge(GroupId a, GroupId b) {
+  std::pair<uint32_t, uint32_t> versions =
+      std::minmax(groups[a].version, groups[b].version);
+  if (a == b || !groups[a].kernel || !groups[b].kernel ||
+      refusals.contains(versions))
+    return false;
+  Status merged = merge(a, b);
+  if (!merged)
+    refusals[versions] = merged.error().message;
+  return bool(merged);
+}
+
+/// Tries each value's producer with its readers, and the readers with each
+/// other. The largest values come first: where merges exclude each other, the
+/// one that saves the most wins.
+bool Partitioner::mergeAll() {
+  std::multimap<int64_t, Value, std::greater<>> values;
+  for (Value argument : block.getArguments())
+    values.emplace(bytesOf(argument), argument);
+  for (Operation &op : block)
+    for (Value result : op.getResults())
+      values.emplace(bytesOf(result), result);
+
+  bool changed = false;
+  for (Value value : llvm::make_second_range(values)) {
+    // Groups are known by an op of theirs, since merges rename them.
+    SmallVector<Operation *> users;
+    for (GroupId reader : readers.lookup(value))
+      if (groups[reader].kernel)
+        users.push_back(groups[reader].owned.front());
+    for (auto [index, user] : llvm::enumerate(users)) {
+      if (std::optional<GroupId> owner = getOwner(value))
+        changed |= tryMerge(*owner, owners[user]);
+      for (Operation *sibling :
+           ArrayRef(users).take_front(index).take_back(maxSiblings))
+        changed |= tryMerge(owners[sibling], owners[user]);
+    }
+  }
+  return changed;
+}
+
+//===----------------------------------------------------------------------===//
+// Recomputing
+//===----------------------------------------------------------------------===//
+
+/// Has the readers of `op` recompute it, and what it needs of its group short
+/// of a stored value or a reduction, if that takes no longer than the round
+/// trip.
+bool Partitioner::tryRecomputing(Operation *op) {
+  GroupId source = owners[op];
+  const std::set<GroupId> &users = readers[op->getResult(0)];
+  if (Reduction::match(op) || users.size() > maxSiblings ||
+      llvm::any_of(users, [&](GroupId user) { return !groups[user].kernel; }))
+    return false;
+  GroupSet affected(users.begin(), users.end());
+  affected.insert(source);
+
+  SetVector<Operation *> moved;
+  moved.insert(op);
+  for (size_t i = 0; i < moved.size(); ++i)
+    for (Value operand : moved[i]->getOperands())
+      if (Operation *producer = groups[source].graph.getProducer(operand);
+          producer && !Reduction::match(producer) &&
+          !llvm::is_contained(groups[source].graph.results, operand))
+        moved.insert(producer);
+  moved.remove_if(
+      [&](Operation *ancestor) { return recomputed.contains(ancestor); });
+
+  // What each group must write depends on all the others, so they are changed
+  // first, and put back if that does not pay.
+  SmallVector<Group, 0> saved;
+  double oldSeconds = 0;
+  recomputed.insert_range(moved);
+  for (GroupId id : affected) {
+    saved.push_back(groups[id]);
+    oldSeconds += groups[id].seconds;
+    install(id, gather(llvm::filter_to_vector(groups[id].owned, [&](auto *own) {
+              return !moved.contains(own);
+            })));
+  }
+  double newSeconds = 0;
+  bool fits = llvm::all_of(affected, [&](GroupId id) {
+    Group &group = groups[id];
+    bool priced = group.owned.empty() || price(group, {});
+    newSeconds += group.seconds;
+    return priced;
+  });
+  bool savesLaunch = groups[source].owned.empty();
+  if (fits && (savesLaunch ? newSeconds <= oldSeconds * tie
+                           : newSeconds * tie < oldSeconds)) {
+    for (Operation *gone : moved)
+      owners.erase(gone);
+    return true;
+  }
+
+  for (Operation *kept : moved)
+    recomputed.erase(kept);
+  for (auto [id, group] : llvm::zip_equal(affected, saved)) {
+    uint32_t version = group.version;
+    install(id, std::move(group));
+    groups[id].version = version;
+  }
+  return false;
+}
+
+bool Partitioner::recomputeAll() {
+  bool changed = false;
+  for (Operation &op : llvm::reverse(block)) {
+    auto owner = owners.find(&op);
+    if (owner != owners.end() && groups[owner->second].kernel &&
+        llvm::is_contained(groups[owner->second].graph.results,
+                           op.getResult(0)))
+      changed |= tryRecomputing(&op);
+  }
+  return changed;
+}
+
+void Partitioner::search() {
+  while (mergeAll() || recomputeAll()) {
+  }
+}
+
+std::vector<FusedKernel> Partitioner::takeKernels() {
+  std::vector<FusedKernel> kernels;
+  for (auto [id, group] : llvm::enumerate(groups)) {
+    if (!group.kernel)
+      continue;
+    SmallVector<std::string> boundaries;
+    GroupSet neighbours = getProducers(id);
+    neighbours.insert_range(getConsumers(id));
+    for (GroupId other : neighbours) {
+      auto refusal =
+          refusals.find(std::minmax(group.version, groups[other].version));
+      if (refusal == refusals.end() || boundaries.size() == maxBoundaries)
+        continue;
+      std::string boundary = fmt::format(
+          "not merged with {}: {}",
+          describeSourceOp(groups[other].owned.back()), refusal->second);
+      if (!llvm::is_contained(boundaries, boundary))
+        boundaries.push_back(std::move(boundary));
+    }
+    kernels.push_back({group.graph, *group.kernel, std::move(boundaries)});
+  }
+  return kernels;
+}
+
+FailureOr<std::vector<FusedKernel>>
+fusion::partition(Block &block, const Target &target, Goal goal) {
+  Partitioner partitioner(block, target, goal);
+  if (failed(partitioner.makeInitialGroups()))
+    return failure();
+  if (goal != Goal::Unfused)
+    partitioner.search();
+  return partitioner.takeKernels();
+}

@@ -1,0 +1,121 @@
+#include "PlaceDonations.h"
+
+#include "fusion/Dialect/Provenance.h"
+#include "fusion/Schedule/Donation.h"
+
+using namespace mlir;
+using namespace fusion;
+
+/// The uses of `donor`'s bytes by steps, directly or through views.
+static SmallVector<OpOperand *> getReads(Value donor) {
+  SmallVector<OpOperand *> reads;
+  SmallVector<Value> views{donor};
+  while (!views.empty()) {
+    for (OpOperand &use : views.pop_back_val().getUses()) {
+      Operation *user = use.getOwner();
+      bool isView = user->getBlock() == donor.getParentBlock() &&
+                    user->getNumResults() == 1 &&
+                    getStorage(user->getResult(0)) == donor;
+      if (isView)
+        views.push_back(user->getResult(0));
+      else
+        reads.push_back(&use);
+    }
+  }
+  return reads;
+}
+
+/// Moves `writer`, and what depends on it, after `donor`'s other readers,
+/// unless one of those depends on it.
+static void sinkBelowReaders(Operation *writer, Value donor) {
+  Block *block = writer->getBlock();
+  DenseSet<Operation *> readers;
+  Operation *last = writer;
+  for (OpOperand *read : getReads(donor)) {
+    Operation *reader = block->findAncestorOpInBlock(*read->getOwner());
+    readers.insert(reader);
+    if (last->isBeforeInBlock(reader))
+      last = reader;
+  }
+  if (last == writer)
+    return;
+
+  SetVector<Operation *> sunk;
+  sunk.insert(writer);
+  for (Operation *op = writer; op != last;) {
+    op = op->getNextNode();
+    if (llvm::none_of(getInputs(op), [&](Value input) {
+          return sunk.contains(input.getDefiningOp());
+        }))
+      continue;
+    if (readers.contains(op))
+      return;
+    sunk.insert(op);
+  }
+  for (Operation *op : llvm::reverse(sunk))
+    op->moveAfter(last);
+}
+
+static FailureOr<bool> isSafe(OpResult result, Value donor,
+                              const Target &target) {
+  Operation *writer = result.getOwner();
+  auto call = dyn_cast<LibraryCallOpInterface>(writer);
+  bool readsItself = false;
+  for (OpOperand *read : getReads(donor)) {
+    Operation *reader =
+        writer->getBlock()->findAncestorOpInBlock(*read->getOwner());
+    if (writer->isBeforeInBlock(reader))
+      return false;
+    readsItself |= reader == writer && !(call && read == call.getAccumulator());
+  }
+  auto kernel = dyn_cast<KernelOp>(writer);
+  if (!readsItself || !kernel)
+    return !readsItself;
+  auto parts = ScheduledKernel::forParts(kernel, target);
+  if (failed(parts))
+    return failure();
+  return canOverwrite(*parts, result, donor);
+}
+
+/// Makes `use`, which returns a value, return a copy that is written last.
+static void copyLast(OpOperand &use) {
+  OpBuilder builder(use.getOwner());
+  Location loc = withSourceOp(use.get().getLoc(), "copy");
+  Value source = use.get();
+  if (isa<ComplexType>(elementTypeOf(source)))
+    source = ViewAsRealOp::create(builder, loc, getPairType(source), source);
+  auto kernel = KernelOp::create(
+      builder, loc, source.getType(), "copy",
+      builder.getStrArrayAttr({"the donated argument is still read after its "
+                               "result is first written"}),
+      /*partsCount=*/1);
+  Value copy = kernel.getResult(0);
+  if (source != use.get())
+    copy = ViewAsComplexOp::create(builder, loc, use.get().getType(), copy);
+  use.set(copy);
+  builder.createBlock(&kernel.getParts().front());
+  YieldOp::create(builder, loc, CopyOp::create(builder, loc, source).getY());
+}
+
+LogicalResult fusion::placeDonations(func::FuncOp function,
+                                     const Target &target) {
+  SmallVector<std::pair<OpOperand *, Value>> donations;
+  for (auto [use, donor] :
+       llvm::zip_equal(function.front().getTerminator()->getOpOperands(),
+                       getDonors(function)))
+    if (donor && countOf(donor) > 0 && getStorage(use.get()) != donor)
+      donations.emplace_back(&use, donor);
+
+  // One donation's order may undo another's, so all are judged at the end.
+  for (auto [use, donor] : donations)
+    sinkBelowReaders(getFirstOccupant(use->get()).getDefiningOp(), donor);
+  for (auto [use, donor] : donations) {
+    FailureOr<bool> safe =
+        isSafe(cast<OpResult>(getFirstOccupant(use->get())), donor, target);
+    if (failed(safe))
+      return failure();
+    if (!*safe)
+      copyLast(*use);
+  }
+  return success();
+}

@@ -1,1 +1,0 @@
-fusion_unit_test(AnalysisTests IndexExprTest.cpp LINK FusionAnalysis)

@@ -1,0 +1,1 @@
+fusion_unit_test(DialectTests IndexExprTest.cpp LINK FusionDialect)
