@@ -2,7 +2,7 @@
 // tensors. A null result means an error, which has gone to standard error.
 
 #include "fusion/Compiler/Compiler.h"
-#include "fusion/Jit/HostCode.h"
+#include "fusion/Jit/CpuCode.h"
 #include "fusion/Jit/KernelCompiler.h"
 #include "fusion/Runtime/Executable.h"
 
@@ -21,9 +21,9 @@ static Result<Call> load(const char *path, void *const *buffers,
   FUSION_TRY(shapes);
   FUSION_TRY(program->specialize(*shapes));
   KernelCompiler compiler;
-  Result<Plan> plan = compile(*program, CpuTarget::getHost(), compiler);
+  Result<Plan> plan = compile(*program, CpuTarget::getNative(), compiler);
   FUSION_TRY(plan);
-  FUSION_TRY(linkHostCode(*plan));
+  FUSION_TRY(linkCpuCode(*plan));
   Result<DevicePtr> cpu = openCpu();
   FUSION_TRY(cpu);
   Result<ExecutablePtr> executable = (*cpu)->load(*plan);

@@ -1,6 +1,7 @@
 """Times the compiler beside NVRTC, and counts how often NVRTC runs."""
 
 import os
+import random
 import subprocess
 import tempfile
 from pathlib import Path
@@ -79,4 +80,32 @@ def measure_growth() -> tools.Table:
             program.write_text(write_chain(blocks))
             seconds, mebibytes = min(measure_process(program) for _ in range(ROUNDS))
         table.add(blocks, f"{seconds:.2f}", round(mebibytes))
+    return table
+
+
+def write_long_program(ops: list[str], element: str) -> str:
+    """1500 ops, each of which is a random one of `ops` on the last one's result."""
+    choose = random.Random(0)
+    body = "\n".join(
+        f"%x{index + 1} = {choose.choice(ops).format(f'%x{index}')} : !t" for index in range(1500)
+    )
+    head = f"!t = tensor<1024x1024x{element}>\nfunc.func @main(%x0: !t, %w: !t) -> !t"
+    return f"{head} {{{body}\nreturn %x1500 : !t }}"
+
+
+def measure_long_programs() -> tools.Table:
+    functions = [f"math.{name} {{}}" for name in ("sin", "cos", "tanh", "erf", "exp", "log")]
+    functions += [f"{name} {{}}, %w" for name in ("math.powf", "arith.divf", "arith.remf")]
+    activations = [f"fusion.activation {name} {{}}" for name in ("gelu", "gelu_tanh", "silu")]
+    table = tools.Table("1500 ops", "Kernels", "Cold, s")
+    for name, ops, element in [
+        ("`math.sin`", functions[:1], "f32"),
+        ("Nine functions, f64", functions, "f64"),
+        ("Activations", activations, "f32"),
+        ("Functions, and a softmax for every ten", [*functions, "fusion.softmax {}"], "f32"),
+    ]:
+        with tempfile.TemporaryDirectory() as cache:
+            report = tools.plan(write_long_program(ops, element), cache=cache)
+        seconds = report["compile_ms"] / 1000
+        table.add(name, len(report["steps"]), table.judge(f"{seconds:.1f}", seconds <= 10))
     return table

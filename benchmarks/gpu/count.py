@@ -4,12 +4,14 @@ import argparse
 import sys
 
 import compilation
+import estimates
 import sweep
+import waves
 import workloads
 
 import tools
 
-PARTS = ("workloads", "sweep", "reductions", "compilation")
+PARTS = ("workloads", "sweep", "waves", "reductions", "estimates", "compilation")
 
 
 def measure(part: str, options: argparse.Namespace) -> list[tools.Table]:
@@ -17,9 +19,18 @@ def measure(part: str, options: argparse.Namespace) -> list[tools.Table]:
         return [workloads.measure(options.workload)]
     if part == "sweep":
         return [sweep.measure_widths(options.width, options.quick)]
+    if part == "waves":
+        return [waves.measure()]
+    if part == "estimates":
+        return [estimates.measure()]
     if part == "reductions":
         return [sweep.measure_reductions()]
-    return [compilation.measure_times(), compilation.count_variants(), compilation.measure_growth()]
+    return [
+        compilation.measure_times(),
+        compilation.count_variants(),
+        compilation.measure_growth(),
+        compilation.measure_long_programs(),
+    ]
 
 
 def main() -> int:

@@ -14,7 +14,7 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +38,7 @@ class Timer:
         self._calls, self._rounds = (2, 1) if is_rehearsal else (50, 7)
         fcntl.flock(self._lock, fcntl.LOCK_SH)
 
-    def report(self, contenders: dict[str, Sequence[Call]], wait: Callable[[Any], Any]) -> None:
+    def report(self, contenders: Mapping[str, Sequence[Call]], wait: Callable[[Any], Any]) -> None:
         def measure(calls: Sequence[Call]) -> float:
             start = time.perf_counter()
             for turn in range(self._calls):
@@ -108,7 +108,7 @@ def time_in_torch(workload: workloads.Workload, device: str, timer: Timer) -> No
 
     halves = [torch.zeros(workload.count_bytes() // 8, device=memory) for _ in range(2)]
     contenders = {"fusion": [capture(call) for call in bind(ours)], "python": bind(ours)}
-    peers = {
+    peers: dict[str, list[Call]] = {
         "copy": [functools.partial(halves[0].copy_, halves[1])],
         "eager": bind(eager),
         "compile": bind(torch.compile(eager, fullgraph=True, dynamic=False)),
