@@ -19,6 +19,7 @@ SOURCE_PATHS = [
     "scripts/gpu_pack",
     "test/Execution",
     "test/Python",
+    "test/Reference/integers.mlir",
     "test/lit.cfg.py",
 ]
 LLVM_TOOLS = ["FileCheck", "not", "split-file"]

@@ -3,7 +3,7 @@
 #include "fusion/Runtime/Device.h"
 
 #include <array>
-#include <cstdio>
+#include <charconv>
 #include <cstdlib>
 #include <filesystem>
 
@@ -43,12 +43,14 @@ int cuda::findCompilerVersion(std::string_view ptx) {
   constexpr std::string_view marker = "compilation tools, release ";
   size_t start = ptx.find(marker);
   int major = 0, minor = 0;
-  // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): two digits.
-  if (start != ptx.npos &&
-      std::sscanf(std::string(ptx.substr(start + marker.size(), 8)).c_str(),
-                  "%2d.%2d", &major, &minor) == 2)
-    return 1000 * major + 10 * minor;
-  return 0;
+  if (start == ptx.npos)
+    return 0;
+  const char *end = ptx.data() + ptx.size();
+  const char *dot =
+      std::from_chars(ptx.data() + start + marker.size(), end, major).ptr;
+  if (dot != end)
+    std::from_chars(dot + 1, end, minor);
+  return 1000 * major + 10 * minor;
 }
 
 static std::string spell(int version) {
