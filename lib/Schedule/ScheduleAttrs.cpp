@@ -102,12 +102,16 @@ static Result<ScheduledKernel> read(AttrT attr, const Subgraph &graph,
   return kernel;
 }
 
+static int64_t getDeclaredCount(const Partial &partial) {
+  auto op = dyn_cast<PartialReduceOp>(partial.reduction.op);
+  return op ? shapeOf(op).front() : 1;
+}
+
 /// Checks that `kernel` leaves as many partial results as its ops' types say.
 static Status verifyPartials(const ScheduledKernel &kernel) {
   for (const Partial &partial : kernel.form.partials) {
-    auto op = dyn_cast<PartialReduceOp>(partial.reduction.op);
     int64_t given = kernel.getPartialCount(partial);
-    int64_t needed = op ? shapeOf(op).front() : 1;
+    int64_t needed = getDeclaredCount(partial);
     if (given != needed)
       return makeError(
           "{} blocks would each leave a result of {}, but its type has {}",
@@ -116,16 +120,46 @@ static Status verifyPartials(const ScheduledKernel &kernel) {
   return {};
 }
 
+/// The compiler's choice, on a grid that leaves the partial results which the
+/// ops' types have.
+static Result<ScheduledKernel> chooseAgain(const Subgraph &graph,
+                                           const Target &target) {
+  Result<ScheduledKernel> kernel = ScheduledKernel::choose(graph, target);
+  const auto *gpu = std::get_if<GpuTarget>(&target);
+  if (!kernel || !gpu || verifyPartials(*kernel))
+    return kernel;
+  const GpuSchedule &chosen = kernel->getGpuSchedule();
+  const Partial &partial = kernel->form.partials.front();
+  int64_t rowBlocks =
+      std::max<int64_t>(getDeclaredCount(partial) /
+                            (partial.keepsColumns ? 1 : chosen.columnBlocks),
+                        1);
+  GpuDecisions decisions = static_cast<const GpuDecisions &>(chosen);
+  decisions.maxRowBlocks = rowBlocks;
+  // Each of those blocks needs a tile.
+  GpuSchedule schedule(kernel->form, decisions);
+  while (schedule.tiles < rowBlocks &&
+         decisions.rowThreads * decisions.rowsPerThread > 1) {
+    (decisions.rowsPerThread > 1 ? decisions.rowsPerThread
+                                 : decisions.rowThreads) /= 2;
+    if (decisions.rowThreads * decisions.columnThreads % warpSize != 0)
+      break;
+    schedule = {kernel->form, decisions};
+  }
+  schedule.prefetches &= schedule.isPersistent();
+  FUSION_TRY(schedule.verify(kernel->form, *gpu));
+  ScheduledKernel fitted{std::move(kernel->form), std::move(schedule),
+                         kernel->anchor};
+  price(fitted);
+  return fitted;
+}
+
 static Result<ScheduledKernel> forPart(Region &part, Attribute attr,
                                        const Target &target) {
   Subgraph graph = Subgraph::fromRegion(part);
-  if (!attr)
-    return ScheduledKernel::choose(graph, target,
-                                   [](const ScheduledKernel &kernel) {
-                                     return bool(verifyPartials(kernel));
-                                   });
   Result<ScheduledKernel> kernel =
-      std::holds_alternative<GpuTarget>(target)
+      !attr ? chooseAgain(graph, target)
+      : std::holds_alternative<GpuTarget>(target)
           ? read(dyn_cast<GpuScheduleAttr>(attr), graph, target)
           : read(dyn_cast<CpuScheduleAttr>(attr), graph, target);
   FUSION_TRY(kernel);

@@ -23,9 +23,8 @@ static Result<ScheduledKernel> scheduleOver(const Subgraph &graph,
   return join(CpuSchedule::choose(*form, std::get<CpuTarget>(target)));
 }
 
-Result<ScheduledKernel>
-ScheduledKernel::choose(const Subgraph &graph, const Target &target,
-                        function_ref<bool(const ScheduledKernel &)> accept) {
+Result<ScheduledKernel> ScheduledKernel::choose(const Subgraph &graph,
+                                                const Target &target) {
   Result<SmallVector<Domain, 2>> domains = proposeDomains(graph, target);
   FUSION_TRY(domains);
   SmallVector<Value> anchors;
@@ -35,7 +34,7 @@ ScheduledKernel::choose(const Subgraph &graph, const Target &target,
     domains->push_back(Domain::withRowLength(anchor, 1));
 
   std::optional<ScheduledKernel> best;
-  Error refusal{"it was fused for another target"};
+  Error refusal;
   for (size_t next = 0; next < domains->size(); ++next) {
     Domain domain = (*domains)[next];
     Result<ScheduledKernel> kernel = scheduleOver(graph, domain, target);
@@ -47,8 +46,7 @@ ScheduledKernel::choose(const Subgraph &graph, const Target &target,
     if (domain.rowLength == 1)
       for (int64_t length : suggestRowLengths(*kernel))
         domains->push_back(Domain::withRowLength(domain.anchor, length));
-    if ((!accept || accept(*kernel)) &&
-        (!best || getEffectiveBytes(*kernel) < getEffectiveBytes(*best)))
+    if (!best || getEffectiveBytes(*kernel) < getEffectiveBytes(*best))
       best = std::move(*kernel);
   }
   if (!best)

@@ -15,10 +15,9 @@ struct ScheduledKernel {
   /// A kernel's compile time grows faster than its instructions.
   static constexpr int64_t maxCodeSize = 8192;
 
-  /// The cheapest way to run `graph` that `accept`, if given, agrees to.
-  static Result<ScheduledKernel>
-  choose(const Subgraph &graph, const Target &target,
-         llvm::function_ref<bool(const ScheduledKernel &)> accept = nullptr);
+  /// The cheapest way to run `graph`.
+  static Result<ScheduledKernel> choose(const Subgraph &graph,
+                                        const Target &target);
   /// Each part of `op`, as its `fusion.schedules` says. Emits an error if one
   /// is impossible. Only a kernel that has none is searched for.
   static llvm::FailureOr<llvm::SmallVector<ScheduledKernel, 1>>
