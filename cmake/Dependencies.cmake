@@ -56,9 +56,12 @@ target_include_directories(FusionCudaHeaders SYSTEM INTERFACE ${FUSION_CUDA_INCL
 file(GLOB archives ${LLVM_LIBRARY_DIR}/libMLIR*.a ${LLVM_LIBRARY_DIR}/libLLVM*.a)
 list(JOIN archives "\n" archives)
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/static/archives.rsp CONTENT "${archives}")
+find_library(FUSION_ZLIB NAMES libz.a libz.so.1 REQUIRED)
+find_library(FUSION_ZSTD NAMES libzstd.a libzstd.so.1 REQUIRED)
 add_library(FusionArchives INTERFACE)
 target_link_libraries(FusionArchives INTERFACE
-  -Wl,--start-group,@${PROJECT_BINARY_DIR}/static/archives.rsp,--end-group)
+  -Wl,--start-group,@${PROJECT_BINARY_DIR}/static/archives.rsp,--end-group
+  ${FUSION_ZLIB} ${FUSION_ZSTD})
 
 # A binary with this property links those instead of the shared libraries.
 set(is_static $<BOOL:$<TARGET_PROPERTY:FUSION_STATIC>>)

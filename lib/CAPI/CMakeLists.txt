@@ -35,10 +35,7 @@ endforeach()
 
 # With a hidden copy of LLVM, it can share a process with any other. The tools add their
 # code to it, so that a wheel has one such copy.
-find_library(FUSION_ZLIB NAMES libz.a libz.so.1 REQUIRED)
-find_library(FUSION_ZSTD NAMES libzstd.a libzstd.so.1 REQUIRED)
 set_target_properties(FusionPublicC PROPERTIES FUSION_STATIC ON)
-target_link_libraries(FusionPublicC PRIVATE ${FUSION_ZLIB} ${FUSION_ZSTD})
 target_sources(FusionPublicC PRIVATE OlderGlibc.cpp)
 
 # This one shares the host's MLIR instead. A host's op may use any part of the
