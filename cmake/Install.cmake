@@ -43,9 +43,9 @@ install(FILES include/fusion/Autodiff/Interfaces.td DESTINATION include/fusion/A
 # What Fusion.h includes.
 foreach(header
     Autodiff/Interfaces.h.inc Autodiff/Pullback.h Compiler/Registration.h
-    Dialect/Dialect.h.inc Dialect/DotAxes.h Dialect/Enums.h.inc Dialect/ExprBuilder.h
+    Dialect/Attributes.h.inc Dialect/Dialect.h.inc Dialect/DotAxes.h Dialect/Enums.h.inc Dialect/ExprBuilder.h
     Dialect/IndexExpr.h Dialect/Interfaces.h.inc Dialect/Ops.h Dialect/Ops.h.inc Dialect/Shapes.h
-    Runtime/Problems.h Support/ElementType.h Support/NumberFormats.h)
+    Runtime/Problems.h Support/ElementType.h Support/NumberFormats.h Support/Size.h)
   set(root ${PROJECT_SOURCE_DIR})
   if(header MATCHES "inc$")
     set(root ${PROJECT_BINARY_DIR})

@@ -94,7 +94,7 @@ struct Bounds {
 } // namespace
 
 static constexpr auto powerOfTwo = Bounds::Kind::PowerOfTwo;
-static constexpr int64_t maxElements = int64_t{1} << 48;
+static constexpr int64_t maxElements = SizeRange::limit;
 
 static LogicalResult verifyBounds(EmitError emitError, ArrayRef<Bounds> all) {
   for (const auto &[name, value, least, most, kind] : all)
@@ -106,7 +106,7 @@ static LogicalResult verifyBounds(EmitError emitError, ArrayRef<Bounds> all) {
   return success();
 }
 
-LogicalResult GpuScheduleAttr::verify(EmitError emitError, int64_t columns,
+LogicalResult GpuScheduleAttr::verify(EmitError emitError, Size columns,
                                       LaneAxis, int64_t anchor, int64_t lanes,
                                       int64_t rowThreads, int64_t columnThreads,
                                       int64_t rowsPerThread, int64_t steps,
@@ -114,7 +114,7 @@ LogicalResult GpuScheduleAttr::verify(EmitError emitError, int64_t columns,
                                       int64_t residentBlocks, bool, bool, bool,
                                       bool, bool, bool) {
   if (failed(verifyBounds(
-          emitError, {{"columns", columns, 1, maxElements},
+          emitError, {{"columns", columns.getMin(), 1, maxElements},
                       {"anchor", anchor, 0, 1},
                       {"lanes", lanes, 1, 16, powerOfTwo},
                       {"row_threads", rowThreads, 1, 1024},
@@ -132,13 +132,13 @@ LogicalResult GpuScheduleAttr::verify(EmitError emitError, int64_t columns,
   return success();
 }
 
-LogicalResult CpuScheduleAttr::verify(EmitError emitError, int64_t columns,
+LogicalResult CpuScheduleAttr::verify(EmitError emitError, Size columns,
                                       LaneAxis, int64_t anchor, int64_t lanes,
                                       int64_t blockRows, int64_t blockColumns,
                                       int64_t tileRows, int64_t maxThreads,
                                       bool, bool) {
   if (failed(verifyBounds(emitError,
-                          {{"columns", columns, 1, maxElements},
+                          {{"columns", columns.getMin(), 1, maxElements},
                            {"anchor", anchor, 0, 1},
                            {"lanes", lanes, 1, 64, powerOfTwo},
                            {"block_rows", blockRows, 1, maxElements},
@@ -164,6 +164,21 @@ LogicalResult FusionDialect::verifyOperationAttribute(Operation *op,
     return op->emitError() << targetAttrName
                            << " must be a #fusion.gpu_target or a "
                               "#fusion.cpu_target, on a module or a function";
+  if (attr.getName() == requiresAttrName) {
+    auto list = dyn_cast<ArrayAttr>(attr.getValue());
+    if (!list || !llvm::all_of(list, llvm::IsaPred<RequirementAttr>))
+      return op->emitError()
+             << requiresAttrName << " must be a list of #fusion.requirement";
+  }
+  if (attr.getName() == sizesAttrName) {
+    auto launch = dyn_cast<LaunchOp>(op);
+    auto sizes = dyn_cast<SizesAttr>(attr.getValue());
+    if (!launch || !sizes ||
+        sizes.getValues().size() != launch.getScalars().size() + 2)
+      return op->emitError() << sizesAttrName
+                             << " must have the blocks, the threads and the "
+                                "scalars of a fusion.launch";
+  }
   if (attr.getName() != schedulesAttrName)
     return success();
   auto schedules = dyn_cast<ArrayAttr>(attr.getValue());

@@ -14,6 +14,10 @@ class Fusion_Attr<string name, string attrMnemonic> : AttrDef<Fusion_Dialect, na
 
 class Fusion_Number<string default, string summary>
     : DefaultValuedParameter<"int64_t", default, summary>;
+class Fusion_SizeParameter<string summary> : AttrParameter<"::fusion::Size", summary> {
+  let parser = "::fusion::parseSize($_parser)";
+  let printer = "$_printer << ::fusion::toString($_self, /*withRanges=*/true)";
+}
 class Fusion_Flag<string summary, string default = "false">
     : DefaultValuedParameter<"bool", default, summary>;
 
@@ -40,7 +44,7 @@ def Fusion_LaneAxis : Fusion_Enum<"LaneAxis", "row or column", [
 
 // How the elements are divided into rows and columns, and into vectors.
 defvar Fusion_FormParameters = (ins
-    AttrParameter<"int64_t", "The elements of a row. Reductions dictate them">:$columns,
+    Fusion_SizeParameter<"The elements of a row. Reductions dictate them">:$columns,
     AttrParameter<"::fusion::LaneAxis", "The axis that vectors run along: `row` or `column`">:$lane_axis,
     Fusion_Number<"0", "1 to iterate over a concat's result rather than its parts">:$anchor,
     AttrParameter<"int64_t", "The elements of a vector">:$lanes);

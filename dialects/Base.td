@@ -36,6 +36,12 @@ def Fusion_Dialect : Dialect {
     /// On a kernel, a schedule for each part.
     static constexpr ::llvm::StringLiteral schedulesAttrName = "fusion.schedules";
 
+    /// On a function that is specialized for ranges, and on a launch: what the
+    /// sizes must meet beyond their own ranges.
+    static constexpr ::llvm::StringLiteral requiresAttrName = "fusion.requires";
+    /// On a launch that depends on the sizes: its blocks, threads and scalars.
+    static constexpr ::llvm::StringLiteral sizesAttrName = "fusion.sizes";
+
   private:
     void registerAttributes();
 

@@ -29,5 +29,7 @@ fusion_mlir_library(FusionDialect
   RowMeans.cpp
   RuntimeTypes.cpp
   Shapes.cpp
+  SizeAttrs.cpp
+  SizeOps.cpp
   StructureOps.cpp
   LINK FusionSupport FusionTarget)

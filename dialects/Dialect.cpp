@@ -22,6 +22,17 @@ struct FusionInlinerInterface : DialectInlinerInterface {
     return true;
   }
 };
+
+/// Keeps the types of a program with named sizes short.
+struct FusionAsmInterface : OpAsmDialectInterface {
+  using OpAsmDialectInterface::OpAsmDialectInterface;
+  AliasResult getAlias(Attribute attr, raw_ostream &os) const final {
+    if (!isa<SizesAttr>(attr))
+      return AliasResult::NoAlias;
+    os << "sizes";
+    return AliasResult::FinalAlias;
+  }
+};
 } // namespace
 
 void FusionDialect::initialize() {
@@ -30,7 +41,7 @@ void FusionDialect::initialize() {
 #include "fusion/Dialect/Ops.cpp.inc"
       >();
   registerAttributes();
-  addInterfaces<FusionInlinerInterface>();
+  addInterfaces<FusionAsmInterface, FusionInlinerInterface>();
 }
 
 LogicalResult FusionDialect::verifyRegionArgAttribute(Operation *op, unsigned,

@@ -11,7 +11,8 @@ template <typename OpT, typename... Factors>
 static OpT buildDot(Expr a, Expr b, const DotAxes &axes, Type element,
                     Factors... factors) {
   ExprBuilder &builder = a.getBuilder();
-  auto type = RankedTensorType::get(axes.getResultShape(a, b), element);
+  auto type =
+      getTensorType(axes.getResultSizes(sizesOf(a), sizesOf(b)), element);
   auto list = [&](ArrayRef<int64_t> values) {
     return builder.getDenseI64ArrayAttr(values);
   };
@@ -58,6 +59,8 @@ static Expr getCurrentScale(Expr tensor, Type format) {
   if (countOf(tensor) == 0)
     return b.splat(RankedTensorType::get({}, b.getF32Type()), 1);
   Expr amax = abs(tensor.castTo(b.getF32Type())).reduce(ReduceKind::Max, axes);
+  if (countOf(tensor).getMin() == 0)
+    amax = max(amax, 0.0);
   // This is 1 for a tensor of zeros, and NaN for one that is not finite.
   Expr otherwise = fma(amax.named("amax"), 0.0, 1.0);
   return fitScale(amax, format, /*margin=*/0, otherwise);

@@ -39,6 +39,18 @@ Shape DotAxes::getResultShape(Value aValue, Value bValue) const {
   return shape;
 }
 
+Sizes DotAxes::getResultSizes(ArrayRef<Size> aSizes,
+                              ArrayRef<Size> bSizes) const {
+  auto sizes = llvm::map_to_vector<4>(
+      a.batch, [&](int64_t axis) { return aSizes[axis]; });
+  for (const auto &[side, all] : {std::pair(a, aSizes), std::pair(b, bSizes)})
+    for (auto [axis, size] : llvm::enumerate(all))
+      if (!llvm::is_contained(side.batch, int64_t(axis)) &&
+          !llvm::is_contained(side.contract, int64_t(axis)))
+        sizes.push_back(size);
+  return sizes;
+}
+
 static LogicalResult verifyNamedOnce(Operation *op, unsigned operand,
                                      ArrayRef<int64_t> batch,
                                      ArrayRef<int64_t> contract) {
@@ -160,14 +172,19 @@ static bool hasLibraryTypes(MatmulOp op) {
 }
 
 static bool hasLibraryLayout(Value operand, const DotAxes::Side &side) {
-  ArrayRef<int64_t> shape = shapeOf(operand);
-  auto fitsInt32 = [](int64_t size) { return size > 0 && size <= INT32_MAX; };
+  if (!hasSizes(typeOf(operand)))
+    return false;
+  Sizes shape = sizesOf(operand);
+  auto fitsInt32 = [](const Size &size) {
+    return size.getMin() > 0 && size.getMin() <= INT32_MAX;
+  };
   if (shape.size() != 3 || side.batch.size() != 1 || side.batch[0] == 2 ||
       side.contract.size() != 1 || !llvm::all_of(shape, fitsInt32))
     return false;
   return !isFp8(elementTypeOf(operand)) ||
-         (side.contract[0] == 2 && shape[2] % MatmulOp::fp8SizeMultiple == 0 &&
-          shape[1 - side.batch[0]] % MatmulOp::fp8SizeMultiple == 0);
+         (side.contract[0] == 2 &&
+          shape[2].isMultipleOf(MatmulOp::fp8SizeMultiple) &&
+          shape[1 - side.batch[0]].isMultipleOf(MatmulOp::fp8SizeMultiple));
 }
 
 FailureOr<Shapes> MatmulOp::inferResultShapes() {
@@ -188,28 +205,33 @@ FailureOr<Shapes> MatmulOp::inferResultShapes() {
   return shapes;
 }
 
-static Matmul::Operand describeOperand(Value tensor,
-                                       const DotAxes::Side &side) {
-  ArrayRef<int64_t> shape = shapeOf(tensor);
-  int64_t strides[] = {shape[1] * shape[2], shape[2]};
-  return {convertTensorType(tensor.getType()).element, side.contract[0] == 2,
-          strides[1 - side.batch[0]], strides[side.batch[0]]};
+Sizes MatmulOp::getProblemSizes() {
+  DotAxes axes = getAxes();
+  Sizes sizes = axes.getResultSizes(sizesOf(getA()), sizesOf(getB()));
+  sizes.push_back(sizeOf(getA(), axes.a.contract[0]));
+  for (auto [tensor, batchAxis] :
+       {std::pair<Value, int64_t>(getA(), axes.a.batch[0]),
+        {getB(), axes.b.batch[0]}}) {
+    Size strides[] = {countAlong(tensor, {1, 2}), sizeOf(tensor, 2)};
+    sizes.append({strides[1 - batchAxis], strides[batchAxis]});
+  }
+  return sizes;
 }
 
 Problem MatmulOp::getProblem() {
-  DotAxes axes = getAxes();
-  ArrayRef<int64_t> shape = shapeOf(*this);
-  return Matmul{.batch = shape[0],
-                .m = shape[1],
-                .n = shape[2],
-                .k = shapeOf(getA())[axes.a.contract[0]],
-                .a = describeOperand(getA(), axes.a),
-                .b = describeOperand(getB(), axes.b),
-                .resultType = convertTensorType(getType()).element,
+  auto describe = [](Value tensor, const DotAxes::Side &side) {
+    return Matmul::Operand{convertElementType(elementTypeOf(tensor)),
+                           side.contract[0] == 2};
+  };
+  Matmul matmul{.a = describe(getA(), getAxes().a),
+                .b = describe(getB(), getAxes().b),
+                .resultType = convertElementType(elementTypeOf(getY())),
                 .addend = hasBias()     ? Matmul::Addend::Row
                           : getAddend() ? Matmul::Addend::Matrices
                                         : Matmul::Addend::None,
                 .allowsTf32 = getTf32()};
+  return resize(matmul, llvm::map_to_vector(getProblemSizes(),
+                                            std::mem_fn(&Size::getEstimate)));
 }
 
 OpOperand *MatmulOp::getAccumulator() {

@@ -16,13 +16,41 @@ Expr ExprBuilder::splat(RankedTensorType type, double number) {
     attr = getFloatAttr(element, number);
   else
     attr = getIntegerAttr(element, static_cast<int64_t>(number));
-  return make<arith::ConstantOp>(DenseElementsAttr::get(type, attr));
+  return fill(type,
+              DenseElementsAttr::get(RankedTensorType::get({}, element), attr));
 }
 
 Expr ExprBuilder::zeros(RankedTensorType type) {
   SmallVector<char> bytes(getByteSize(type.getElementType()), 0);
+  return fill(type,
+              DenseElementsAttr::getFromRawBuffer(
+                  RankedTensorType::get({}, type.getElementType()), bytes));
+}
+
+Expr ExprBuilder::fill(RankedTensorType type, DenseElementsAttr splat) {
+  if (!type.hasStaticShape())
+    return make<SplatOp>(type, splat.resizeSplat(RankedTensorType::get(
+                                   {}, type.getElementType())));
   return make<arith::ConstantOp>(
-      DenseElementsAttr::getFromRawBuffer(type, bytes));
+      type.getNumElements() == 0 ? DenseElementsAttr::getFromRawBuffer(type, {})
+                                 : splat.resizeSplat(type));
+}
+
+Expr ExprBuilder::size(const Size &size, Type element) {
+  auto word = RankedTensorType::get({}, getI64Type());
+  Expr value = make<SizeOp>(word, size);
+  if (isa<FloatType>(element))
+    return make<arith::SIToFPOp>(word.clone(element), Value(value));
+  return element.isInteger(64)
+             ? value
+             : make<arith::TruncIOp>(word.clone(element), Value(value));
+}
+
+Expr ExprBuilder::concat(ValueRange parts, int64_t axis) {
+  Sizes sizes = sizesOf(parts.front());
+  for (Value part : parts.drop_front())
+    sizes[normalizeAxis(axis, part)] += sizeOf(part, axis);
+  return make<ConcatOp>(withSizes(parts.front(), sizes), parts, axis);
 }
 
 Expr Expr::named(StringRef name) const {
@@ -32,6 +60,12 @@ Expr Expr::named(StringRef name) const {
 
 Expr Expr::constant(double number) const {
   return builder->splat(typeOf(value), number);
+}
+
+Expr Expr::count(const Size &size) const {
+  if (size.isStatic())
+    return constant(static_cast<double>(size.getConstant()));
+  return builder->size(size, elementTypeOf(value)).broadcast(value);
 }
 
 Expr Expr::castTo(Type element) const {
@@ -48,7 +82,7 @@ Expr Expr::castTo(Type element) const {
 }
 
 Expr Expr::broadcast(Value like, ArrayRef<int64_t> dims) const {
-  return builder->make<BroadcastOp>(typeOf(value).clone(shapeOf(like)), value,
+  return builder->make<BroadcastOp>(withSizes(value, sizesOf(like)), value,
                                     /*like=*/Value(), dims);
 }
 
@@ -73,31 +107,58 @@ Expr Expr::asTypeOf(Value other) const {
 }
 
 Expr Expr::reshape(ArrayRef<int64_t> shape) const {
-  return builder->make<ReshapeOp>(typeOf(value).clone(shape), value,
+  return reshapeTo(Sizes(shape.begin(), shape.end()));
+}
+
+Expr Expr::reshapeTo(ArrayRef<Size> sizes) const {
+  return builder->make<ReshapeOp>(withSizes(value, sizes), value,
                                   /*like=*/Value());
 }
 
+Expr Expr::slice(int64_t axis, const Size &from, const Size &length,
+                 int64_t step) const {
+  Sizes sizes = sizesOf(value);
+  sizes[normalizeAxis(axis, value)] = length;
+  RankedTensorType type = withSizes(value, sizes);
+  if (!from.isStatic() || !length.isStatic())
+    return builder->make<SliceAtOp>(type, value, axis, from, step);
+  return builder->make<SliceOp>(type, value, axis, from.getConstant(),
+                                (from + getSpan(length, step)).getConstant(),
+                                step);
+}
+
+Expr Expr::pad(int64_t axis, const Size &from, const Size &total,
+               int64_t step) const {
+  Sizes sizes = sizesOf(value);
+  Size length = std::exchange(sizes[normalizeAxis(axis, value)], total);
+  RankedTensorType type = withSizes(value, sizes);
+  Size rest = total - from - getSpan(length, step);
+  if (!from.isStatic() || !rest.isStatic())
+    return builder->make<PadAtOp>(type, value, axis, from,
+                                  length == 1 ? 0 : step - 1);
+  return builder->make<PadOp>(type, value, axis, from.getConstant(),
+                              rest.getConstant(), step - 1);
+}
+
 Expr Expr::at(int64_t axis, int64_t position) const {
-  Shape shape(shapeOf(value));
-  shape[normalizeAxis(axis, value)] = 1;
-  Expr slice = builder->make<SliceOp>(typeOf(value).clone(shape), value, axis,
-                                      position, position + 1);
-  return slice.reshape(dropAxes(value, axis));
+  return slice(axis, position, 1).reshapeTo(getKeptSizes(value, axis));
 }
 
 Expr Expr::reduce(ReduceKind kind, ArrayRef<int64_t> axes, bool whole) const {
   auto sorted = llvm::map_to_vector(
       axes, [&](int64_t axis) { return normalizeAxis(axis, value); });
   llvm::sort(sorted);
-  return builder->make<ReduceOp>(typeOf(value).clone(dropAxes(value, axes)),
+  return builder->make<ReduceOp>(withSizes(value, getKeptSizes(value, axes)),
                                  kind, value, sorted, whole);
 }
 
 Expr Expr::mean(ArrayRef<int64_t> axes, bool whole) const {
-  double count = 1;
-  for (int64_t axis : axes)
-    count *= shapeOf(value)[normalizeAxis(axis, value)];
-  return reduce(ReduceKind::Sum, axes, whole).named("sum") / count;
+  Expr sum = reduce(ReduceKind::Sum, axes, whole).named("sum");
+  Size length = countAlong(value, axes);
+  // Kernels that differ in their number of rows alone share their text.
+  if (!whole && getAxisMask(axes, value).front())
+    return sum / builder->size(length, elementTypeOf(value)).broadcast(sum);
+  return sum / sum.count(length);
 }
 
 template <typename OpT>

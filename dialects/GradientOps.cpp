@@ -141,8 +141,8 @@ static SmallVector<Value> decomposeNormBackward(OpT op, ExprBuilder &b,
   if (mean) {
     Expr drift = scaled.mean(axis, /*whole=*/true).named("drift");
     // Narrower data cannot come close enough to its mean to see the rounding.
-    bool corrects =
-        elementTypeOf(op.getX()) == elementTypeOf(x) && shapeOf(x)[axis] > 1;
+    bool corrects = elementTypeOf(op.getX()) == elementTypeOf(x) &&
+                    sizeOf(x, axis).getMax() > 1;
     if (corrects) {
       Expr shift = findResidual(b.wrap(mean).roundLike(x), x, axis) * rstd;
       along = fma(-shift, drift, along);
@@ -328,11 +328,11 @@ SmallVector<Value> GatedActivationBackwardOp::decompose(ExprBuilder &b) {
     halves.push_back(dy * value);
   }
 
-  Shape half(shapeOf(x));
+  Sizes half = sizesOf(x);
   half[half.size() - 2] = 1;
   SmallVector<Value> parts;
   for (Expr part : halves)
-    parts.push_back(part.roundLike(getDx()).reshape(half));
+    parts.push_back(part.roundLike(getDx()).reshapeTo(half));
   return {b.make<ConcatOp>(getDx().getType(), parts, rankOf(x) - 2)};
 }
 

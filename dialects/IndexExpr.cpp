@@ -15,18 +15,21 @@ using Kind = Atom::Kind;
 static std::strong_ordering compare(const Atom &a, const Atom &b) {
   if (&a == &b)
     return std::strong_ordering::equal;
-  return std::tie(a.kind, a.variable, a.divisor, a.dividend) <=>
-         std::tie(b.kind, b.variable, b.divisor, b.dividend);
+  if (a.kind != b.kind || a.variable != b.variable)
+    return std::tie(a.kind, a.variable) <=> std::tie(b.kind, b.variable);
+  return a.divisor != b.divisor ? Size::compare(a.divisor, b.divisor)
+                                : a.dividend <=> b.dividend;
 }
 
 std::strong_ordering IndexExpr::operator<=>(const IndexExpr &other) const {
   if (constant != other.constant)
-    return constant <=> other.constant;
+    return Size::compare(constant, other.constant);
   return std::lexicographical_compare_three_way(
       terms.begin(), terms.end(), other.terms.begin(), other.terms.end(),
       [](const Term &a, const Term &b) {
-        return a.coefficient != b.coefficient ? a.coefficient <=> b.coefficient
-                                              : compare(*a.atom, *b.atom);
+        return a.coefficient != b.coefficient
+                   ? Size::compare(a.coefficient, b.coefficient)
+                   : compare(*a.atom, *b.atom);
       });
 }
 
@@ -40,7 +43,7 @@ IndexExpr IndexExpr::fromAtom(Atom atom) {
   return fromTerm({1, std::make_shared<Atom>(std::move(atom))});
 }
 
-IndexExpr IndexExpr::get(Variable variable, int64_t extent) {
+IndexExpr IndexExpr::get(Variable variable, const Size &extent) {
   if (extent == 1)
     return 0;
   return fromAtom(
@@ -64,10 +67,9 @@ bool IndexExpr::joinDigits() {
     if (low.atom->kind != Kind::Remainder)
       continue;
     const IndexExpr &x = low.atom->dividend;
-    int64_t base = low.atom->divisor;
+    const Size &base = low.atom->divisor;
     for (const Term &high : terms) {
-      if (high.coefficient % base != 0 ||
-          high.coefficient / base != low.coefficient)
+      if (high.coefficient != low.coefficient * base)
         continue;
       IndexExpr digit = fromTerm({1, high.atom});
       IndexExpr quotient = x.floorDiv(base);
@@ -107,8 +109,8 @@ IndexExpr IndexExpr::operator+(const IndexExpr &other) const {
   return sum;
 }
 
-IndexExpr IndexExpr::operator*(int64_t factor) const {
-  assert(factor >= 0 && "coefficients must stay positive");
+IndexExpr IndexExpr::operator*(const Size &factor) const {
+  assert(factor.getMax() >= 0 && "coefficients must stay positive");
   if (factor == 0)
     return 0;
   IndexExpr product = *this;
@@ -121,16 +123,15 @@ IndexExpr IndexExpr::operator*(int64_t factor) const {
 /// An expression as `high * factor + low`, where `low` is not negative.
 struct IndexExpr::Split {
   IndexExpr high;
-  int64_t factor;
+  Size factor;
   IndexExpr low;
 };
 
-IndexExpr::Split IndexExpr::splitMultiplesOf(int64_t factor) const {
-  Split split{divideFloorSigned(constant, factor), factor,
-              llvm::mod(constant, factor)};
+IndexExpr::Split IndexExpr::splitMultiplesOf(const Size &factor) const {
+  Split split{constant.floorDiv(factor), factor, constant.mod(factor)};
   for (const Term &term : terms) {
-    if (term.coefficient % factor == 0)
-      split.high.terms.push_back({term.coefficient / factor, term.atom});
+    if (std::optional<Size> times = term.coefficient.divideExactly(factor))
+      split.high.terms.push_back({*times, term.atom});
     else
       split.low.terms.push_back(term);
   }
@@ -140,51 +141,53 @@ IndexExpr::Split IndexExpr::splitMultiplesOf(int64_t factor) const {
 /// A split at some factor of `divisor` whose low part never reaches it. That
 /// part then passes through a remainder, and vanishes from a quotient.
 std::optional<IndexExpr::Split>
-IndexExpr::splitAtFactorOf(int64_t divisor) const {
+IndexExpr::splitAtFactorOf(const Size &divisor) const {
   auto coefficients =
       map_to_vector(terms, [](const Term &term) { return term.coefficient; });
-  llvm::sort(coefficients, std::greater<>());
-  int64_t factor = divisor;
-  for (int64_t coefficient : coefficients) {
-    factor = std::gcd(factor, coefficient);
+  std::ranges::sort(coefficients, std::greater(), &Size::getEstimate);
+  Size factor = divisor;
+  for (const Size &coefficient : coefficients) {
+    factor = Size::gcd(factor, coefficient);
     if (factor == 1)
       break;
-    if (Split split = splitMultiplesOf(factor); split.low.getMax() < factor)
+    if (Split split = splitMultiplesOf(factor);
+        isAlwaysBelow(split.low.getMax(), factor))
       return split;
   }
   return std::nullopt;
 }
 
-IndexExpr IndexExpr::floorDiv(int64_t divisor) const {
+IndexExpr IndexExpr::floorDiv(const Size &divisor) const {
   auto [whole, factor, rest] = splitMultiplesOf(divisor);
-  if (rest.getMax() < divisor)
+  if (isAlwaysBelow(rest.getMax(), divisor))
     return whole;
   if (std::optional<Split> split = rest.splitAtFactorOf(divisor))
-    return whole + split->high.floorDiv(divisor / split->factor);
+    return whole + split->high.floorDiv(divisor.floorDiv(split->factor));
 
   const Atom *atom = rest.getOnlyAtom();
   if (atom && atom->kind == Kind::Quotient)
     return whole + (atom->dividend + rest.constant * atom->divisor)
                        .floorDiv(atom->divisor * divisor);
   if (atom && atom->kind == Kind::Remainder && rest.constant == 0 &&
-      atom->divisor % divisor == 0)
-    return whole +
-           atom->dividend.floorDiv(divisor).mod(atom->divisor / divisor);
+      atom->divisor.isMultipleOf(divisor))
+    return whole + atom->dividend.floorDiv(divisor).mod(
+                       atom->divisor.floorDiv(divisor));
   return whole +
          fromAtom(
              {.kind = Kind::Quotient, .dividend = rest, .divisor = divisor});
 }
 
-IndexExpr IndexExpr::mod(int64_t divisor) const {
+IndexExpr IndexExpr::mod(const Size &divisor) const {
   IndexExpr rest = splitMultiplesOf(divisor).low;
-  if (rest.getMax() < divisor)
+  if (isAlwaysBelow(rest.getMax(), divisor))
     return rest;
   if (std::optional<Split> split = rest.splitAtFactorOf(divisor))
-    return split->high.mod(divisor / split->factor) * split->factor +
+    return split->high.mod(divisor.floorDiv(split->factor)) * split->factor +
            split->low;
 
   const Atom *atom = rest.getOnlyAtom();
-  if (atom && atom->kind == Kind::Remainder && atom->divisor % divisor == 0)
+  if (atom && atom->kind == Kind::Remainder &&
+      atom->divisor.isMultipleOf(divisor))
     return (atom->dividend + rest.constant).mod(divisor);
   return fromAtom(
       {.kind = Kind::Remainder, .dividend = rest, .divisor = divisor});
@@ -212,21 +215,30 @@ IndexExpr IndexExpr::substitute(Variable variable,
 // Queries
 //===----------------------------------------------------------------------===//
 
-int64_t IndexExpr::getMax() const {
-  int64_t max = constant;
+Size IndexExpr::getMax() const {
+  Size max = constant;
   for (const auto &[coefficient, atom] : terms)
     max += coefficient * (atom->kind == Kind::Quotient
-                              ? atom->dividend.getMax() / atom->divisor
+                              ? atom->dividend.getMax().floorDiv(atom->divisor)
                               : atom->divisor - 1);
   return max;
 }
 
-int64_t IndexExpr::getLargestIntermediate() const {
-  int64_t largest = getMax() - constant + std::abs(constant);
-  for (const Term &term : terms)
-    largest = std::max({largest, term.atom->divisor,
-                        term.atom->dividend.getLargestIntermediate()});
-  return largest;
+Size IndexExpr::getLargestIntermediate(const Size &rows,
+                                       const Size &columns) const {
+  Size sum = Size::max(constant, -constant), largest;
+  for (const auto &[coefficient, atom] : terms) {
+    Size inner = atom->dividend.getLargestIntermediate(rows, columns);
+    largest = Size::max(largest, Size::max(inner, atom->divisor));
+    if (atom->kind == Kind::Quotient)
+      sum += coefficient * inner.floorDiv(atom->divisor);
+    else if (atom->kind == Kind::Remainder || atom->variable == Variable::Lane)
+      sum += coefficient * (atom->divisor - 1);
+    else
+      sum += coefficient *
+             ((atom->variable == Variable::Row ? rows : columns) - 1);
+  }
+  return Size::max(largest, sum);
 }
 
 bool IndexExpr::dependsOn(Variable variable) const {
@@ -237,7 +249,7 @@ bool IndexExpr::dependsOn(Variable variable) const {
   });
 }
 
-bool IndexExpr::isMultipleOf(int64_t factor) const {
+bool IndexExpr::isMultipleOf(const Size &factor) const {
   return splitMultiplesOf(factor).low == 0;
 }
 
@@ -249,16 +261,16 @@ int64_t IndexExpr::getSize() const {
 }
 
 int64_t IndexExpr::evaluate(int64_t row, int64_t column, int64_t lane) const {
-  int64_t sum = constant;
+  int64_t sum = constant.getEstimate();
   for (const auto &[coefficient, atom] : terms) {
     int64_t value = atom->dividend.evaluate(row, column, lane);
     if (atom->kind == Kind::Variable)
       value = std::array{row, column, lane}[to_underlying(atom->variable)];
     else if (atom->kind == Kind::Quotient)
-      value /= atom->divisor;
+      value /= atom->divisor.getEstimate();
     else
-      value %= atom->divisor;
-    sum += coefficient * value;
+      value %= atom->divisor.getEstimate();
+    sum += coefficient.getEstimate() * value;
   }
   return sum;
 }
@@ -277,12 +289,13 @@ raw_ostream &fusion::operator<<(raw_ostream &os, const IndexExpr &expr) {
       os << std::array{"row", "column", "lane"}[to_underlying(atom->variable)];
     else
       os << "(" << atom->dividend << ")"
-         << (atom->kind == Kind::Quotient ? " / " : " % ") << atom->divisor;
+         << (atom->kind == Kind::Quotient ? " / " : " % ")
+         << toString(atom->divisor);
     if (coefficient != 1)
-      os << " * " << coefficient;
+      os << " * " << toString(coefficient);
   }
   if (expr.getConstant() != 0 || expr.getTerms().empty())
-    os << plus << expr.getConstant();
+    os << plus << toString(expr.getConstant());
   return os;
 }
 
@@ -291,32 +304,30 @@ raw_ostream &fusion::operator<<(raw_ostream &os, const IndexExpr &expr) {
 //===----------------------------------------------------------------------===//
 
 IndexExpr fusion::linearize(ArrayRef<IndexExpr> coordinates,
-                            ArrayRef<int64_t> shape) {
+                            ArrayRef<Size> shape) {
   IndexExpr offset;
   for (auto [coordinate, size] : zip_equal(coordinates, shape))
     offset = offset * size + coordinate;
   return offset;
 }
 
-Coordinates fusion::delinearize(const IndexExpr &offset,
-                                ArrayRef<int64_t> shape) {
+Coordinates fusion::delinearize(const IndexExpr &offset, ArrayRef<Size> shape) {
   Coordinates coordinates;
-  int64_t count = product_of(shape, int64_t(1));
-  int64_t stride = count;
-  for (int64_t size : shape) {
+  bool isOutermost = true;
+  for (auto [axis, size] : enumerate(shape)) {
     // The outermost axis that is longer than 1 cannot wrap around.
-    bool wraps = stride != count || size == 1;
-    stride /= size;
-    IndexExpr quotient = offset.floorDiv(stride);
+    bool wraps = !isOutermost || size == 1;
+    isOutermost &= size == 1;
+    IndexExpr quotient = offset.floorDiv(product(shape.drop_front(axis + 1)));
     coordinates.push_back(wraps ? quotient.mod(size) : quotient);
   }
   return coordinates;
 }
 
 LanePattern fusion::getLanePattern(const IndexExpr &index, Variable axis,
-                                   int64_t extent, int64_t lanes) {
+                                   const Size &extent, int64_t lanes) {
   IndexExpr lane = IndexExpr::get(Variable::Lane, lanes);
-  IndexExpr vector = IndexExpr::get(axis, divideCeilSigned(extent, lanes));
+  IndexExpr vector = IndexExpr::get(axis, extent.ceilDiv(lanes));
   IndexExpr each = index.substitute(axis, vector * lanes + lane);
   if (!each.dependsOn(Variable::Lane))
     return {LanePattern::Kind::Uniform, each};

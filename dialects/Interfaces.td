@@ -29,7 +29,8 @@ def Fusion_CompositeOpInterface : OpInterface<"CompositeOpInterface"> {
   }];
   let methods = [
     InterfaceMethod<[{
-        Builds the op's results from its operands. All shapes are static.
+        Builds the op's results from its operands. Where the op is a host's,
+      shapes are static, unless it is `Elementwise` and is compiled for a range.
       }],
       "::llvm::SmallVector<::mlir::Value>", "decompose",
       (ins "::fusion::ExprBuilder &":$b)>
@@ -48,7 +49,7 @@ def Fusion_ViewOpInterface : OpInterface<"ViewOpInterface"> {
   let cppNamespace = "::fusion";
   let description = [{
     Internal: each element of the result is one of the first operand's. In a
-    kernel, such an op becomes an index. Shapes are static.
+    kernel, such an op becomes an index.
   }];
   let methods = [
     InterfaceMethod<"Where the result's element at `at` is in the operand.",
@@ -77,7 +78,8 @@ def Fusion_LibraryCallOpInterface : OpInterface<"LibraryCallOpInterface"> {
     that reads the operands and writes the results, in order.
   }];
   let methods = [
-    InterfaceMethod<"What the library is asked.", "::fusion::Problem", "getProblem">,
+    InterfaceMethod<"What the library is asked, with each size at its estimate.", "::fusion::Problem", "getProblem">,
+    InterfaceMethod<"The sizes of that problem, as `resize` takes them.", "::fusion::Sizes", "getProblemSizes">,
     InterfaceMethod<"The operand that the first result always replaces, or null.",
       "::mlir::OpOperand *", "getOverwritten", (ins), "", "return nullptr;">,
     InterfaceMethod<"An operand that the first result may replace, or null.",

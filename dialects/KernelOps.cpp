@@ -44,6 +44,15 @@ LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbols) {
   return success();
 }
 
+Sizes LaunchOp::getSizes() {
+  if (auto sizes =
+          (*this)->getAttrOfType<SizesAttr>(FusionDialect::sizesAttrName))
+    return Sizes(sizes.getValues());
+  Sizes sizes{getBlocks(), getThreads()};
+  llvm::append_range(sizes, getScalars());
+  return sizes;
+}
+
 SetVector<Value> fusion::getInputs(Operation *op) {
   SetVector<Value> inputs(op->operand_begin(), op->operand_end());
   getUsedValuesDefinedAbove(op->getRegions(), inputs);

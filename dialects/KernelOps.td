@@ -82,7 +82,8 @@ def Fusion_LaunchOp : Fusion_Op<"launch",
   let summary = "Internal: runs a `gpu.func`, or for a CPU a `func.func`";
   let description = [{
     What a `kernel` becomes once it has loops. The function's parameters are the
-    operands, then the results, then `scalars`.
+    operands, then the results, then `scalars`. A number that depends on the
+    run's sizes is -1, and has its formula in `fusion.sizes`.
 
     ```mlir
     %y = fusion.launch @kernels::@exp(%x) blocks 4 threads 256 scalars [4096]
@@ -96,6 +97,10 @@ def Fusion_LaunchOp : Fusion_Op<"launch",
   let assemblyFormat = [{
     $kernel `(` $inputs `)` `blocks` $blocks `threads` $threads `scalars` $scalars
   }] # signature;
+  let extraClassDeclaration = [{
+    /// The blocks, the threads, and then the scalars.
+    ::fusion::Sizes getSizes();
+  }];
 }
 
 #endif // FUSION_KERNEL_OPS

@@ -220,14 +220,19 @@ LapackOp LapackOp::create(ImplicitLocOpBuilder &builder, Routine routine,
   Types types = getRoutineTypes(routine, Matrices(operands[0]),
                                 bool(attributes.get("vectors")),
                                 bool(attributes.get("full_matrices")));
+  // Only the batch may have a `?`, and all results share it.
+  for (RankedTensorType &type : types)
+    type = RankedTensorType::get(type.getShape(), type.getElementType(),
+                                 typeOf(operands[0]).getEncoding());
   return create(builder, TypeRange(llvm::to_vector_of<Type>(types)), operands,
                 attributes.getAttrs());
 }
 
 static bool hasLibrarySizes(LapackOp op, const Matrices &a) {
   int64_t m = a.columns, n = a.rows;
-  if (!typeOf(op.getA()).hasStaticShape() || countOf(op.getA()) == 0 ||
-      (op.getOther() && !typeOf(op.getOther()).hasStaticShape()) ||
+  if (!hasSizes(typeOf(op.getA())) || countOf(op.getA()).getMin() == 0 ||
+      ShapedType::isDynamic(a.getDiagonal()) ||
+      (op.getOther() && ShapedType::isDynamic(shapeOf(op.getOther()).back())) ||
       std::max(m, n) > INT32_MAX)
     return false;
   switch (op.getRoutine()) {
@@ -266,6 +271,10 @@ FailureOr<Shapes> LapackOp::inferResultShapes() {
                                               getFullMatrices()));
 }
 
+Sizes LapackOp::getProblemSizes() {
+  return {product(MatrixSizes(getA()).batch)};
+}
+
 Problem LapackOp::getProblem() {
   using Transpose = LapackProblem::Transpose;
   using Vectors = LapackProblem::Vectors;
@@ -273,7 +282,7 @@ Problem LapackOp::getProblem() {
   return LapackProblem{
       .routine = static_cast<LapackProblem::Routine>(getRoutine()),
       .type = convertTensorType(getA().getType()).element,
-      .batch = llvm::product_of(a.batch),
+      .batch = getProblemSizes().front().getEstimate(),
       .m = static_cast<int32_t>(a.columns),
       .n = static_cast<int32_t>(a.rows),
       .k = static_cast<int32_t>(getOther() ? shapeOf(getOther()).back()

@@ -10,17 +10,17 @@ using enum arith::CmpIPredicate;
 Value MatrixBuilder::asNumbers(Expr x) {
   if (!isComplex())
     return x;
-  return b.make<ViewAsComplexOp>(
-      RankedTensorType::get(shapeOf(x).drop_back(), element), Value(x));
+  return b.make<ViewAsComplexOp>(getTensorType(getKeptSizes(x, -1), element),
+                                 Value(x));
 }
 
 Expr MatrixBuilder::transpose(Expr x) {
   int64_t axis = getRowAxis();
-  Shape sizes(shapeOf(x));
+  Sizes sizes = sizesOf(x);
   auto perm = llvm::to_vector(llvm::seq(rankOf(x)));
   std::swap(sizes[axis], sizes[axis + 1]);
   std::swap(perm[axis], perm[axis + 1]);
-  return b.make<TransposeOp>(typeOf(x).clone(sizes), Value(x), perm);
+  return b.make<TransposeOp>(withSizes(x, sizes), Value(x), perm);
 }
 
 Expr MatrixBuilder::conjugate(Expr x) {
@@ -31,10 +31,7 @@ Expr MatrixBuilder::conjugate(Expr x) {
 }
 
 Expr MatrixBuilder::takeRows(Expr x, int64_t count) {
-  Shape sizes(shapeOf(x));
-  sizes[getRowAxis()] = count;
-  return b.make<SliceOp>(typeOf(x).clone(sizes), Value(x), getRowAxis(), 0,
-                         count);
+  return x.slice(getRowAxis(), 0, count);
 }
 
 Expr MatrixBuilder::keepTriangle(Expr x, bool lower) {
@@ -51,17 +48,15 @@ Expr MatrixBuilder::makeDiagonalReal(Expr x) {
 
 Expr MatrixBuilder::getRealDiagonal(Expr x) {
   int64_t order = shapeOf(x)[getRowAxis()], parts = isComplex() ? 2 : 1;
-  int64_t count = order * order * parts;
-  return b.make<SliceOp>(typeOf(x).clone(shape.with(order)),
-                         Value(x.reshape(shape.with(count))), getRowAxis(), 0,
-                         count, /*step=*/(order + 1) * parts);
+  return x.reshapeTo(shape.with(Size(order * order * parts)))
+      .slice(getRowAxis(), 0, order, /*step=*/(order + 1) * parts);
 }
 
 Expr MatrixBuilder::buildIdentity() {
-  Shape sizes = shape.with({shape.rows, shape.columns});
+  Sizes sizes = shape.with({shape.rows, shape.columns});
   if (isComplex())
     sizes.push_back(2);
-  Expr ones = b.splat(RankedTensorType::get(sizes, getRealType(element)), 1);
+  Expr ones = b.splat(getTensorType(sizes, getRealType(element)), 1);
   return makeDiagonalReal(select(isOnDiagonal(ones), ones, 0));
 }
 

@@ -10,6 +10,7 @@ include "LinearAlgebraOps.td"
 include "NormOps.td"
 include "PrimitiveOps.td"
 include "QuantizeOps.td"
+include "SizeOps.td"
 include "StructureOps.td"
 
 #endif // FUSION_OPS

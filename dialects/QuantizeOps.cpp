@@ -16,7 +16,8 @@ SmallVector<Value> QuantizeOp::decompose(ExprBuilder &b) {
   if (countOf(x) == 0)
     return {q, b.splat(getAmax().getType(), 0)};
   auto axes = llvm::to_vector(llvm::seq(rankOf(x)));
-  return {q, abs(x).reduce(ReduceKind::Max, axes).named("amax")};
+  Expr amax = abs(x).reduce(ReduceKind::Max, axes).named("amax");
+  return {q, countOf(x).getMin() > 0 ? amax : max(amax, 0.0)};
 }
 
 FailureOr<Shapes> DequantizeOp::inferResultShapes() {

@@ -25,6 +25,12 @@ public:
   Expr getMeanSquare(Expr x) const;
 
 private:
+  /// The row's length, a power of two that makes each term small enough for
+  /// the sum to fit, their product, and its inverse.
+  enum class Factor { Length, Share, Weight, InverseWeight };
+
+  /// In the type of `like`.
+  Expr get(Factor factor, Expr like) const;
   Expr sum(Expr x) const;
   Expr getPlainMean(Expr x) const;
   Mean getMeanByHalves(Expr x) const;
@@ -32,11 +38,9 @@ private:
 
   mlir::FloatType element;
   int64_t axis;
-  double length;
-  /// How many bits a sum is longer than its terms.
+  Size length;
+  /// How many bits a sum may be longer than its terms.
   int lengthBits;
-  /// A power of two that makes each term small enough for the sum to fit.
-  double share;
 };
 
 } // namespace fusion

@@ -1,8 +1,49 @@
 #include "fusion/Dialect/Shapes.h"
+#include "fusion/Dialect/Ops.h"
 #include "fusion/Dialect/RuntimeTypes.h"
 
 using namespace mlir;
 using namespace fusion;
+
+bool fusion::hasSizes(RankedTensorType type) {
+  return type.hasStaticShape() ||
+         isa_and_nonnull<SizesAttr>(type.getEncoding());
+}
+
+Sizes fusion::sizesOf(Value tensor) {
+  RankedTensorType type = typeOf(tensor);
+  Sizes sizes;
+  size_t named = 0;
+  for (int64_t size : type.getShape())
+    sizes.push_back(
+        ShapedType::isStatic(size)
+            ? size
+            : cast<SizesAttr>(type.getEncoding()).getValues()[named++]);
+  return sizes;
+}
+
+Size fusion::sizeOf(Value tensor, int64_t axis) {
+  return sizesOf(tensor)[normalizeAxis(axis, tensor)];
+}
+
+Size fusion::countOf(Value tensor) {
+  RankedTensorType type = typeOf(tensor);
+  return type.getEncoding() ? product(sizesOf(tensor)) : type.getNumElements();
+}
+
+RankedTensorType fusion::getTensorType(ArrayRef<Size> sizes, Type element) {
+  Shape shape;
+  Sizes named;
+  for (const Size &size : sizes) {
+    shape.push_back(size.isStatic() ? size.getConstant()
+                                    : ShapedType::kDynamic);
+    if (!size.isStatic())
+      named.push_back(size);
+  }
+  return RankedTensorType::get(
+      shape, element,
+      named.empty() ? nullptr : SizesAttr::get(element.getContext(), named));
+}
 
 int64_t fusion::getByteSize(Type element) {
   if (auto complex = dyn_cast<ComplexType>(element))
@@ -18,21 +59,14 @@ bool fusion::isDifferentiable(Type type) {
 }
 
 RankedTensorType fusion::getPairType(Value complex) {
-  Shape shape(shapeOf(complex));
-  shape.push_back(2);
-  return RankedTensorType::get(
-      shape, cast<ComplexType>(elementTypeOf(complex)).getElementType());
+  Sizes sizes = sizesOf(complex);
+  sizes.push_back(2);
+  return getTensorType(sizes, getRealType(elementTypeOf(complex)));
 }
 
 Type fusion::getRealType(Type element) {
   auto complex = dyn_cast<ComplexType>(element);
   return complex ? complex.getElementType() : element;
-}
-
-Shape MatrixShape::with(ArrayRef<int64_t> sizes) const {
-  Shape shape = batch;
-  llvm::append_range(shape, sizes);
-  return shape;
 }
 
 FloatType fusion::getComputeType(Type element) {
@@ -55,6 +89,22 @@ Shape fusion::dropAxes(Value tensor, ArrayRef<int64_t> axes) {
     if (!dropped)
       kept.push_back(size);
   return kept;
+}
+
+Sizes fusion::getKeptSizes(Value tensor, ArrayRef<int64_t> axes) {
+  Sizes kept;
+  for (auto [size, dropped] :
+       llvm::zip_equal(sizesOf(tensor), getAxisMask(axes, tensor)))
+    if (!dropped)
+      kept.push_back(size);
+  return kept;
+}
+
+Size fusion::countAlong(Value tensor, ArrayRef<int64_t> axes) {
+  Size count = 1;
+  for (int64_t axis : axes)
+    count *= sizeOf(tensor, axis);
+  return count;
 }
 
 std::string fusion::formatShape(ArrayRef<int64_t> shape) {

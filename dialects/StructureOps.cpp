@@ -53,11 +53,11 @@ FailureOr<Shapes> BroadcastOp::inferResultShapes() {
       return emitOpError() << "operand axis " << axis << " has size " << size
                            << ", but needs 1 or " << resultSize
                            << " to become result axis " << dim;
-    if (resultSize == unknown && !getLike())
+    if (resultSize == unknown && !getLike() && !hasSizes(getType()))
       resultSize = size;
   }
   for (auto [axis, size] : llvm::enumerate(*shape))
-    if (size == unknown && !getLike() &&
+    if (size == unknown && !getLike() && !hasSizes(getType()) &&
         !llvm::is_contained(dims, static_cast<int64_t>(axis)))
       return emitNeedsLike(*this, axis);
   return Shapes{*shape};
@@ -89,6 +89,9 @@ FailureOr<Shapes> ReshapeOp::inferResultShapes() {
   if (!count || !known)
     return emitOpError() << "has more elements than fit in 64 bits";
 
+  if (getType().getEncoding())
+    return Shapes{*shape};
+
   int64_t operandUnknowns = llvm::count(operand, unknown);
   int64_t resultUnknowns = llvm::count(*shape, unknown);
   if (!getLike() && resultUnknowns > 1 && resultUnknowns != operandUnknowns)
@@ -109,11 +112,11 @@ FailureOr<Shapes> ReshapeOp::inferResultShapes() {
 }
 
 Coordinates ReshapeOp::mapToOperand(const Coordinates &at) {
-  return delinearize(linearize(at, shapeOf(getY())), shapeOf(getX()));
+  return delinearize(linearize(at, sizesOf(getY())), sizesOf(getX()));
 }
 
 Coordinates ReshapeOp::mapToResult(unsigned, const Coordinates &at) {
-  return delinearize(linearize(at, shapeOf(getX())), shapeOf(getY()));
+  return delinearize(linearize(at, sizesOf(getX())), sizesOf(getY()));
 }
 
 FailureOr<Shapes> TransposeOp::inferResultShapes() {
@@ -226,7 +229,7 @@ Coordinates ConcatOp::mapToResult(unsigned operand, const Coordinates &at) {
   int64_t axis = normalizeAxis(getAxis(), getY());
   Coordinates mapped = at;
   for (Value earlier : getParts().take_front(operand))
-    mapped[axis] = mapped[axis] + shapeOf(earlier)[axis];
+    mapped[axis] = mapped[axis] + sizeOf(earlier, axis);
   return mapped;
 }
 
@@ -235,7 +238,7 @@ FailureOr<Shapes> IotaOp::inferResultShapes() {
   if (failed(shape) || failed(verifyAxis(*this, getAxis(), getY())))
     return failure();
   const int64_t *open = llvm::find(*shape, unknown);
-  if (open != shape->end() && !getLike())
+  if (open != shape->end() && !getLike() && !hasSizes(getType()))
     return emitNeedsLike(*this, open - shape->begin());
   return Shapes{*shape};
 }

@@ -19,10 +19,11 @@ static Result<Call> load(const char *path, void *const *buffers,
   FUSION_TRY(program);
   auto shapes = resolveShapes(*program, {});
   FUSION_TRY(shapes);
-  FUSION_TRY(program->specialize(*shapes));
   KernelCompiler compiler;
-  Result<Plan> plan = compile(*program, CpuTarget::getNative(), compiler);
-  FUSION_TRY(plan);
+  Result<Package> package =
+      compile(*program, {*shapes}, Target(CpuTarget::getNative()), compiler);
+  FUSION_TRY(package);
+  Plan *plan = &package->plans.front();
   FUSION_TRY(linkCpuCode(*plan));
   Result<DevicePtr> cpu = openCpu();
   FUSION_TRY(cpu);

@@ -25,6 +25,13 @@ typedef struct FusionCompileOptions {
   /// May be null. Once another thread makes it non-zero, no more kernels are
   /// compiled, and the call fails. Since version 2.
   const volatile int32_t *cancel;
+  /// May be null. If not, it is as long as `arguments`, and each `?` takes any
+  /// size from the one there to the one here, up to 2^48. Since version 2.
+  const DLTensor *largestArguments;
+  /// May be null. If not, only the variant of those ranges that takes these
+  /// arguments is compiled. It takes others that are like them. Since
+  /// version 2.
+  const DLTensor *exampleArguments;
 } FusionCompileOptions;
 
 /// Compiles IR text or bytecode for `device`. `options` may be null. The
@@ -52,8 +59,10 @@ FusionStatus fusionEmitCuda(const void *source, size_t bytes,
                             const FusionCompileOptions *options,
                             FusionTextCallback onText, void *user);
 
-/// Gives the JSON that `fusion-run --report` writes.
+/// Gives the JSON that `fusion-run --report` writes. With ranges, that is for
+/// the shapes of `arguments`; otherwise those may be left out.
 FusionStatus fusionGetReport(const FusionExecutable *executable,
+                             const DLTensor *arguments, size_t argumentCount,
                              FusionTextCallback onText, void *user);
 
 #ifdef __cplusplus

@@ -129,7 +129,7 @@ FusionStatus fusionDeviceSynchronize(const FusionDevice *device, void *stream);
 // Programs
 //===----------------------------------------------------------------------===//
 
-/// A compiled program, whose shapes are fixed.
+/// A compiled program. Each of its sizes is fixed, or has a range.
 typedef struct FusionProgram FusionProgram;
 
 /// Reads what `fusion-translate --emit=package` wrote. Keeps no pointer to it.
@@ -141,11 +141,16 @@ size_t fusionProgramGetArgumentCount(const FusionProgram *program);
 size_t fusionProgramGetResultCount(const FusionProgram *program);
 
 /// These describe a dense tensor on the CPU, with null data. The shape belongs
-/// to `program`, and must not be changed.
+/// to `program`, and must not be changed. A size that is not fixed is -1.
 FusionStatus fusionProgramDescribeArgument(const FusionProgram *program,
                                            size_t index, DLTensor *tensor);
 FusionStatus fusionProgramDescribeResult(const FusionProgram *program,
                                          size_t index, DLTensor *tensor);
+
+/// The sizes that an axis of an argument is compiled for. Since version 2.
+FusionStatus fusionProgramGetRange(const FusionProgram *program,
+                                   size_t argument, size_t axis, int64_t *least,
+                                   int64_t *most);
 
 /// The argument that is donated to a result, or else -1.
 int64_t fusionProgramGetDonor(const FusionProgram *program, size_t result);
@@ -165,6 +170,14 @@ FusionStatus fusionPrepare(const FusionProgram *program,
 /// Its calls must have finished, on the device too.
 void fusionExecutableDestroy(FusionExecutable *executable);
 
+/// Checks the types and shapes of `arguments`, and writes the sizes that the
+/// results then have to where their `shape` points. Each must have its `ndim`.
+/// Since version 2.
+FusionStatus fusionGetResultShapes(const FusionExecutable *executable,
+                                   const DLTensor *arguments,
+                                   size_t argumentCount,
+                                   const DLTensor *results, size_t resultCount);
+
 typedef struct FusionCall {
   size_t structSize;
   /// Tensors may have any strides and any alignment. A result must not overlap
@@ -181,7 +194,8 @@ typedef struct FusionCall {
 } FusionCall;
 
 /// The workspace that `call` needs, which includes a dense copy of each tensor
-/// that is strided or misaligned. A null `call` stands for any without such.
+/// that is strided or misaligned. A null `call` stands for any without such, at
+/// any sizes.
 FusionStatus fusionGetWorkspaceSize(const FusionExecutable *executable,
                                     const FusionCall *call, size_t *bytes);
 

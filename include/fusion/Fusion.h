@@ -33,6 +33,9 @@ struct CompileOptions {
   /// Where compiled kernels are kept. By default that is where the tools keep
   /// them, and "" is nowhere.
   std::optional<std::string> cacheFolder;
+  /// If given, each `?` takes any size from the one in `shapes` to the one
+  /// here.
+  std::vector<std::vector<int64_t>> largestShapes;
 };
 
 /// Dense memory on a GPU, aligned to 16 bytes, whose address a kernel takes.
@@ -71,8 +74,10 @@ public:
   /// For the C API, which describes, prepares and runs it.
   const FusionProgram *getHandle() const { return handle.get(); }
 
-  /// Fails for a CPU, and if the program calls a library.
-  llvm::Expected<LaunchList> getLaunches() const;
+  /// Fails for a CPU, and if the program calls a library. With ranges, it needs
+  /// the shape of each argument, and compiles nothing.
+  llvm::Expected<LaunchList>
+  getLaunches(const std::vector<std::vector<int64_t>> &shapes = {}) const;
 
   /// The bytes that `fusionProgramLoad` takes.
   llvm::Expected<std::string> writePackage() const;

@@ -9,8 +9,8 @@ using namespace fusion;
 /// The type of the gradient of a weight, which may be left out.
 template <typename NormOp>
 static Type getWeightType(NormOp op, Value weight) {
-  int64_t size = shapeOf(op.getX())[normalizeAxis(op.getAxis(), op.getX())];
-  return weight ? weight.getType() : typeOf(op.getRstd()).clone({size});
+  return weight ? weight.getType()
+                : withSizes(op.getRstd(), sizeOf(op.getX(), op.getAxis()));
 }
 
 /// `d(rstd) / dx` is `-rstd^3 * centered / n`.
@@ -18,9 +18,9 @@ template <typename NormOp>
 static void pullBackRstd(NormOp op, Expr centered, Pullback &p) {
   if (!p.hasCotangent(op.getRstd()))
     return;
-  double size = shapeOf(centered)[normalizeAxis(op.getAxis(), centered)];
   Expr rstd = p.wrap(op.getRstd());
-  Expr factor = p.cotangent(rstd) * rstd * rstd / -size;
+  Expr factor = p.cotangent(rstd) * rstd * rstd;
+  factor = factor / factor.count(-sizeOf(centered, op.getAxis()));
   Expr normalized = centered * rstd.spread(centered, op.getAxis());
   p.accumulate(op.getX(), normalized * factor.spread(centered, op.getAxis()));
 }
@@ -39,9 +39,9 @@ static void differentiate(LayerNormOp op, Pullback &p) {
   Expr x = p.widen(op.getX());
   pullBackRstd(op, x - p.wrap(op.getMean()).spread(x, op.getAxis()), p);
   if (p.hasCotangent(op.getMean())) {
-    double size = shapeOf(x)[normalizeAxis(op.getAxis(), x)];
-    p.accumulate(op.getX(),
-                 (p.cotangent(op.getMean()) / size).spread(x, op.getAxis()));
+    Expr dmean = p.cotangent(op.getMean());
+    Expr size = dmean.count(sizeOf(x, op.getAxis()));
+    p.accumulate(op.getX(), (dmean / size).spread(x, op.getAxis()));
   }
 }
 

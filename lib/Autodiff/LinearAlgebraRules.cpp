@@ -77,15 +77,15 @@ static void differentiate(EighOp op, Pullback &p, MatrixBuilder &m) {
 
 /// `da = u diag(ds) v^H`.
 static void pullBackValues(Value a, Value s, Pullback &p) {
-  MatrixShape shape(a);
-  auto matrices = [&](int64_t rows, int64_t columns) {
-    return typeOf(a).clone(shape.with({rows, columns}));
+  MatrixSizes shape(a);
+  auto matrices = [&](const Size &rows, const Size &columns) {
+    return withSizes(a, shape.with({rows, columns}));
   };
   ExprBuilder &b = p.getBuilder();
   auto svd =
       SvdOp::create(b, s.getType(), matrices(shape.rows, shape.getDiagonal()),
                     matrices(shape.getDiagonal(), shape.columns),
-                    RankedTensorType::get(shape.batch, b.getI32Type()), a);
+                    getTensorType(shape.batch, b.getI32Type()), a);
   p.accumulate(a, multiply(scaleColumns(p.wrap(svd.getU()), p.cotangent(s)),
                            p.wrap(svd.getVh())));
 }

@@ -17,7 +17,40 @@ void fusion::registerGradientRules(DialectRegistry &registry) {
   });
 }
 
+void Pullback::accumulateSlice(Value primal, Expr gradient, int64_t axis,
+                               const Size &from, int64_t step) {
+  Size end = from + getSpan(sizeOf(gradient, axis), step);
+  if (isActive(primal) && isDifferentiable(primal.getType()))
+    slices[primal].push_back(
+        {gradient.pad(axis, from, sizeOf(primal, axis), step), from.getMin(),
+         end.getMax()});
+}
+
+/// Adds them in layers within which none overlap. `--fusion-simplify` makes
+/// each layer one concat, so that many slices cost little more than their
+/// bytes.
+void Pullback::addSlices(Value primal) {
+  auto found = slices.find(primal);
+  if (found == slices.end())
+    return;
+  SmallVector<Slice, 2> waiting = std::move(found->second);
+  slices.erase(found);
+  std::ranges::sort(waiting, {}, &Slice::begin);
+  while (!waiting.empty()) {
+    int64_t end = INT64_MIN;
+    for (const Slice &slice : std::exchange(waiting, {})) {
+      if (slice.begin < end) {
+        waiting.push_back(slice);
+        continue;
+      }
+      accumulate(primal, slice.padded);
+      end = slice.end;
+    }
+  }
+}
+
 Expr Pullback::cotangent(Value primal) {
+  addSlices(primal);
   Value known = cotangents.lookup(primal);
   return known ? wrap(known) : builder.zeros(typeOf(primal));
 }

@@ -5,74 +5,83 @@
 using namespace mlir;
 using namespace fusion;
 
+/// Before a function has sizes, a `?` may turn out to stretch or not. Either
+/// way, each of its `size` places takes the sum of equally many of the
+/// result's.
 static void differentiate(BroadcastOp op, Pullback &p) {
-  auto repeated = llvm::to_vector(llvm::seq(rankOf(op)));
-  for (auto [dim, size] : llvm::zip_equal(op.getDims(), shapeOf(op.getX())))
-    if (size == shapeOf(op)[dim])
-      llvm::erase(repeated, dim);
   Expr sum = p.cotangent(op).asReal();
+  Sizes split;
+  SmallVector<int64_t> repeated;
+  for (auto [axis, whole] : llvm::enumerate(sizesOf(sum))) {
+    const int64_t *dim = llvm::find(op.getDims(), int64_t(axis));
+    Size size = std::cmp_equal(axis, rankOf(op)) ? whole
+                : dim == op.getDims().end()
+                    ? 1
+                    : sizeOf(op.getX(), dim - op.getDims().begin());
+    bool isNew = dim == op.getDims().end() && std::cmp_less(axis, rankOf(op));
+    if (isNew || size != whole) {
+      repeated.push_back(std::ssize(split));
+      split.push_back(whole.floorDiv(Size::max(size, 1)));
+    }
+    if (!isNew && (size == whole || size != 1))
+      split.push_back(size);
+  }
+  if (std::ssize(split) != rankOf(sum))
+    sum = sum.reshapeTo(split);
   if (!repeated.empty())
     sum = sum.reduce(ReduceKind::Sum, repeated);
   if (isa<ComplexType>(elementTypeOf(op)))
     sum = p.getBuilder().make<ViewAsComplexOp>(
-        typeOf(op).clone(shapeOf(sum).drop_back()), sum);
+        withSizes(op, getKeptSizes(sum, -1)), sum);
   // A stretched axis comes back with size 1.
   if (rankOf(sum) != rankOf(op.getX()))
-    sum = sum.reshape(shapeOf(op.getX()));
+    sum = sum.reshapeTo(sizesOf(op.getX()));
   p.accumulate(op.getX(), sum);
 }
 
 static void differentiate(ReshapeOp op, Pullback &p) {
-  p.accumulate(op.getX(), p.cotangent(op).reshape(shapeOf(op.getX())));
+  p.accumulate(op.getX(), p.cotangent(op).reshapeTo(sizesOf(op.getX())));
 }
 
 Expr fusion::undoTranspose(Expr x, ArrayRef<int64_t> perm) {
   if (llvm::is_sorted(perm))
     return x;
-  Shape inverse(perm.size()), shape(perm.size());
+  Shape inverse(perm.size());
+  Sizes sizes(perm.size());
   for (auto [axis, source] : llvm::enumerate(perm)) {
     inverse[source] = axis;
-    shape[source] = shapeOf(x)[axis];
+    sizes[source] = sizeOf(x, axis);
   }
-  return x.getBuilder().make<TransposeOp>(typeOf(x).clone(shape), x, inverse);
+  return x.getBuilder().make<TransposeOp>(withSizes(x, sizes), x, inverse);
 }
 
 static void differentiate(TransposeOp op, Pullback &p) {
   p.accumulate(op.getX(), undoTranspose(p.cotangent(op), op.getPerm()));
 }
 
-/// The positions that `count` elements span, if they are `step` apart.
-static int64_t getSpan(int64_t count, int64_t step) {
-  return count == 0 ? 0 : (count - 1) * step + 1;
+template <typename OpT>
+  requires llvm::is_one_of<OpT, SliceOp, SliceAtOp>::value
+static void differentiate(OpT op, Pullback &p) {
+  p.accumulateSlice(op.getX(), p.cotangent(op), normalizeAxis(op.getAxis(), op),
+                    op.getFrom(), op.getStep());
 }
 
-static void differentiate(SliceOp op, Pullback &p) {
+template <typename OpT>
+  requires llvm::is_one_of<OpT, PadOp, PadAtOp>::value
+static void differentiate(OpT op, Pullback &p) {
   int64_t axis = normalizeAxis(op.getAxis(), op);
-  int64_t end = op.getFrom() + getSpan(shapeOf(op)[axis], op.getStep());
+  Size count = sizeOf(op.getX(), axis);
+  int64_t step = count.getMax() > 1 ? op.getInterior() + 1 : 1;
   p.accumulate(op.getX(),
-               p.getBuilder().make<PadOp>(
-                   typeOf(op.getX()), p.cotangent(op), axis, op.getFrom(),
-                   shapeOf(op.getX())[axis] - end, op.getStep() - 1));
-}
-
-static void differentiate(PadOp op, Pullback &p) {
-  int64_t axis = normalizeAxis(op.getAxis(), op);
-  int64_t count = shapeOf(op.getX())[axis];
-  int64_t step = count > 1 ? op.getInterior() + 1 : 1;
-  p.accumulate(op.getX(),
-               p.getBuilder().make<SliceOp>(
-                   typeOf(op.getX()), p.cotangent(op), axis, op.getLow(),
-                   op.getLow() + getSpan(count, step), step));
+               p.cotangent(op).slice(axis, op.getLow(), count, step));
 }
 
 static void differentiate(ConcatOp op, Pullback &p) {
   int64_t axis = normalizeAxis(op.getAxis(), op);
-  int64_t begin = 0;
+  Size begin = 0;
   for (Value part : op.getParts()) {
-    int64_t end = begin + shapeOf(part)[axis];
-    p.accumulate(part, p.getBuilder().make<SliceOp>(
-                           typeOf(part), p.cotangent(op), axis, begin, end));
-    begin = end;
+    p.accumulate(part, p.cotangent(op).slice(axis, begin, sizeOf(part, axis)));
+    begin += sizeOf(part, axis);
   }
 }
 
@@ -84,8 +93,10 @@ static void differentiate(ReduceOp op, Pullback &p) {
 
   Expr dy = p.cotangent(op).castTo(getComputeType(elementTypeOf(x)));
   if (op.getKind() == ReduceKind::Mean) {
-    int64_t count = countOf(x) / std::max<int64_t>(countOf(op), 1);
-    return p.accumulate(x, (dy / count).roundLike(x).spread(x, axes));
+    // Kernels that differ in their number of rows alone share their text.
+    Expr count = p.getBuilder().size(countAlong(x, axes), elementTypeOf(dy));
+    return p.accumulate(
+        x, (dy / count.broadcast(dy)).roundLike(x).spread(x, axes));
   }
 
   // The result may have been rounded, and then equals no element.
@@ -108,6 +119,6 @@ static void differentiate(ViewAsComplexOp op, Pullback &p) {
 
 void fusion::attachStructureRules(MLIRContext &context) {
   attachRule<[](auto op, Pullback &p) { ::differentiate(op, p); }, BroadcastOp,
-             ConcatOp, PadOp, ReduceOp, ReshapeOp, SliceOp, TransposeOp,
-             ViewAsComplexOp, ViewAsRealOp>(context);
+             ConcatOp, PadAtOp, PadOp, ReduceOp, ReshapeOp, SliceAtOp, SliceOp,
+             TransposeOp, ViewAsComplexOp, ViewAsRealOp>(context);
 }

@@ -11,7 +11,8 @@ using namespace fusion;
 using namespace fusion::capi;
 
 Result<std::unique_ptr<FusionProgram>>
-capi::compileToHandle(const Program &program, const Target &target,
+capi::compileToHandle(const Program &program, const CompileRequest &request,
+                      const Target &target,
                       const std::optional<std::string> &cacheFolder,
                       const volatile int32_t *cancel) {
   // A library prints nothing, so a cache that can't be written goes unreported.
@@ -19,25 +20,51 @@ capi::compileToHandle(const Program &program, const Target &target,
   KernelCompiler compiler(
       {cacheFolder.value_or(KernelCacheOptions::getDefault().folder)},
       [cancel] { return cancel && __atomic_load_n(cancel, __ATOMIC_RELAXED); });
-  Result<Package> package = compilePackage(program, target, compiler);
+  Result<Package> package = fusion::compile(program, request, target, compiler);
   FUSION_TRY(package);
   return std::make_unique<FusionProgram>(FusionProgram{std::move(*package)});
 }
 
-Result<Plan> capi::linkForCpu(const Package &package) {
+Result<std::vector<Plan>> capi::linkForCpu(const Package &package) {
   Result<const Plan *> selected = selectCpuPlan(package);
   FUSION_TRY(selected);
-  Plan plan = **selected;
-  FUSION_TRY(linkCpuCode(plan));
-  return plan;
+  std::vector<Plan> plans;
+  for (const Plan *variant : package.getVariants(**selected))
+    FUSION_TRY(linkCpuCode(plans.emplace_back(*variant)));
+  return plans;
+}
+
+Result<std::vector<ShapeRange>>
+capi::getRanges(const Program &program,
+                const std::vector<std::vector<int64_t>> &least,
+                const std::vector<std::vector<int64_t>> &most) {
+  std::vector<ShapeRange> ranges;
+  for (auto [index, type, low, high] :
+       llvm::enumerate(program.getArgumentTypes(), least, most)) {
+    ShapeRange &shape = ranges.emplace_back();
+    for (auto [axis, min, max] : llvm::zip(llvm::seq(low.size()), low, high)) {
+      shape.push_back({min, max});
+      if (min != max && (min > max || max > SizeRange::limit ||
+                         axis >= type.shape.size() || type.shape[axis] >= 0))
+        return makeError(
+            "{} is {}, so its axis {} cannot have the sizes from {} to {}",
+            nameArgument(program.getArgumentNames(), index), toString(type),
+            axis, min, max);
+    }
+    if (low.size() != high.size())
+      return makeError("the two shapes of {} differ in their rank",
+                       nameArgument(program.getArgumentNames(), index));
+  }
+  return ranges;
 }
 
 static Result<std::vector<std::vector<int64_t>>>
-getShapes(const Program &program, const FusionCompileOptions &options) {
+getShapes(const Program &program, const FusionCompileOptions &options,
+          const DLTensor *given) {
   std::vector<TensorType> types = program.getArgumentTypes();
   std::vector<std::string> names = program.getArgumentNames();
   if (options.argumentCount > 0) {
-    FUSION_TRY(checkPresent(options.arguments, "options->arguments"));
+    FUSION_TRY(checkPresent(given, "options->arguments"));
     if (options.argumentCount != types.size())
       return makeError("the options have {} arguments, but the program has {}",
                        options.argumentCount, types.size());
@@ -47,8 +74,8 @@ getShapes(const Program &program, const FusionCompileOptions &options) {
     if (options.argumentCount == 0 && llvm::is_contained(type.shape, -1))
       return makeError("{} is {}, so options->arguments must give its shape",
                        nameArgument(names, index), toString(type));
-    DLTensor tensor = options.argumentCount > 0 ? options.arguments[index]
-                                                : describeAsDLTensor(type);
+    DLTensor tensor =
+        options.argumentCount > 0 ? given[index] : describeAsDLTensor(type);
     if (Status status = checkType(tensor, type); !status)
       return makeError("{} {}", nameArgument(names, index),
                        status.error().message);
@@ -63,11 +90,12 @@ namespace {
 struct Request {
   Status parse(const void *source, size_t bytes,
                const FusionCompileOptions *given);
-  Status specialize();
+  Status readShapes();
 
   FusionStatus &code;
   FusionCompileOptions options{};
   std::optional<Program> program;
+  CompileRequest sizes;
 };
 } // namespace
 
@@ -91,12 +119,28 @@ Status Request::parse(const void *source, size_t bytes,
   return {};
 }
 
-Status Request::specialize() {
+Status Request::readShapes() {
   code = FusionStatusInvalidArgument;
-  auto shapes = getShapes(*program, options);
-  FUSION_TRY(shapes);
+  auto least = getShapes(*program, options, options.arguments);
+  FUSION_TRY(least);
+  auto most = options.largestArguments
+                  ? getShapes(*program, options, options.largestArguments)
+                  : least;
+  FUSION_TRY(most);
+  Result<std::vector<ShapeRange>> ranges = getRanges(*program, *least, *most);
+  FUSION_TRY(ranges);
+  sizes.ranges = *ranges;
+  if (options.exampleArguments) {
+    auto example = getShapes(*program, options, options.exampleArguments);
+    FUSION_TRY(example);
+    for (auto [index, shape, range] : llvm::enumerate(*example, *ranges))
+      if (!std::ranges::equal(range, shape, &SizeRange::contains))
+        return makeError("the example of {} is outside its ranges",
+                         nameArgument(program->getArgumentNames(), index));
+    sizes.example = *example;
+  }
   code = FusionStatusCompileError;
-  return program->specialize(*shapes);
+  return {};
 }
 
 FusionStatus fusionCompile(const void *source, size_t bytes,
@@ -108,14 +152,14 @@ FusionStatus fusionCompile(const void *source, size_t bytes,
     FUSION_TRY(checkPresent(device, "device"));
     Request request{code};
     FUSION_TRY(request.parse(source, bytes, options));
-    FUSION_TRY(request.specialize());
+    FUSION_TRY(request.readShapes());
     Result<Target> target = getTarget(*device->device);
     FUSION_TRY(target);
     std::optional<std::string> cacheFolder;
     if (request.options.cacheFolder)
       cacheFolder = request.options.cacheFolder;
-    auto compiled = compileToHandle(*request.program, *target, cacheFolder,
-                                    request.options.cancel);
+    auto compiled = compileToHandle(*request.program, request.sizes, *target,
+                                    cacheFolder, request.options.cancel);
     if (!compiled && std::holds_alternative<GpuTarget>(*target)) {
       code = FusionStatusDeviceError;
       FUSION_TRY(KernelCompiler::checkNvrtc());
@@ -157,8 +201,11 @@ FusionStatus fusionEmitCuda(const void *source, size_t bytes,
     FUSION_TRY(target);
     Request request{code};
     FUSION_TRY(request.parse(source, bytes, options));
-    FUSION_TRY(request.specialize());
-    Result<std::string> text = emitCuda(*request.program, *target);
+    FUSION_TRY(request.readShapes());
+    auto variants = request.program->specialize(
+        {request.sizes.ranges, request.sizes.example, *target});
+    FUSION_TRY(variants);
+    Result<std::string> text = emitCuda(*variants, *target);
     FUSION_TRY(text);
     onText(text->data(), text->size(), user);
     return {};
@@ -167,18 +214,27 @@ FusionStatus fusionEmitCuda(const void *source, size_t bytes,
 }
 
 FusionStatus fusionGetReport(const FusionExecutable *handle,
+                             const DLTensor *arguments, size_t argumentCount,
                              FusionTextCallback onText, void *user) {
   return enter([&](FusionStatus &) -> Status {
     FUSION_TRY(checkPresent(handle, "executable"));
     if (!onText)
       return Error{"onText is null"};
-    const Device &device = handle->executable->getDevice();
+    if (argumentCount > 0)
+      FUSION_TRY(checkPresent(arguments, "arguments"));
+    const Device &device = handle->variants.front()->getDevice();
     Result<Target> target = getTarget(device);
     FUSION_TRY(target);
-    std::string text =
-        formatReport(handle->executable->getPlan(),
-                     {std::string(toString(device.getKind())),
-                      getArchitectureName(*target), device.getThreadCount()});
+    RunFacts facts{std::string(toString(device.getKind())),
+                   getArchitectureName(*target), device.getThreadCount()};
+    facts.variant = handle->select({arguments, argumentCount});
+    Plan plan = *handle->plans[facts.variant];
+    if (CallSizes sizes; plan.sizes) {
+      FUSION_TRY(sizes.bind(plan, {arguments, argumentCount}));
+      plan = sizes.resolve();
+      facts.variants = handle->plans.size();
+    }
+    std::string text = formatReport(plan, facts);
     onText(text.data(), text.size(), user);
     return {};
   });

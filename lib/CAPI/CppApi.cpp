@@ -7,13 +7,14 @@ using namespace mlir;
 using namespace fusion;
 
 static Result<std::vector<std::vector<int64_t>>>
-getShapes(const Program &program, const CompileOptions &options) {
+getShapes(const Program &program,
+          const std::vector<std::vector<int64_t>> &given) {
   std::vector<fusion::TensorType> types = program.getArgumentTypes();
-  if (!options.shapes.empty() && options.shapes.size() != types.size())
+  if (!given.empty() && given.size() != types.size())
     return makeError("the options have {} shapes, but the program has {} "
                      "arguments",
-                     options.shapes.size(), types.size());
-  std::vector<std::vector<int64_t>> shapes = options.shapes;
+                     given.size(), types.size());
+  std::vector<std::vector<int64_t>> shapes = given;
   if (shapes.empty())
     for (const fusion::TensorType &type : types)
       shapes.push_back(type.shape);
@@ -33,10 +34,16 @@ compileModule(ModuleOp module, const CompileOptions &options) {
   FUSION_TRY(target);
   Result<Program> program = Program::copyFrom(module, options.entry);
   FUSION_TRY(program);
-  auto shapes = getShapes(*program, options);
-  FUSION_TRY(shapes);
-  FUSION_TRY(program->specialize(*shapes));
-  return capi::compileToHandle(*program, *target, options.cacheFolder);
+  auto least = getShapes(*program, options.shapes);
+  FUSION_TRY(least);
+  auto most = options.largestShapes.empty()
+                  ? least
+                  : getShapes(*program, options.largestShapes);
+  FUSION_TRY(most);
+  auto ranges = capi::getRanges(*program, *least, *most);
+  FUSION_TRY(ranges);
+  return capi::compileToHandle(*program, {*ranges}, *target,
+                               options.cacheFolder);
 }
 
 FailureOr<CompiledProgram> fusion::compile(ModuleOp module,
@@ -64,13 +71,26 @@ static LaunchBuffer describe(const Buffer &buffer) {
   return {Kind::Workspace, buffer.offset, buffer.bytes};
 }
 
-llvm::Expected<LaunchList> CompiledProgram::getLaunches() const {
-  const Plan &plan = handle->package.plans.front();
+llvm::Expected<LaunchList> CompiledProgram::getLaunches(
+    const std::vector<std::vector<int64_t>> &shapes) const {
+  const Package &package = handle->package;
+  std::vector<const Plan *> variants =
+      package.getVariants(package.plans.front());
+  std::vector<DLTensor> arguments =
+      describeArguments(*variants.front(), shapes);
+  const Plan &source = *variants[CallSizes::selectVariant(variants, arguments)];
+  Plan plan = source;
+  if (CallSizes sizes; source.sizes || !shapes.empty()) {
+    if (Status status = sizes.bind(source, arguments); !status)
+      return llvm::createStringError(status.error().message);
+    plan = sizes.resolve();
+  }
   if (plan.architecture == 0)
     return llvm::createStringError(
         "the program is compiled for a CPU, which has no launches");
-  LaunchList list{.constants = {plan.constants.begin(), plan.constants.end()},
-                  .workspaceBytes = plan.workspaceBytes};
+  LaunchList list{
+      .constants = {source.constants.begin(), source.constants.end()},
+      .workspaceBytes = plan.workspaceBytes};
   for (const Step &step : plan.steps) {
     const auto *launch = std::get_if<KernelLaunch>(&step.action);
     if (!launch)
@@ -79,7 +99,7 @@ llvm::Expected<LaunchList> CompiledProgram::getLaunches() const {
     // The driver refuses an empty grid.
     if (launch->blocks == 0)
       continue;
-    const KernelImage &image = plan.kernels[launch->kernel];
+    const KernelImage &image = source.kernels[launch->kernel];
     list.launches.push_back({image.entry, image.ptx, image.cubin,
                              launch->blocks, launch->threads,
                              static_cast<uint32_t>(image.dynamicSharedBytes),

@@ -23,14 +23,20 @@ struct FusionProgram {
 };
 
 struct FusionExecutable {
-  fusion::ExecutablePtr executable;
+  /// One for each variant, and their Plans.
+  std::vector<fusion::ExecutablePtr> variants;
+  std::vector<const fusion::Plan *> plans;
+
+  size_t select(std::span<const DLTensor> arguments) const {
+    return fusion::CallSizes::selectVariant(plans, arguments);
+  }
 };
 
 namespace fusion::capi {
 
-/// The Plan that suits this CPU, with its kernels linked into the process. That
-/// takes LLVM, so the runtime-only library has a definition that refuses.
-Result<Plan> linkForCpu(const Package &package);
+/// The Plans that suit this CPU, with their kernels linked into the process.
+/// That takes LLVM, so the runtime-only library has a definition that refuses.
+Result<std::vector<Plan>> linkForCpu(const Package &package);
 
 } // namespace fusion::capi
 

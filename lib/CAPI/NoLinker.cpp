@@ -4,7 +4,7 @@
 
 using namespace fusion;
 
-Result<Plan> capi::linkForCpu(const Package &package) {
+Result<std::vector<Plan>> capi::linkForCpu(const Package &package) {
   FUSION_TRY(package.getCpuPlans());
   return Error{"libFusionRuntime.so cannot load code for a CPU; link "
                "libFusion.so (Fusion::C in CMake) instead, which has the same "

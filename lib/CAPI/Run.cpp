@@ -20,10 +20,45 @@ static Status withCall(const FusionExecutable *handle, const FusionCall *given,
     FUSION_TRY(checkPresent(fields->arguments, "call->arguments"));
   if (fields->resultCount > 0)
     FUSION_TRY(checkPresent(fields->results, "call->results"));
-  Call call(*handle->executable, {fields->arguments, fields->argumentCount},
+  std::span arguments(fields->arguments, fields->argumentCount);
+  Call call(*handle->variants[handle->select(arguments)], arguments,
             {fields->results, fields->resultCount}, place);
   FUSION_TRY(call.bind());
   return use(call, *fields);
+}
+
+FusionStatus fusionGetResultShapes(const FusionExecutable *handle,
+                                   const DLTensor *arguments,
+                                   size_t argumentCount,
+                                   const DLTensor *results,
+                                   size_t resultCount) {
+  return enter([&](FusionStatus &) -> Status {
+    FUSION_TRY(checkPresent(handle, "executable"));
+    if (argumentCount > 0)
+      FUSION_TRY(checkPresent(arguments, "arguments"));
+    if (resultCount > 0)
+      FUSION_TRY(checkPresent(results, "results"));
+    const Plan &plan =
+        *handle->plans[handle->select({arguments, argumentCount})];
+    if (resultCount != plan.results.size())
+      return makeError("there are {} results, but the program has {}",
+                       resultCount, plan.results.size());
+    for (size_t index = 0; index < resultCount; ++index)
+      if (size_t rank = plan.results[index].shape.size();
+          std::cmp_not_equal(results[index].ndim, rank) ||
+          (rank > 0 && !results[index].shape))
+        return makeError("result {} needs room for a shape of rank {}", index,
+                         rank);
+
+    std::array<std::byte, 16 << 10> arena;
+    std::pmr::monotonic_buffer_resource resource(arena.data(), arena.size());
+    CallSizes sizes(&resource);
+    FUSION_TRY(sizes.bind(plan, {arguments, argumentCount}));
+    for (size_t index = 0; index < resultCount; ++index)
+      std::ranges::copy(sizes.getShape(argumentCount + index),
+                        results[index].shape);
+    return {};
+  });
 }
 
 FusionStatus fusionGetWorkspaceSize(const FusionExecutable *handle,
@@ -31,7 +66,8 @@ FusionStatus fusionGetWorkspaceSize(const FusionExecutable *handle,
   return enter([&](FusionStatus &) -> Status {
     FUSION_TRY(clearOutput(bytes, "bytes"));
     if (handle && !given) {
-      *bytes = Call::getWorkspaceBytes(handle->executable->getPlan());
+      for (const Plan *plan : handle->plans)
+        *bytes = std::max(*bytes, Call::getWorkspaceBytes(*plan));
       return {};
     }
     return withCall(handle, given, Call::Place::Device,

@@ -229,6 +229,22 @@ FusionStatus fusionProgramDescribeResult(const FusionProgram *program,
   return describeTensor(program, &Plan::results, "result", index, tensor);
 }
 
+FusionStatus fusionProgramGetRange(const FusionProgram *program,
+                                   size_t argument, size_t axis, int64_t *least,
+                                   int64_t *most) {
+  return enter([&](FusionStatus &) -> Status {
+    FUSION_TRY(clearOutput(least, "least"));
+    FUSION_TRY(clearOutput(most, "most"));
+    FUSION_TRY(checkPresent(program, "program"));
+    std::vector<ShapeRange> ranges = getRanges(program->getSignature());
+    if (argument >= ranges.size() || axis >= ranges[argument].size())
+      return makeError("there is no axis {} of argument {}", axis, argument);
+    *least = ranges[argument][axis].min;
+    *most = ranges[argument][axis].max;
+    return {};
+  });
+}
+
 int64_t fusionProgramGetDonor(const FusionProgram *program, size_t result) {
   if (result >= fusionProgramGetResultCount(program))
     return -1;
@@ -237,13 +253,17 @@ int64_t fusionProgramGetDonor(const FusionProgram *program, size_t result) {
   return donor == donors.end() ? int64_t{-1} : donor->second;
 }
 
-static Result<Plan> getPlanFor(const Device &device, const Package &package) {
+static Result<std::vector<Plan>> getPlansFor(const Device &device,
+                                             const Package &package) {
   if (device.getKind() == Device::Kind::Cpu)
     return linkForCpu(package);
   Result<const Plan *> plan =
       package.selectPlan(device.getProperties().architecture);
   FUSION_TRY(plan);
-  return **plan;
+  std::vector<Plan> plans;
+  for (const Plan *variant : package.getVariants(**plan))
+    plans.push_back(*variant);
+  return plans;
 }
 
 FusionStatus fusionPrepare(const FusionProgram *program,
@@ -254,11 +274,16 @@ FusionStatus fusionPrepare(const FusionProgram *program,
     FUSION_TRY(checkPresent(program, "program"));
     FUSION_TRY(checkPresent(device, "device"));
     code = FusionStatusDeviceError;
-    Result<Plan> plan = getPlanFor(*device->device, program->package);
-    FUSION_TRY(plan);
-    Result<ExecutablePtr> loaded = device->device->load(std::move(*plan));
-    FUSION_TRY(loaded);
-    *executable = new FusionExecutable{*loaded};
+    auto plans = getPlansFor(*device->device, program->package);
+    FUSION_TRY(plans);
+    auto handle = std::make_unique<FusionExecutable>();
+    for (Plan &plan : *plans) {
+      Result<ExecutablePtr> loaded = device->device->load(std::move(plan));
+      FUSION_TRY(loaded);
+      handle->variants.push_back(*loaded);
+      handle->plans.push_back(&(*loaded)->getPlan());
+    }
+    *executable = handle.release();
     return {};
   });
 }

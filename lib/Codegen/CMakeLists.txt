@@ -9,6 +9,8 @@ file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/include/fusion/Codegen/Prelude.cuh.i
 fusion_mlir_library(FusionCodegen
   Emitter.cpp
   Evaluator.cpp
+  Launch.cpp
+  Parameters.cpp
   CPU/Accesses.cpp
   CPU/Accumulator.cpp
   CPU/Casts.cpp

@@ -41,6 +41,22 @@ Value Emitter::constant(TypedAttr value) {
   return make<arith::ConstantOp>(value);
 }
 
+Value Emitter::toIndex(Value integer) {
+  return integer.getType().isIndex()
+             ? integer
+             : make<arith::IndexCastUIOp>(getIndexType(), integer);
+}
+
+Value Emitter::size(const Size &value) {
+  if (value.isStatic())
+    return index(value.getConstant());
+  // Accesses a fixed distance apart then share a register.
+  if (int64_t excess = value.getConstant();
+      excess > 0 && value.getMin() >= excess)
+    return add(size(value - excess), index(excess));
+  return toIndex(parameters->get(value));
+}
+
 Value Emitter::splat(Value value, int64_t lanes) {
   if (lanes == 1 || isa<VectorType>(value.getType()))
     return value;
@@ -71,16 +87,16 @@ Value Emitter::fold(Value a, Value b, Args... args) {
 
 Value Emitter::add(Value a, Value b) { return fold<arith::AddIOp>(a, b); }
 
-Value Emitter::multiply(Value a, int64_t factor) {
-  return factor == 1 ? a : fold<arith::MulIOp>(a, index(factor));
+Value Emitter::multiply(Value a, const Size &factor) {
+  return factor == 1 ? a : fold<arith::MulIOp>(a, size(factor));
 }
 
-Value Emitter::divide(Value a, int64_t divisor) {
-  return fold<arith::DivUIOp>(a, index(divisor));
+Value Emitter::divide(Value a, const Size &divisor) {
+  return fold<arith::DivUIOp>(a, size(divisor));
 }
 
-Value Emitter::remainder(Value a, int64_t divisor) {
-  return fold<arith::RemUIOp>(a, index(divisor));
+Value Emitter::remainder(Value a, const Size &divisor) {
+  return fold<arith::RemUIOp>(a, size(divisor));
 }
 
 Value Emitter::compare(arith::CmpIPredicate predicate, Value a, Value b) {
@@ -105,11 +121,11 @@ Value Emitter::evaluate(const IndexExpr &expr, Value row, Value column,
     term = multiply(term, coefficient);
     sum = sum ? add(sum, term) : term;
   }
-  int64_t constant = expr.getConstant();
+  const Size &constant = expr.getConstant();
   if (!sum || constant == 0)
-    return sum ? sum : index(constant);
-  return constant > 0 ? add(sum, index(constant))
-                      : fold<arith::SubIOp>(sum, index(-constant));
+    return sum ? sum : size(constant);
+  return constant.getMax() > 0 ? add(sum, size(constant))
+                               : fold<arith::SubIOp>(sum, size(-constant));
 }
 
 /// Whether `condition` is known to hold.
@@ -152,16 +168,20 @@ vector::CombiningKind fusion::getCombiningKind(ReduceKind kind, Type element) {
 //===----------------------------------------------------------------------===//
 
 Value Emitter::load(Value buffer, Value offset, int64_t lanes, Value mask,
-                    int64_t shift) {
+                    const Size &shift) {
   Type element = elementTypeOf(buffer);
   auto zero = [&] { return splat(constant(getZeroAttr(element)), lanes); };
   auto type = VectorType::get(lanes, element);
+  // A signed cast tells the CUDA printer to keep all 64 bits.
+  Value start =
+      shift.isStatic() ? index(shift.getConstant()) : parameters->get(shift);
+  if (!start.getType().isIndex())
+    start = make<arith::IndexCastOp>(getIndexType(), start);
   if (getLanes(offset) > 1) {
-    Value start = index(shift);
     mask = splat(mask ? mask : constant(getBoolAttr(true)), lanes);
     return make<vector::GatherOp>(type, buffer, start, offset, mask, zero());
   }
-  offset = add(offset, index(shift));
+  offset = add(offset, start);
   if (lanes > 1 && isTrue(mask))
     return make<vector::LoadOp>(type, buffer, offset);
   if (lanes > 1) {
@@ -210,11 +230,11 @@ void Emitter::loop(StringRef name, Value begin, Value end, Value step,
   body(named(name, op.getInductionVar()));
 }
 
-void Emitter::repeat(StringRef name, int64_t count, LoopBody body) {
+void Emitter::repeat(StringRef name, const Size &count, LoopBody body) {
   Value zero = index(0);
   if (count == 1)
     return body(zero);
-  Value end = index(count);
+  Value end = size(count);
   loop(name, zero, end, index(1), body);
 }
 

@@ -1,6 +1,7 @@
 #ifndef FUSION_LIB_CODEGEN_EMITTER_H
 #define FUSION_LIB_CODEGEN_EMITTER_H
 
+#include "Parameters.h"
 #include "fusion/Dialect/IndexExpr.h"
 #include "fusion/Dialect/Ops.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -37,18 +38,21 @@ public:
 
   Value constant(mlir::TypedAttr value);
   Value index(int64_t value) { return constant(getIndexAttr(value)); }
+  /// An index: a constant, or else one of the kernel's `parameters`.
+  Value size(const Size &value);
+  Value toIndex(Value integer);
   /// `value` as a vector of `lanes`, unless that is 1.
   Value splat(Value value, int64_t lanes);
   /// Makes all of `values` vectors, if one is.
   void unify(llvm::MutableArrayRef<Value> values);
 
   Value add(Value a, Value b);
-  Value multiply(Value a, int64_t factor);
-  Value multiplyAdd(Value a, int64_t factor, Value b) {
+  Value multiply(Value a, const Size &factor);
+  Value multiplyAdd(Value a, const Size &factor, Value b) {
     return add(multiply(a, factor), b);
   }
-  Value divide(Value a, int64_t divisor);
-  Value remainder(Value a, int64_t divisor);
+  Value divide(Value a, const Size &divisor);
+  Value remainder(Value a, const Size &divisor);
   Value compare(mlir::arith::CmpIPredicate predicate, Value a, Value b);
   Value isBelow(Value a, Value b) {
     return compare(mlir::arith::CmpIPredicate::ult, a, b);
@@ -66,19 +70,21 @@ public:
 
   /// `lanes` elements from `offset` on, or the elements at a vector of offsets.
   /// One lane gives a scalar. Where `mask` is false, nothing is read, and the
-  /// result is zero. `shift` is a negative constant to add to the offset, kept
-  /// apart from it so that the offset of a masked lane never wraps around.
+  /// result is zero. `shift`, which may be negative, is added to the offset but
+  /// kept apart from it so that the offset of a masked lane never wraps around.
   Value load(Value buffer, Value offset, int64_t lanes, Value mask = {},
-             int64_t shift = 0);
+             const Size &shift = 0);
   void store(Value value, Value buffer, Value offset, Value mask = {});
 
   using LoopBody = llvm::function_ref<void(Value)>;
   void loop(llvm::StringRef name, Value begin, Value end, Value step,
             LoopBody body);
   /// Runs `body` for 0 to `count - 1`. A count of 1 needs no loop.
-  void repeat(llvm::StringRef name, int64_t count, LoopBody body);
+  void repeat(llvm::StringRef name, const Size &count, LoopBody body);
   void unrolled(llvm::StringRef name, int64_t count, LoopBody body);
   void when(Value condition, llvm::function_ref<void()> body);
+
+  Parameters *parameters = nullptr;
 
 private:
   template <typename OpT, typename... Args>

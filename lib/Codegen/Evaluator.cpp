@@ -61,11 +61,11 @@ Value Evaluator::evaluate(ArrayRef<Guard> guards) {
     LanePattern pattern = form->getLanePattern(guard.index, lanes);
     // An aligned bound has a whole vector on one side.
     bool isUniform =
-        pattern.kind == Kind::Contiguous && guard.bound % lanes == 0;
+        pattern.kind == Kind::Contiguous && guard.bound.isMultipleOf(lanes);
     Value index = isUniform ? evaluate(pattern.index) : evaluateLanes(pattern);
     using enum arith::CmpIPredicate;
     holds = e->both(holds, e->compare(guard.below ? ult : uge, index,
-                                      e->index(guard.bound)));
+                                      e->size(guard.bound)));
   }
   return holds;
 }
@@ -81,7 +81,8 @@ Value Evaluator::buildLoad(const Node &node) {
       mask = e->both(mask, cursor.laneMask && !isScalar ? cursor.laneMask
                                                         : cursor.inRange);
   }
-  int64_t shift = std::min<int64_t>(pattern.index.getConstant(), 0);
+  const Size &constant = pattern.index.getConstant();
+  Size shift = constant.getMin() < 0 ? constant : 0;
   Value offset = evaluate(pattern.index - shift);
   if (!isScalar && pattern.kind == Kind::Uniform)
     offset = e->splat(offset, lanes);
@@ -96,8 +97,8 @@ Value Evaluator::buildIota(const Node &node) {
   Type type = withLanesOf(index, element);
   if (element.isInteger(32) || element.isInteger(64))
     return e->make<arith::IndexCastUIOp>(type, index);
-  Type integer =
-      e->getIntegerType(llvm::isInt<32>(node.index.getMax()) ? 32 : 64);
+  Type integer = e->getIntegerType(
+      llvm::isInt<32>(node.index.getMax().getMax()) ? 32 : 64);
   Value position =
       e->make<arith::IndexCastUIOp>(withLanesOf(index, integer), index);
   if (element.isInteger())
@@ -111,6 +112,14 @@ Value Evaluator::build(const Node &node, MutableArrayRef<Value> operands) {
     return buildLoad(node);
   case Node::Kind::Constant:
     return e->constant(makeSignless(node.constant));
+  case Node::Kind::Size: {
+    Size size = node.value.getDefiningOp<SizeOp>().getValue();
+    Value value = size.isStatic() ? e->parameters->add(size, "count")
+                                  : e->parameters->get(size);
+    return value.getType().isIndex()
+               ? e->make<arith::IndexCastOp>(e->getI64Type(), value)
+               : value;
+  }
   case Node::Kind::Iota:
     return buildIota(node);
   case Node::Kind::Random: {
@@ -150,7 +159,7 @@ Value Evaluator::get(NodeId id) {
       node.operands, [&](NodeId operand) { return get(operand); });
   SourceScope scope(*e, node.value);
   values[id] = build(node, operands);
-  if (node.kind != Node::Kind::Load)
+  if (node.kind != Node::Kind::Load && node.kind != Node::Kind::Size)
     e->named(getValueName(node.value), values[id]);
   return values[id];
 }

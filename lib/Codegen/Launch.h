@@ -5,11 +5,11 @@
 
 namespace fusion {
 
-/// Gives `launch` what other passes have noted on the kernel that it replaces.
-inline void inheritAttributes(LaunchOp launch, KernelOp kernel) {
-  launch->setDiscardableAttrs(kernel->getDiscardableAttrDictionary());
-  launch->removeDiscardableAttr(FusionDialect::schedulesAttrName);
-}
+/// A launch of `function` before `kernel`, with what other passes have noted on
+/// that. `sizes` are the blocks, the threads, and then the scalars.
+LaunchOp createLaunch(KernelOp kernel, mlir::Location loc,
+                      mlir::SymbolRefAttr function, mlir::ValueRange inputs,
+                      mlir::TypeRange results, llvm::ArrayRef<Size> sizes);
 
 } // namespace fusion
 

@@ -11,6 +11,8 @@ static func::FuncOp buildBiasFunction(MatmulOp op) {
   auto function = func::FuncOp::create(
       loc, "repeat_bias",
       b.getFunctionType(op.getAddend().getType(), op.getType()));
+  if (!op.getType().hasStaticShape())
+    function->setAttr(FusionDialect::requiresAttrName, b.getArrayAttr({}));
   b.setInsertionPointToEnd(function.addEntryBlock());
   Value rows =
       BroadcastOp::create(b, loc, op.getType(), function.getArgument(0),

@@ -10,6 +10,7 @@ fusion_mlir_library(FusionCompiler
   PlanBuilder.cpp
   Program.cpp
   Report.cpp
+  SizeRulesBuilder.cpp
   Source.cpp
   TrialRead.cpp
   LINK FusionCodegen FusionJit FusionRuntime FusionTransforms)

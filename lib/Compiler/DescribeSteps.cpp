@@ -2,6 +2,7 @@
 #include "LibraryCalls.h"
 #include "fusion/Dialect/Provenance.h"
 #include "fusion/Schedule/ScheduledKernel.h"
+#include "fusion/Transforms/Variants.h"
 #include "mlir/IR/Matchers.h"
 
 using namespace mlir;
@@ -15,22 +16,20 @@ static bool isView(Operation *op) {
 
 /// What each source op would read and write as a kernel of its own, by the
 /// location that its primitives have.
-static DenseMap<Location, uint64_t> measureUnfused(func::FuncOp function) {
-  DenseMap<Location, uint64_t> bytes;
+static DenseMap<Location, Size> measureUnfused(func::FuncOp function) {
+  DenseMap<Location, Size> bytes;
   for (Operation &op : function.front().without_terminator()) {
-    if (isView(&op) || isa<arith::ConstantOp>(op) || op.use_empty())
+    if (isView(&op) || isConstant(&op) || isa<SizeOp>(op) || op.use_empty())
       continue;
-    uint64_t &total = bytes[getExpansionLoc(&op)];
+    Size &total = bytes[getExpansionLoc(&op)];
     for (Value result : op.getResults())
       total += bytesOf(result);
     for (Value operand : getInputs(&op)) {
       while (isView(operand.getDefiningOp()))
         operand = operand.getDefiningOp()->getOperand(0);
-      Attribute constant;
-      if (matchPattern(operand, m_Constant(&constant)) &&
-          isa<SplatElementsAttr>(constant))
+      if (getSplat(operand))
         continue;
-      total += bytesOf(isa<SliceOp>(op) ? op.getResult(0) : operand);
+      total += bytesOf(isa<SliceAtOp, SliceOp>(op) ? op.getResult(0) : operand);
     }
   }
   return bytes;
@@ -39,15 +38,17 @@ static DenseMap<Location, uint64_t> measureUnfused(func::FuncOp function) {
 /// Takes the bytes of `step`'s source ops out of `unfused`, so that an op in
 /// several steps counts once.
 static StepInfo describeSource(Operation *step,
-                               DenseMap<Location, uint64_t> &unfused) {
+                               DenseMap<Location, Size> &unfused,
+                               SizeRulesBuilder &rules) {
   StepInfo info;
+  Size bytes;
   SetVector<Location> seen;
   step->walk([&](Operation *op) {
-    if (isa<arith::ConstantOp, KernelOp, YieldOp>(op) ||
+    if (isConstant(op) || isa<KernelOp, YieldOp>(op) ||
         !seen.insert(getExpansionLoc(op)))
       return;
     info.ops.push_back(getSourceOpName(op).str());
-    info.unfusedBytes += std::exchange(unfused[seen.back()], 0);
+    bytes += std::exchange(unfused[seen.back()], 0);
     if (FileLineColLoc position = getSourcePosition(op->getLoc())) {
       std::string line = fmt::format("{}:{}", position.getFilename().str(),
                                      position.getLine());
@@ -55,6 +56,8 @@ static StepInfo describeSource(Operation *step,
         info.sourceLines.push_back(line);
     }
   });
+  info.unfusedBytes = bytes.isStatic() ? bytes.getConstant() : 0;
+  info.sizedUnfusedBytes = rules.addIfSized(bytes);
   return info;
 }
 
@@ -121,22 +124,23 @@ static LogicalResult describeKernel(KernelOp op, const Target &target,
 
 static void describeLibraryCall(LibraryCallOpInterface op, const Target &target,
                                 StepInfo &info) {
-  LibraryCallInfo call = describeCall(op.getProblem(), target);
+  LibraryCallInfo call = describeCall(op, target);
   info.schedule = call.description;
   info.boundaries = {"a library call is a step of its own"};
   if (!call.cost)
     return;
   for (Value tensor : llvm::concat<Value>(op->getOperands(), op->getResults()))
-    call.cost->bytes += bytesOf(tensor);
+    call.cost->bytes += bytesOf(tensor).getEstimate();
   info.estimatedSeconds = call.cost->getSeconds(getSpeed(target));
 }
 
 FailureOr<StepDescriptions> fusion::describeSteps(func::FuncOp fused,
                                                   func::FuncOp source,
-                                                  const Target &target) {
-  DenseMap<Location, uint64_t> unfused = measureUnfused(source);
-  StepDescriptions all{.unfusedBytes =
-                           llvm::sum_of(llvm::make_second_range(unfused))};
+                                                  const Target &target,
+                                                  SizeRulesBuilder &rules) {
+  DenseMap<Location, Size> unfused = measureUnfused(source);
+  StepDescriptions all{
+      .unfusedBytes = llvm::sum_of(llvm::make_second_range(unfused), Size())};
   for (Operation &op : fused.front()) {
     if (isa<LaunchOp>(op))
       return op.emitOpError()
@@ -146,11 +150,15 @@ FailureOr<StepDescriptions> fusion::describeSteps(func::FuncOp fused,
       continue;
     op.setAttr(stepAttrName,
                Builder(op.getContext()).getIndexAttr(all.steps.size()));
-    StepInfo &info = all.steps.emplace_back(describeSource(&op, unfused));
+    StepInfo &info =
+        all.steps.emplace_back(describeSource(&op, unfused, rules));
     if (auto call = dyn_cast<LibraryCallOpInterface>(op))
       describeLibraryCall(call, target, info);
     else if (failed(describeKernel(cast<KernelOp>(op), target, info)))
       return failure();
+    // At sizes that a call need not have, an estimate would mislead.
+    if (isVariant(fused))
+      info.estimatedSeconds = 0;
   }
   return all;
 }

@@ -3,6 +3,7 @@
 #ifndef FUSION_LIB_COMPILER_DESCRIBESTEPS_H
 #define FUSION_LIB_COMPILER_DESCRIBESTEPS_H
 
+#include "SizeRulesBuilder.h"
 #include "fusion/Runtime/Plan.h"
 #include "fusion/Target/Target.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -15,14 +16,15 @@ constexpr llvm::StringLiteral stepAttrName = "fusion.step";
 struct StepDescriptions {
   std::vector<StepInfo> steps;
   /// What the source's ops would read and write with a kernel for each.
-  uint64_t unfusedBytes = 0;
+  Size unfusedBytes;
 };
 
 /// Describes the steps of `fused`, which was made from `source`, and marks
 /// them.
 llvm::FailureOr<StepDescriptions> describeSteps(mlir::func::FuncOp fused,
                                                 mlir::func::FuncOp source,
-                                                const Target &target);
+                                                const Target &target,
+                                                SizeRulesBuilder &rules);
 
 } // namespace fusion
 

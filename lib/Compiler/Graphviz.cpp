@@ -49,8 +49,7 @@ void GraphPrinter::addEdge(Value from, int to) {
 
 void GraphPrinter::addOp(Operation &op) {
   // Splats would only clutter the picture.
-  auto constant = dyn_cast<arith::ConstantOp>(op);
-  if (constant && isa<KernelOp>(op.getParentOp()))
+  if (isConstant(&op) && isa<KernelOp>(op.getParentOp()))
     return;
   Value result = op.getResult(0);
   StringRef name = getValueName(result);
@@ -119,8 +118,9 @@ static std::string describeBuffer(Value value) {
   std::string text = getValueName(named).str();
   llvm::raw_string_ostream stream(text);
   stream << (text.empty() ? "" : "\n");
-  for (int64_t size : shapeOf(value))
-    stream << size << "x";
+  for (const Size &size : sizesOf(value))
+    stream << (size.isStatic() ? toString(size) : "(" + toString(size) + ")")
+           << "x";
   stream << elementTypeOf(value);
   return text;
 }

@@ -28,10 +28,11 @@ compileAll(const Program &program, ArrayRef<gpu::GPUFuncOp> functions,
 
 Result<Kernels> fusion::compileKernels(const Program &program,
                                        func::FuncOp function, GpuTarget target,
-                                       KernelCompiler &compiler) {
+                                       KernelCompiler &compiler,
+                                       Indices indices) {
   auto module = function->getParentOfType<ModuleOp>();
   FUSION_TRY(addFallbacks(program, function));
-  FUSION_TRY(lowerToGpu(program, module));
+  FUSION_TRY(lowerToGpu(program, module, indices));
   gpu::GPUModuleOp container = *module.getOps<gpu::GPUModuleOp>().begin();
   auto functions = llvm::to_vector(container.getOps<gpu::GPUFuncOp>());
   auto images = compileAll(program, functions, target, compiler);
@@ -81,7 +82,7 @@ static OwningOpRef<ModuleOp> isolate(func::FuncOp kernel) {
 Result<Kernels> fusion::compileKernels(const Program &program,
                                        func::FuncOp function,
                                        const CpuTarget &target,
-                                       KernelCompiler &compiler) {
+                                       KernelCompiler &compiler, Indices) {
   auto module = function->getParentOfType<ModuleOp>();
   PassManager lowering(module.getContext()), expansion(module.getContext());
   lowering.addPass(createLowerToCpuPass());

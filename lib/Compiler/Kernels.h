@@ -3,7 +3,7 @@
 #ifndef FUSION_LIB_COMPILER_KERNELS_H
 #define FUSION_LIB_COMPILER_KERNELS_H
 
-#include "fusion/Compiler/Program.h"
+#include "fusion/Compiler/Pipeline.h"
 #include "fusion/Jit/KernelCompiler.h"
 #include "fusion/Target/Target.h"
 
@@ -15,11 +15,11 @@ using Kernels = llvm::DenseMap<mlir::StringAttr, KernelImage>;
 /// Turns the kernels of `function` into launches, and compiles them.
 Result<Kernels> compileKernels(const Program &program,
                                mlir::func::FuncOp function, GpuTarget target,
-                               KernelCompiler &compiler);
+                               KernelCompiler &compiler, Indices indices);
 Result<Kernels> compileKernels(const Program &program,
                                mlir::func::FuncOp function,
                                const CpuTarget &target,
-                               KernelCompiler &compiler);
+                               KernelCompiler &compiler, Indices indices);
 
 } // namespace fusion
 

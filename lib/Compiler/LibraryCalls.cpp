@@ -14,11 +14,13 @@ static Cost getCost(const Matmul &matmul) {
   return {.narrowFlops = flops * width / 2};
 }
 
-static LibraryCallInfo describe(const Matmul &matmul, const Target &target) {
+static LibraryCallInfo describe(const Matmul &matmul, const Sizes &all,
+                                const Target &target) {
   constexpr std::array addends = {"", ", plus a bias", ", plus an addend"};
   std::string sizes = fmt::format(
-      "batch {}, m {}, n {}, k {}; {} by {} to {}{}{}", matmul.batch, matmul.m,
-      matmul.n, matmul.k, toString(matmul.a.type), toString(matmul.b.type),
+      "batch {}, m {}, n {}, k {}; {} by {} to {}{}{}", toString(all[0]),
+      toString(all[1]), toString(all[2]), toString(all[3]),
+      toString(matmul.a.type), toString(matmul.b.type),
       toString(matmul.resultType), matmul.allowsTf32 ? " in tf32" : "",
       addends[static_cast<size_t>(matmul.addend)]);
   if (const auto *gpu = std::get_if<GpuTarget>(&target))
@@ -31,9 +33,9 @@ static LibraryCallInfo describe(const Matmul &matmul, const Target &target) {
 }
 
 /// Factorizations wait on their own steps, or iterate, and so have no cost.
-static LibraryCallInfo describe(const LapackProblem &problem,
+static LibraryCallInfo describe(const LapackProblem &problem, const Sizes &all,
                                 const Target &target) {
-  std::string sizes = fmt::format("batch {}, m {}, n {}; {}", problem.batch,
+  std::string sizes = fmt::format("batch {}, m {}, n {}; {}", toString(all[0]),
                                   problem.m, problem.n, toString(problem.type));
   if (std::holds_alternative<CpuTarget>(target))
     return {spellRoutine(problem.type, toString(problem.routine)), sizes};
@@ -43,8 +45,11 @@ static LibraryCallInfo describe(const LapackProblem &problem,
                       choice.isCublas ? "" : "; not for CUDA graphs")};
 }
 
-LibraryCallInfo fusion::describeCall(const Problem &problem,
+LibraryCallInfo fusion::describeCall(LibraryCallOpInterface op,
                                      const Target &target) {
-  return std::visit([&](const auto &each) { return describe(each, target); },
-                    problem);
+  return std::visit(
+      [&](const auto &each) {
+        return describe(each, op.getProblemSizes(), target);
+      },
+      op.getProblem());
 }

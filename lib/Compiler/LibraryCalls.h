@@ -3,7 +3,7 @@
 #ifndef FUSION_LIB_COMPILER_LIBRARYCALLS_H
 #define FUSION_LIB_COMPILER_LIBRARYCALLS_H
 
-#include "fusion/Runtime/Problems.h"
+#include "fusion/Dialect/Ops.h"
 #include "fusion/Schedule/Cost.h"
 #include "fusion/Target/Target.h"
 
@@ -21,7 +21,7 @@ struct LibraryCallInfo {
   std::optional<Cost> cost;
 };
 
-LibraryCallInfo describeCall(const Problem &problem, const Target &target);
+LibraryCallInfo describeCall(LibraryCallOpInterface op, const Target &target);
 
 } // namespace fusion
 

@@ -31,8 +31,8 @@ struct PipelineFlags : PassPipelineOptions<PipelineFlags> {
                             llvm::cl::desc("The entry function")};
   ListOption<std::string> shapes{
       *this, "shapes",
-      llvm::cl::desc(
-          "The shape, as in 8x768, of each argument that has a '?'")};
+      llvm::cl::desc("The shape, as in 8x768 or 1..4096x768, of each argument "
+                     "that has a '?'")};
   Option<std::string> arch{
       *this, "arch",
       llvm::cl::desc(
@@ -95,17 +95,28 @@ Status fusion::addFallbacks(const Program &program, func::FuncOp function) {
   return {};
 }
 
-Status fusion::lowerToGpu(const Program &program, ModuleOp module) {
+Status fusion::lowerToGpu(const Program &program, ModuleOp module,
+                          Indices indices) {
   PassManager passes(module.getContext());
-  passes.addPass(createLowerToGpuPass());
+  passes.addPass(
+      createLowerToGpuPass({.narrowIndices = indices == Indices::Narrow}));
   return program.diagnose([&] { return passes.run(module); });
 }
 
-Result<std::string> fusion::emitCuda(const Program &program, GpuTarget target) {
-  Result<OwningOpRef<ModuleOp>> fused = fuse(program, target);
-  FUSION_TRY(fused);
-  ModuleOp module = **fused;
-  FUSION_TRY(lowerToGpu(program, module));
+Result<std::string> fusion::emitCuda(ArrayRef<Program> variants,
+                                     GpuTarget target) {
+  OwningOpRef<ModuleOp> all;
+  for (const Program &variant : variants) {
+    Result<OwningOpRef<ModuleOp>> fused = fuse(variant, target);
+    FUSION_TRY(fused);
+    if (all)
+      SymbolTable(*all).insert((**fused).getBody()->front().clone());
+    else
+      all = std::move(*fused);
+  }
+  const Program &program = variants.front();
+  ModuleOp module = *all;
+  FUSION_TRY(lowerToGpu(program, module, Indices::Narrow));
   FailureOr<std::string> cuda;
   FUSION_TRY(program.diagnose([&]() -> LogicalResult {
     return cuda = translateToCuda(*module.getOps<gpu::GPUModuleOp>().begin());

@@ -3,6 +3,7 @@
 #include "DescribeSteps.h"
 #include "LibraryCalls.h"
 #include "fusion/Compiler/Program.h"
+#include "fusion/Dialect/Provenance.h"
 #include "fusion/Schedule/Donation.h"
 
 using namespace mlir;
@@ -27,13 +28,13 @@ namespace {
 class PlanBuilder {
 public:
   PlanBuilder(ModuleOp module, const Target &target, Kernels kernels,
-              ArrayRef<StepInfo> infos)
+              ArrayRef<StepInfo> infos, SizeRulesBuilder &rules)
       : symbols(module), target(target), kernels(std::move(kernels)),
-        infos(infos) {}
+        infos(infos), rules(rules) {}
   Plan build(func::FuncOp function);
 
 private:
-  BufferId addBuffer(Buffer::Kind kind, uint64_t bytes, size_t index = 0);
+  BufferId addBuffer(Buffer::Kind kind, const Size &bytes, size_t index = 0);
   BufferId getBuffer(Value value);
   void bindSignature(func::FuncOp function);
   void appendSteps(func::FuncOp function, std::vector<Step> &steps);
@@ -46,15 +47,20 @@ private:
   const Target &target;
   Kernels kernels;
   ArrayRef<StepInfo> infos;
+  SizeRulesBuilder &rules;
   Plan plan;
   DenseMap<Value, BufferId> buffers;
   DenseMap<StringAttr, uint32_t> kernelIndices;
 };
 } // namespace
 
-BufferId PlanBuilder::addBuffer(Buffer::Kind kind, uint64_t bytes,
+BufferId PlanBuilder::addBuffer(Buffer::Kind kind, const Size &bytes,
                                 size_t index) {
-  plan.buffers.push_back({kind, bytes, uint32_t(index)});
+  plan.buffers.push_back(
+      {.kind = kind,
+       .bytes = bytes.isStatic() ? uint64_t(bytes.getConstant()) : 0,
+       .index = uint32_t(index),
+       .sized = rules.addIfSized(bytes)});
   return plan.buffers.size() - 1;
 }
 
@@ -122,10 +128,17 @@ std::vector<Step> PlanBuilder::createFallback(Step call,
 
 Step PlanBuilder::createCall(LibraryCallOpInterface op) {
   Problem problem = op.getProblem();
-  LibraryCallInfo info = describeCall(problem, target);
+  LibraryCallInfo info = describeCall(op, target);
   Step step = createStep(op, info.name);
   LibraryCall &call = step.action.emplace<LibraryCall>(LibraryCall{
-      problem, addBuffer(Buffer::Kind::Temporary, info.scratchBytes)});
+      problem, addBuffer(Buffer::Kind::Temporary, int64_t(info.scratchBytes))});
+  Sizes sizes = op.getProblemSizes();
+  call.sized = rules.addIfAnySized(sizes);
+  // The libraries count all but a batch's strides in 32 bits.
+  for (auto [index, size] : llvm::enumerate(sizes))
+    if (!size.isStatic() && index != 5 && index != 7)
+      rules.require(INT32_MAX - size,
+                    describeSourceOp(op) + ", whose library counts in 32 bits");
   if (auto repeatBias =
           op->getAttrOfType<FlatSymbolRefAttr>(repeatBiasAttrName))
     call.fallback = createFallback(
@@ -140,8 +153,14 @@ Step PlanBuilder::createLaunch(LaunchOp op) {
     plan.kernels.push_back(std::move(kernels[symbol]));
   StringRef name = symbol.getValue();
   Step step = createStep(op, name.take_front(name.rfind("_kernel")).str());
-  step.action = KernelLaunch{index->second, uint32_t(op.getBlocks()),
-                             uint32_t(op.getThreads()), op.getScalars().vec()};
+  Sizes sizes = op.getSizes();
+  step.action = KernelLaunch{index->second,
+                             uint32_t(std::max<int64_t>(op.getBlocks(), 0)),
+                             uint32_t(std::max<int64_t>(op.getThreads(), 1)),
+                             op.getScalars().vec(), rules.addIfAnySized(sizes)};
+  rules.addRequirements(op);
+  if (!sizes.front().isStatic())
+    rules.require(INT32_MAX - sizes.front(), "the grid of " + step.name);
   return step;
 }
 
@@ -169,8 +188,9 @@ Plan PlanBuilder::build(func::FuncOp function) {
 }
 
 Plan fusion::buildPlan(func::FuncOp function, const Target &target,
-                       Kernels kernels, ArrayRef<StepInfo> infos) {
+                       Kernels kernels, ArrayRef<StepInfo> infos,
+                       SizeRulesBuilder &rules) {
   return PlanBuilder(function->getParentOfType<ModuleOp>(), target,
-                     std::move(kernels), infos)
+                     std::move(kernels), infos, rules)
       .build(function);
 }

@@ -26,18 +26,25 @@ void fusion::registerDialects(DialectRegistry &registry) {
   registerAdvice(registry);
 }
 
-struct Program::State {
+/// What a program shares with its copies.
+struct Program::Context {
   /// Absent if the module is in a host's.
   std::optional<MLIRContext> context;
   llvm::SourceMgr sources;
+};
+
+struct Program::State {
+  std::shared_ptr<Context> shared = std::make_shared<Context>();
   OwningOpRef<ModuleOp> module;
   func::FuncOp entry;
+  std::vector<std::string> pins;
 };
 
 static void addDialects(MLIRContext &context) {
   DialectRegistry registry;
   registerDialects(registry);
   context.appendDialectRegistry(registry);
+  context.loadDialect<FusionDialect>();
 }
 
 Program::Program() : state(std::make_unique<State>()) {}
@@ -46,11 +53,12 @@ Program &Program::operator=(Program &&) noexcept = default;
 Program::~Program() = default;
 
 Status Program::diagnose(function_ref<LogicalResult()> action) const {
-  if (!state->context)
+  if (!state->shared->context)
     return succeeded(action()) ? Status() : Error{};
   std::string text;
   llvm::raw_string_ostream stream(text);
-  SourceMgrDiagnosticHandler handler(state->sources, &*state->context, stream);
+  SourceMgrDiagnosticHandler handler(state->shared->sources,
+                                     &*state->shared->context, stream);
   if (succeeded(action()))
     return {};
   return Error{StringRef(text).rtrim().str()};
@@ -122,11 +130,11 @@ Result<Program> Program::parse(StringRef source, StringRef name,
   FUSION_TRY(buffer);
   Program program;
   State &state = *program.state;
-  addDialects(state.context.emplace(MLIRContext::Threading::DISABLED));
-  state.context->printOpOnDiagnostic(false);
-  state.sources.AddNewSourceBuffer(std::move(*buffer), llvm::SMLoc());
+  addDialects(state.shared->context.emplace(MLIRContext::Threading::DISABLED));
+  state.shared->context->printOpOnDiagnostic(false);
+  state.shared->sources.AddNewSourceBuffer(std::move(*buffer), llvm::SMLoc());
   FUSION_TRY(program.diagnose([&]() -> LogicalResult {
-    state.module = parseModule(state.sources, &*state.context);
+    state.module = parseModule(state.shared->sources, &*state.shared->context);
     if (!state.module || failed(verifyCarefully(*state.module)))
       return failure();
     return program.selectEntry(entry);
@@ -136,7 +144,6 @@ Result<Program> Program::parse(StringRef source, StringRef name,
 
 Result<Program> Program::copyFrom(ModuleOp module, const std::string &entry) {
   addDialects(*module.getContext());
-  module.getContext()->loadDialect<FusionDialect>();
   Program program;
   FUSION_TRY(program.diagnose([&]() -> LogicalResult {
     if (failed(verify(module)))
@@ -167,25 +174,63 @@ std::vector<std::string> Program::getArgumentNames() const {
   return names;
 }
 
-Status Program::specialize(const std::vector<std::vector<int64_t>> &shapes) {
+Program Program::withModule(OwningOpRef<ModuleOp> module,
+                            func::FuncOp entry) const {
+  Program copy;
+  *copy.state = {state->shared, std::move(module), entry};
+  return copy;
+}
+
+Result<Program>
+Program::specialize(const std::vector<std::vector<int64_t>> &shapes) const {
   SmallVector<Shape> converted;
   for (const std::vector<int64_t> &shape : shapes)
     converted.emplace_back(shape.begin(), shape.end());
-  return diagnose([&] {
-    return success(succeeded(fusion::specialize(getEntry(), converted)) &&
-                   succeeded(expandVjps(getEntry())));
-  });
+  OwningOpRef<ModuleOp> module = state->module->clone();
+  auto entry = module->lookupSymbol<func::FuncOp>(getEntry().getName());
+  FUSION_TRY(diagnose([&] {
+    return success(succeeded(fusion::specialize(entry, converted)) &&
+                   succeeded(expandVjps(entry)));
+  }));
+  return withModule(std::move(module), entry);
 }
 
-Result<std::vector<std::vector<int64_t>>>
+Result<std::vector<Program>>
+Program::specialize(const VariantRequest &request) const {
+  std::vector<Program> programs;
+  // An example's own errors say the most.
+  if (bool isFixed = !hasRange(request.ranges) && !isVariant(getEntry());
+      isFixed || request.example) {
+    Result<Program> fixed =
+        specialize(request.example.value_or(getLargestShapes(request.ranges)));
+    FUSION_TRY(fixed);
+    if (isFixed) {
+      programs.push_back(std::move(*fixed));
+      return programs;
+    }
+  }
+  FailureOr<std::vector<Variant>> variants;
+  FUSION_TRY(diagnose([&]() -> LogicalResult {
+    return variants = makeVariants(getEntry(), request);
+  }));
+  for (Variant &variant : *variants) {
+    OwningOpRef<ModuleOp> module = state->module->cloneWithoutRegions();
+    module->getBodyRegion().emplaceBlock().push_back(*variant.function);
+    programs.push_back(
+        withModule(std::move(module), variant.function.release()));
+    programs.back().state->pins = std::move(variant.pins);
+  }
+  return programs;
+}
+
+const std::vector<std::string> &Program::getPins() const { return state->pins; }
+
+Result<std::vector<ShapeRange>>
 fusion::resolveShapes(const Program &program,
                       const std::vector<std::string> &given) {
-  FailureOr<SmallVector<Shape>> resolved;
+  FailureOr<std::vector<ShapeRange>> resolved;
   FUSION_TRY(program.diagnose([&]() -> LogicalResult {
     return resolved = resolveArgumentShapes(program.getEntry(), given);
   }));
-  std::vector<std::vector<int64_t>> shapes;
-  for (const Shape &shape : *resolved)
-    shapes.emplace_back(shape.begin(), shape.end());
-  return shapes;
+  return std::move(*resolved);
 }

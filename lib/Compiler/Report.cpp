@@ -105,6 +105,10 @@ std::string fusion::formatReport(const Plan &plan, const RunFacts &facts) {
       out.attribute("arch", facts.architecture);
     if (facts.threads)
       out.attribute("threads", facts.threads);
+    if (facts.variants) {
+      out.attribute("variants", facts.variants);
+      out.attribute("variant", facts.variant);
+    }
     out.attribute("workspace_bytes", plan.workspaceBytes);
     out.attribute("unfused_bytes", statistics.unfusedBytes);
     writeMilliseconds(out, "compile_ms", statistics.milliseconds);

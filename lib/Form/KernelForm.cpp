@@ -36,7 +36,8 @@ private:
                       const Guards &guards);
   Result<NodeId> makeConcat(ConcatOp op, const Coordinates &coordinates,
                             const Guards &guards, size_t begin, size_t end);
-  Result<NodeId> makePad(PadOp op, const Coordinates &coordinates,
+  template <typename OpT>
+  Result<NodeId> makePad(OpT op, const Coordinates &coordinates,
                          const Guards &guards);
   NodeId add(Node node);
 
@@ -72,14 +73,14 @@ static Level getLevel(ArrayRef<Guard> guards) {
 
 /// Adds `index < bound` or its opposite to `guards`, unless it always holds.
 /// Returns false if it never does.
-static bool require(Guards &guards, const IndexExpr &index, int64_t bound,
+static bool require(Guards &guards, const IndexExpr &index, const Size &bound,
                     bool below) {
-  if (index.getMax() < bound)
+  if (isAlwaysBelow(index.getMax(), bound))
     return below;
-  if (index.getMin() >= bound)
+  if (isAlwaysAtMost(bound, index.getMin()))
     return !below;
-  guards.push_back(
-      {index - index.getConstant(), bound - index.getConstant(), below});
+  guards.push_back({index - index.getConstant(),
+                    Size::max(bound - index.getConstant(), 0), below});
   return true;
 }
 
@@ -108,11 +109,12 @@ Result<NodeId> FormBuilder::get(Value value, const Coordinates &coordinates,
                                 Guards guards) {
   Level level = Level::Kernel;
   bool inRange = true;
-  for (auto [index, size] : llvm::zip_equal(coordinates, shapeOf(value))) {
+  for (auto [index, size] : llvm::zip_equal(coordinates, sizesOf(value))) {
     if (index.getSize() > maxIndexSize)
       return Error{"its indices would be too intricate"};
     level = std::max(level, getLevel(index));
-    inRange &= index.getMin() >= 0 && index.getMax() < size;
+    inRange &=
+        index.getMin().getMin() >= 0 && isAlwaysBelow(index.getMax(), size);
   }
   // Guards would make a broadcast value change as often as they do.
   if (inRange && level < getLevel(guards))
@@ -136,9 +138,9 @@ Result<NodeId> FormBuilder::makeConcat(ConcatOp op,
                                        size_t end) {
   int64_t axis = normalizeAxis(op.getAxis(), op);
   auto getStart = [&](size_t part) {
-    int64_t start = 0;
+    Size start = 0;
     for (Value earlier : op.getParts().take_front(part))
-      start += shapeOf(earlier)[axis];
+      start += sizeOf(earlier, axis);
     return start;
   };
   if (begin + 1 == end) {
@@ -163,7 +165,8 @@ Result<NodeId> FormBuilder::makeConcat(ConcatOp op,
               .guards = {low.back()}});
 }
 
-Result<NodeId> FormBuilder::makePad(PadOp op, const Coordinates &coordinates,
+template <typename OpT>
+Result<NodeId> FormBuilder::makePad(OpT op, const Coordinates &coordinates,
                                     const Guards &guards) {
   auto addZero = [&] {
     return add({.kind = Node::Kind::Constant,
@@ -171,7 +174,7 @@ Result<NodeId> FormBuilder::makePad(PadOp op, const Coordinates &coordinates,
                 .constant = Builder(op).getZeroAttr(elementTypeOf(op))});
   };
   int64_t axis = normalizeAxis(op.getAxis(), op);
-  int64_t size = shapeOf(op.getX())[axis];
+  Size size = sizeOf(op.getX(), axis);
   int64_t period = size == 1 ? 1 : op.getInterior() + 1;
   IndexExpr position = coordinates[axis] - op.getLow();
   Guards inside = guards;
@@ -197,13 +200,15 @@ Result<NodeId> FormBuilder::make(Value value, const Coordinates &coordinates,
   if (!op)
     return add({.kind = Node::Kind::Load,
                 .value = value,
-                .index = linearize(coordinates, shapeOf(value)),
+                .index = linearize(coordinates, sizesOf(value)),
                 .guards = guards});
   if (auto view = dyn_cast<ViewOpInterface>(op))
     return get(op->getOperand(0), view.mapToOperand(coordinates), guards);
   if (auto concat = dyn_cast<ConcatOp>(op))
     return makeConcat(concat, coordinates, guards, 0, op->getNumOperands());
   if (auto pad = dyn_cast<PadOp>(op))
+    return makePad(pad, coordinates, guards);
+  if (auto pad = dyn_cast<PadAtOp>(op))
     return makePad(pad, coordinates, guards);
 
   Node node{.kind = Node::Kind::Elementwise, .value = value};
@@ -214,16 +219,17 @@ Result<NodeId> FormBuilder::make(Value value, const Coordinates &coordinates,
     node.operands.push_back(*id);
     return {};
   };
-  if (auto constant = dyn_cast<arith::ConstantOp>(op)) {
+  if (SplatElementsAttr splat = getSplat(value)) {
     node.kind = Node::Kind::Constant;
-    node.constant =
-        cast<SplatElementsAttr>(constant.getValue()).getSplatValue<TypedAttr>();
+    node.constant = splat.getSplatValue<TypedAttr>();
+  } else if (isa<SizeOp>(op)) {
+    node.kind = Node::Kind::Size;
   } else if (auto iota = dyn_cast<IotaOp>(op)) {
     node.kind = Node::Kind::Iota;
     node.index = coordinates[normalizeAxis(iota.getAxis(), value)];
   } else if (auto random = dyn_cast<RandomOp>(op)) {
     node.kind = Node::Kind::Random;
-    node.index = linearize(coordinates, shapeOf(value));
+    node.index = linearize(coordinates, sizesOf(value));
     FUSION_TRY(addOperand(random.getSeed(), {0}, {}));
     FUSION_TRY(addOperand(random.getSeed(), {1}, {}));
   } else if (std::optional<Reduction> reduction = Reduction::match(op)) {
@@ -263,19 +269,19 @@ Status FormBuilder::addReduction(const Reduction &reduction,
   };
   Value operand = reduction.getOperand();
   std::optional<Coordinates> coordinates = placement.place(operand);
-  if (!coordinates || countOf(operand) != form.rows * form.columns)
+  if (!coordinates || countOf(operand) != form.getCount())
     return misfit();
   markUnrepeated(operand);
 
   Coordinates kept = dropReduced(reduction, *coordinates);
-  Shape keptShape = dropAxes(operand, reduction.axes);
-  int64_t count = llvm::product_of(keptShape, int64_t(1));
+  Sizes keptShape = getKeptSizes(operand, reduction.axes);
+  Size count = product(keptShape);
   if (splitting != Splitting::Always &&
       placement.follows(Variable::Row, kept, count))
     return {};
   bool keepsColumns =
-      count > 1 && placement.follows(Variable::Column, kept, count);
-  if (splitting == Splitting::Never || (!keepsColumns && count > 1))
+      count != 1 && placement.follows(Variable::Column, kept, count);
+  if (splitting == Splitting::Never || (!keepsColumns && count != 1))
     return misfit();
 
   unfinished.insert(reduction.getResult());
@@ -287,13 +293,14 @@ Status FormBuilder::addReduction(const Reduction &reduction,
 }
 
 Status FormBuilder::addStores(Value result) {
-  int64_t elements = form.rows * form.columns;
+  Size elements = form.getCount();
   auto splits = [&](ConcatOp concat) {
-    return countOf(concat) != elements && countOf(concat) > form.rows;
+    return countOf(concat) != elements &&
+           countOf(concat).getEstimate() > form.rows.getEstimate();
   };
   for (const Piece &piece : findPieces(graph, result, splits)) {
     std::optional<Coordinates> at = placement.place(piece.source);
-    int64_t count = countOf(piece.source);
+    Size count = countOf(piece.source);
     if (!at ||
         (count != elements && !placement.follows(Variable::Row, *at, count)))
       return makeError("{} has neither one element for each of the kernel's, "
@@ -309,7 +316,7 @@ Status FormBuilder::addStores(Value result) {
       if (llvm::any_of(*at, [](auto &i) { return i.getSize() > maxIndexSize; }))
         return Error{"its indices would be too intricate"};
     }
-    form.stores.push_back({result, *node, linearize(*at, shapeOf(result)),
+    form.stores.push_back({result, *node, linearize(*at, sizesOf(result)),
                            count == elements ? Level::Element : Level::Row});
   }
   return {};
@@ -355,10 +362,12 @@ int64_t KernelForm::getColumnSumBytes() const {
   return bytes;
 }
 
-int64_t KernelForm::getLargestIndex() const {
-  int64_t largest = rows * columns;
+Size KernelForm::getLargestIndex(const Size &coveredRows,
+                                 const Size &coveredColumns) const {
+  Size largest = coveredRows * coveredColumns;
   auto include = [&](const IndexExpr &index) {
-    largest = std::max(largest, index.getLargestIntermediate());
+    largest = Size::max(
+        largest, index.getLargestIntermediate(coveredRows, coveredColumns));
   };
   for (const Node &node : nodes) {
     include(node.index);
@@ -379,7 +388,7 @@ std::string KernelForm::getScheduleName(bool isResident) const {
     name = isResident ? "row-and-column" : "row-streaming and column";
   else
     name = isResident ? "row-resident" : "row-streaming";
-  return laneAxis == Variable::Row && columns > 1 ? name + ", strided" : name;
+  return laneAxis == Variable::Row && columns != 1 ? name + ", strided" : name;
 }
 
 std::string KernelForm::describeSize() const {

@@ -49,8 +49,9 @@ SmallVector<Value> fusion::findAnchors(const Subgraph &graph) {
   auto hasEqualParts = [](ConcatOp concat) {
     return llvm::all_equal(llvm::map_range(concat.getParts(), countOf));
   };
-  Value result = *llvm::max_element(
-      graph.results, [](Value a, Value b) { return countOf(a) < countOf(b); });
+  Value result = *llvm::max_element(graph.results, [](Value a, Value b) {
+    return countOf(a).getEstimate() < countOf(b).getEstimate();
+  });
   SetVector<Value> anchors;
   anchors.insert(findPieces(graph, result, hasEqualParts).front().source);
   anchors.insert(result);
@@ -72,9 +73,9 @@ Domain Domain::acrossRows(const Reduction &reduction) {
 }
 
 /// The sizes of `tensor`'s axes whose entry in `mask` is `wanted`.
-static Shape selectSizes(Value tensor, ArrayRef<bool> mask, bool wanted) {
-  Shape sizes;
-  for (auto [size, entry] : llvm::zip_equal(shapeOf(tensor), mask))
+static Sizes selectSizes(Value tensor, ArrayRef<bool> mask, bool wanted) {
+  Sizes sizes;
+  for (auto [size, entry] : llvm::zip_equal(sizesOf(tensor), mask))
     if (entry == wanted)
       sizes.push_back(size);
   return sizes;
@@ -100,25 +101,26 @@ Placement::Placement(const Subgraph &graph, const Domain &domain)
     neighbours[op->getResult(0)].push_back(op);
     for (Value operand : op->getOperands())
       // A constant that two ops share says nothing of how they line up.
-      if (!operand.getDefiningOp<arith::ConstantOp>() || operand == anchor)
+      if (!isConstant(operand.getDefiningOp()) || operand == anchor)
         neighbours[operand].push_back(op);
   }
-  columns =
-      domain.rowLength != 0
-          ? domain.rowLength
-          : llvm::product_of(selectSizes(anchor, domain.isColumnAxis, true),
-                             int64_t(1));
-  rows = countOf(anchor) / columns;
+  if (domain.rowLength != 0) {
+    columns = domain.rowLength;
+    rows = countOf(anchor).floorDiv(columns);
+  } else {
+    columns = product(selectSizes(anchor, domain.isColumnAxis, true));
+    rows = product(selectSizes(anchor, domain.isColumnAxis, false));
+  }
   IndexExpr row = getVariable(Variable::Row);
   IndexExpr column = getVariable(Variable::Column);
   assign(anchor, domain.rowLength != 0
-                     ? delinearize(row * columns + column, shapeOf(anchor))
+                     ? delinearize(row * columns + column, sizesOf(anchor))
                      : interleave(anchor, domain.isColumnAxis, column, row));
   spread();
 }
 
 bool Placement::follows(Variable axis, const Coordinates &coordinates,
-                        int64_t count) const {
+                        const Size &count) const {
   bool isRow = axis == Variable::Row;
   return count == (isRow ? rows : columns) &&
          llvm::none_of(coordinates, [&](const IndexExpr &coordinate) {
@@ -130,7 +132,7 @@ bool Placement::follows(Variable axis, const Coordinates &coordinates,
 /// All coordinates that spread reach every element of their tensor. So where
 /// the counts match, they reach each exactly once.
 void Placement::assign(Value value, std::optional<Coordinates> coordinates) {
-  int64_t count = countOf(value);
+  Size count = countOf(value);
   if (!coordinates || (count != rows * columns &&
                        !follows(Variable::Row, *coordinates, count) &&
                        !follows(Variable::Column, *coordinates, count)))
@@ -144,7 +146,7 @@ void Placement::assign(Value value, std::optional<Coordinates> coordinates) {
 std::optional<Coordinates> Placement::expand(Value small, Value large,
                                              ArrayRef<bool> isNewAxis) {
   const Coordinates &known = placed[small];
-  IndexExpr offset = linearize(known, shapeOf(small));
+  IndexExpr offset = linearize(known, sizesOf(small));
   if (countOf(large) == countOf(small))
     return interleave(large, isNewAxis, 0, offset);
   if (countOf(large) != rows * columns)
@@ -184,7 +186,7 @@ void Placement::spreadOutwards(Operation *op, Value from) {
   if (auto broadcast = dyn_cast<BroadcastOp>(op);
       broadcast && !placed.contains(result)) {
     SmallVector<bool, 4> isNewAxis(rankOf(result), true);
-    for (auto [dim, size] : llvm::zip_equal(broadcast.getDims(), shapeOf(from)))
+    for (auto [dim, size] : llvm::zip_equal(broadcast.getDims(), sizesOf(from)))
       isNewAxis[dim] = size == 1;
     assign(result, expand(from, result, isNewAxis));
   } else if (auto reduce = dyn_cast<ReduceOp>(op);
@@ -215,10 +217,10 @@ std::optional<Coordinates> Placement::place(Value value) {
   // What the anchor does not reach lines up with it in row-major order.
   if (!placed.contains(value)) {
     if (countOf(value) == rows * columns)
-      assign(value, delinearize(linearize(placed[anchor], shapeOf(anchor)),
-                                shapeOf(value)));
+      assign(value, delinearize(linearize(placed[anchor], sizesOf(anchor)),
+                                sizesOf(value)));
     else if (countOf(value) == rows)
-      assign(value, delinearize(getVariable(Variable::Row), shapeOf(value)));
+      assign(value, delinearize(getVariable(Variable::Row), sizesOf(value)));
     spread();
   }
   auto found = placed.find(value);

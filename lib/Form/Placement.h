@@ -33,8 +33,8 @@ class Placement {
 public:
   Placement(const Subgraph &graph, const Domain &domain);
 
-  int64_t getRows() const { return rows; }
-  int64_t getColumns() const { return columns; }
+  const Size &getRows() const { return rows; }
+  const Size &getColumns() const { return columns; }
 
   /// The coordinates of `value`, unless it has no element for each row, column
   /// or both.
@@ -42,7 +42,7 @@ public:
 
   /// Whether `coordinates` visit each of `count` elements once as `axis` runs.
   bool follows(Variable axis, const Coordinates &coordinates,
-               int64_t count) const;
+               const Size &count) const;
 
 private:
   IndexExpr getVariable(Variable axis) const {
@@ -56,8 +56,8 @@ private:
   void spread();
 
   mlir::Value anchor;
-  int64_t rows = 1;
-  int64_t columns = 1;
+  Size rows = 1;
+  Size columns = 1;
   llvm::DenseMap<mlir::Value, llvm::SmallVector<mlir::Operation *, 3>>
       neighbours;
   llvm::DenseMap<mlir::Value, Coordinates> placed;

@@ -23,7 +23,8 @@ bool fusion::isNormalized(ReduceOp op) {
 
 bool fusion::isPrimitive(Operation *op) {
   auto isPlain = [](Value value) {
-    return countOf(value) > 0 && !isa<ComplexType>(elementTypeOf(value));
+    return countOf(value).getMin() > 0 &&
+           !isa<ComplexType>(elementTypeOf(value));
   };
   if (op->getNumResults() != 1 || !isPlain(op->getResult(0)) ||
       !llvm::all_of(op->getOperands(), isPlain))
@@ -37,21 +38,24 @@ bool fusion::isPrimitive(Operation *op) {
           [](auto op) { return !op.getLike(); })
       .Case([](ConcatOp op) { return op.getParts().size() <= maxConcatParts; })
       .Case<ReduceOp>(isNormalized)
-      .Default(op->hasTrait<OpTrait::Elementwise>() ||
-               isa<PadOp, RandomOp, ViewOpInterface>(op));
+      .Default(
+          op->hasTrait<OpTrait::Elementwise>() ||
+          isa<PadAtOp, PadOp, RandomOp, SizeOp, SplatOp, ViewOpInterface>(op));
 }
 
 LogicalResult fusion::verifyKernelPart(Region &part) {
-  auto isStatic = [](Type type) {
+  auto isSized = [](Type type) {
     auto tensor = dyn_cast<RankedTensorType>(type);
-    return tensor && tensor.hasStaticShape();
+    return tensor && hasSizes(tensor);
   };
   for (Operation &op : part.front().without_terminator()) {
     auto partial = dyn_cast<PartialReduceOp>(op);
     bool isPartial = partial && partial.getKind() != ReduceKind::Mean &&
-                     !partial.getAxes().empty() && countOf(partial.getX()) > 0;
-    if (!llvm::all_of(op.getOperandTypes(), isStatic) ||
-        !llvm::all_of(op.getResultTypes(), isStatic) ||
+                     !partial.getAxes().empty() &&
+                     hasSizes(partial.getX().getType()) &&
+                     countOf(partial.getX()).getMin() > 0;
+    if (!llvm::all_of(op.getOperandTypes(), isSized) ||
+        !llvm::all_of(op.getResultTypes(), isSized) ||
         !(isPartial || isPrimitive(&op)))
       return op.emitOpError() << "is in a kernel, but is not a primitive";
   }

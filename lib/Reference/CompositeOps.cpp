@@ -137,7 +137,7 @@ static void evaluateGatedActivation(GatedActivationOp op, Evaluation &e) {
   ActivationKind kind = op.getKind();
   int64_t length = shapeOf(op.getY()).back();
   Row pair(2 * length);
-  for (int64_t first = 0; first < countOf(op.getY()); first += length) {
+  for (int64_t first = 0; first < getCount(op.getY()); first += length) {
     e.read(0, 2 * first, std::span(pair));
     for (int64_t i = 0; i < length; ++i)
       pair[i] = activate(kind, pair[i], e) * pair[length + i];
@@ -164,7 +164,7 @@ static void evaluateLstmCell(LstmCellOp op, Evaluation &e) {
   std::array<Chunk<double>, 5> operands{};
   const auto &[previous, input, forget, candidate, output] = operands;
   Chunk<double> cell, hidden;
-  forEachChunk(countOf(op.getCell()), [&](int64_t first, size_t n) {
+  forEachChunk(getCount(op.getCell()), [&](int64_t first, size_t n) {
     for (auto [index, chunk] : llvm::enumerate(operands))
       e.read(index, first, std::span(chunk.data(), n));
     for (size_t i = 0; i < n; ++i) {
@@ -207,7 +207,7 @@ static Chunk<int64_t> drawLanes(const Tensor &seed, int64_t first) {
 }
 
 static void evaluateRandom(RandomOp op, Evaluation &e) {
-  forEachChunk(countOf(op.getY()), [&](int64_t first, size_t n) {
+  forEachChunk(getCount(op.getY()), [&](int64_t first, size_t n) {
     Chunk<int64_t> lanes = drawLanes(*e.operands[0], first);
     e.write(0, first, std::span(lanes.data(), n));
   });
@@ -220,7 +220,7 @@ static void evaluateDropout(Op op, Evaluation &e) {
   double threshold = std::nearbyint(p * 65536);
   Chunk<double> x;
   Chunk<int64_t> mask;
-  forEachChunk(countOf(op->getOperand(0)), [&](int64_t first, size_t n) {
+  forEachChunk(getCount(op->getOperand(0)), [&](int64_t first, size_t n) {
     Chunk<int64_t> lanes = drawLanes(*e.operands[1], first);
     e.read(0, first, std::span(x.data(), n));
     for (size_t i = 0; i < n; ++i) {
@@ -237,7 +237,7 @@ static void evaluateQuantize(QuantizeOp op, Evaluation &e) {
   auto scale = static_cast<float>(e.operands[1]->getValue(0));
   double amax = 0;
   Chunk<double> x;
-  forEachChunk(countOf(op.getX()), [&](int64_t first, size_t n) {
+  forEachChunk(getCount(op.getX()), [&](int64_t first, size_t n) {
     e.read(0, first, std::span(x.data(), n));
     for (size_t i = 0; i < n; ++i) {
       amax = maximum(amax, std::abs(x[i]));

@@ -62,7 +62,7 @@ static Values multiply(Operation *op, const DotAxes &axes,
   int64_t k = countIndices(aTensor, axes.a.contract);
   Values a = arrange(aValues, aTensor, axes.a);
   Values b = arrange(bValues, bTensor, axes.b);
-  Values sums(countOf(op->getResult(0)));
+  Values sums(getCount(op->getResult(0)));
   for (auto [index, sum] : llvm::enumerate(sums)) {
     const double *row = &a[index / n * k];
     const double *column = &b[(index / n / m * n + index % n) * k];
@@ -79,7 +79,7 @@ static Values multiplyComplex(Operation *op, const DotAxes &axes,
       values.push_back(pairs[index]);
     return values;
   };
-  Values pairs(2 * countOf(op->getResult(0)));
+  Values pairs(2 * getCount(op->getResult(0)));
   for (int aPart : {0, 1})
     for (int bPart : {0, 1})
       for (auto [index, sum] : llvm::enumerate(

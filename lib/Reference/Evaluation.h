@@ -12,6 +12,11 @@
 
 namespace fusion::reference {
 
+/// The interpreter takes only static shapes.
+inline int64_t getCount(mlir::Value tensor) {
+  return typeOf(tensor).getNumElements();
+}
+
 /// A repeatable stream of errors, each of a size between 1/2 and 1.
 class Noise {
 public:

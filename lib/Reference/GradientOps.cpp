@@ -12,7 +12,7 @@ using Values = std::vector<double>;
 
 static Values readAll(const Evaluation &e, Value operand, double absent = 0,
                       int64_t countIfAbsent = 0) {
-  Values values(operand ? countOf(operand) : countIfAbsent, absent);
+  Values values(operand ? getCount(operand) : countIfAbsent, absent);
   auto operands = e.op->getOperands();
   if (operand)
     e.read(llvm::find(operands, operand) - operands.begin(), 0,

@@ -11,7 +11,7 @@ using namespace mlir;
 using namespace fusion;
 using namespace fusion::reference;
 
-static Result<fusion::TensorType> getTensorType(Value value) {
+static Result<fusion::TensorType> getStaticType(Value value) {
   auto type = dyn_cast<RankedTensorType>(value.getType());
   if (type && type.hasStaticShape())
     return convertTensorType(type);
@@ -105,7 +105,7 @@ private:
       evaluation.operands.push_back(operand.get());
     bool hasElements = false;
     for (Value value : op->getResults()) {
-      Result<fusion::TensorType> type = getTensorType(value);
+      Result<fusion::TensorType> type = getStaticType(value);
       FUSION_TRY(type);
       Result<Tensor> tensor = Tensor::create(*type);
       FUSION_TRY(tensor);
@@ -149,7 +149,7 @@ fusion::interpret(func::FuncOp function, std::span<const Tensor> arguments,
       [&](Operation *op) { opCount += op->getNumResults() != 0; });
   Interpreter interpreter(options, opCount);
   for (auto [value, tensor] : llvm::zip(function.getArguments(), arguments)) {
-    Result<fusion::TensorType> type = getTensorType(value);
+    Result<fusion::TensorType> type = getStaticType(value);
     if (!type || *type != tensor.getType())
       return makeError("argument {} is {}, but the function needs {}",
                        value.getArgNumber(), toString(tensor.getType()),

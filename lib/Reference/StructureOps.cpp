@@ -128,6 +128,10 @@ static void evaluateIota(IotaOp op, Evaluation &e) {
     writePositions<double>(e, positions);
 }
 
+static void evaluateSize(SizeOp op, Evaluation &e) {
+  e.results[0].getData<int64_t>()[0] = op.getValue().getConstant();
+}
+
 static double combine(ReduceKind kind, double a, double b) {
   if (kind == ReduceKind::Max)
     return maximum(a, b);
@@ -168,7 +172,7 @@ static Status reduce(Evaluation &e, ReduceKind kind, ArrayRef<int64_t> axes,
   bool compensates = kind <= ReduceKind::Mean && elementTypeOf(x).isF64();
   std::vector<Wide> lost(compensates ? resultCount : 0);
   Chunk<Wide> terms;
-  forEachChunk(countOf(x), [&](int64_t first, size_t n) {
+  forEachChunk(getCount(x), [&](int64_t first, size_t n) {
     if constexpr (std::is_integral_v<Wide>)
       e.operands[0]->read(first, std::span(terms.data(), n)); // True is 1.
     else
@@ -229,6 +233,7 @@ void reference::defineStructureOps(Definitions &d) {
   d.add<PadOp>(evaluatePad);
   d.add<ConcatOp>(evaluateConcat);
   d.add<IotaOp>(evaluateIota);
+  d.add<SizeOp>(evaluateSize);
   d.add<ReduceOp>(evaluateReduce<ReduceOp>);
   d.add<PartialReduceOp>(evaluatePartialReduce);
 }

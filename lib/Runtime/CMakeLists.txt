@@ -22,6 +22,7 @@ fusion_library(FusionRuntime
   CUDA/StridedCopier.cpp
   CUDA/Toolkit.cpp
   Call.cpp
+  CallSizes.cpp
   DLPack.cpp
   Executable.cpp
   HostCalls.cpp

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 
 using namespace fusion;
 
@@ -29,9 +30,17 @@ const DLTensor &Call::getTensor(size_t index) const {
   return isResult(index) ? results[index - arguments.size()] : arguments[index];
 }
 
-const TensorType &Call::getType(size_t index) const {
-  return isResult(index) ? plan.results[index - arguments.size()]
-                         : plan.arguments[index];
+ElementType Call::getElementType(size_t index) const {
+  return (isResult(index) ? plan.results[index - arguments.size()]
+                          : plan.arguments[index])
+      .element;
+}
+
+uint64_t Call::getByteSize(size_t index) const {
+  std::span shape = sizes.getShape(index);
+  return std::accumulate(shape.begin(), shape.end(),
+                         uint64_t(getByteWidth(getElementType(index))),
+                         std::multiplies());
 }
 
 std::string Call::getName(size_t index) const {
@@ -42,8 +51,8 @@ std::string Call::getName(size_t index) const {
 
 Result<StridedView> Call::getView(size_t index) const {
   const DLTensor &tensor = getTensor(index);
-  return StridedView::create(getAddress(tensor), getType(index),
-                             tensor.strides);
+  return StridedView::create(getAddress(tensor), getElementType(index),
+                             sizes.getShape(index), tensor.strides);
 }
 
 std::optional<size_t> Call::findDonor(size_t index) const {
@@ -64,8 +73,8 @@ bool Call::isRemote() const {
 
 Status Call::bindTensor(size_t index) {
   const DLTensor &tensor = getTensor(index);
-  const TensorType &type = getType(index);
-  FUSION_TRY(checkType(tensor, type));
+  if (isResult(index))
+    FUSION_TRY(checkType(tensor, getElementType(index), sizes.getShape(index)));
   FUSION_TRY(checkLocation(tensor, place == Place::Host ? DLDevice{kDLCPU, 0}
                                                         : getLocation(device)));
   Result<StridedView> view = getView(index);
@@ -76,7 +85,7 @@ Status Call::bindTensor(size_t index) {
     return Error{"has null data"};
   bool isUsable =
       begin == end || (!isRemote() && view->isDense() &&
-                       begin % device.getAlignment(type.element) == 0);
+                       begin % device.getAlignment(getElementType(index)) == 0);
   slots.push_back({begin, end, isUsable, !isUsable});
   addresses.push_back(view->getAddress());
   return {};
@@ -89,6 +98,7 @@ Status Call::bind() {
                      "program has {} and {}",
                      arguments.size(), results.size(), plan.arguments.size(),
                      plan.results.size());
+  FUSION_TRY(sizes.bind(plan, arguments));
   slots.reserve(getCount());
   addresses.reserve(getCount());
   for (size_t index = 0; index < getCount(); ++index)
@@ -127,14 +137,14 @@ Status Call::checkOverlaps() const {
 //===----------------------------------------------------------------------===//
 
 uint64_t Call::getWorkspaceBytes(const Plan &plan) {
-  return padWorkspace(plan.workspaceBytes);
+  return padWorkspace(getLargestWorkspace(plan));
 }
 
 uint64_t Call::getWorkspaceBytes() const {
-  uint64_t bytes = plan.workspaceBytes;
+  uint64_t bytes = sizes.getWorkspaceBytes();
   for (size_t index = 0; index < getCount(); ++index)
     if (slots[index].isStaged)
-      bytes = alignUp(bytes) + getType(index).getByteSize();
+      bytes = alignUp(bytes) + getByteSize(index);
   return padWorkspace(bytes);
 }
 
@@ -159,7 +169,7 @@ Status Call::useWorkspace(void *memory, uint64_t bytes) {
     return Error{"call->workspace is null"};
   auto begin = std::bit_cast<uintptr_t>(memory);
   workspace = alignUp(begin);
-  uint64_t used = plan.workspaceBytes;
+  uint64_t used = sizes.getWorkspaceBytes();
   for (size_t index = 0; index < getCount(); ++index) {
     const Slot &slot = slots[index];
     if (slot.begin < begin + needed && begin < slot.end &&
@@ -167,7 +177,7 @@ Status Call::useWorkspace(void *memory, uint64_t bytes) {
       return makeError("the workspace overlaps {}", getName(index));
     if (slot.isStaged) {
       addresses[index] = workspace + alignUp(used);
-      used = alignUp(used) + getType(index).getByteSize();
+      used = alignUp(used) + getByteSize(index);
     }
   }
   placeDonors();
@@ -184,9 +194,9 @@ Status Call::allocate() {
   };
   for (size_t index = 0; index < getCount(); ++index)
     if (slots[index].isStaged)
-      FUSION_TRY(allocateAt(addresses[index], getType(index).getByteSize()));
+      FUSION_TRY(allocateAt(addresses[index], getByteSize(index)));
   placeDonors();
-  return allocateAt(workspace, plan.workspaceBytes);
+  return allocateAt(workspace, sizes.getWorkspaceBytes());
 }
 
 //===----------------------------------------------------------------------===//
@@ -195,7 +205,7 @@ Status Call::allocate() {
 
 Status Call::copyRemote(const StridedView &view, CopyDirection direction,
                         size_t index) const {
-  uint64_t size = getType(index).getByteSize();
+  uint64_t size = getByteSize(index);
   std::vector<std::byte> packed(view.isDense() ? 0 : size);
   std::span dense(view.isDense() ? std::bit_cast<std::byte *>(view.getAddress())
                                  : packed.data(),

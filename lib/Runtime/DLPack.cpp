@@ -41,18 +41,22 @@ std::string fusion::nameArgument(const std::vector<std::string> &names,
              : fmt::format("argument {} (%{})", index, names[index]);
 }
 
-Status fusion::checkType(const DLTensor &tensor, const TensorType &needed) {
+Status fusion::checkType(const DLTensor &tensor, ElementType neededElement,
+                         std::span<const int64_t> neededShape) {
   auto refuse = [&](std::string_view found) {
-    return makeError("{}, but the program needs {}", found, toString(needed));
+    return makeError(
+        "{}, but the program needs {}", found,
+        toString(TensorType{neededElement,
+                            {neededShape.begin(), neededShape.end()}}));
   };
-  std::optional<ElementType> element = isSame(tensor.dtype, needed.element)
-                                           ? needed.element
+  std::optional<ElementType> element = isSame(tensor.dtype, neededElement)
+                                           ? neededElement
                                            : getElementType(tensor.dtype);
   if (!element)
     return refuse(fmt::format("has the type code {} with {} bits and {} lanes",
                               tensor.dtype.code, tensor.dtype.bits,
                               tensor.dtype.lanes));
-  if (std::cmp_not_equal(tensor.ndim, needed.shape.size()))
+  if (std::cmp_not_equal(tensor.ndim, neededShape.size()))
     return refuse(fmt::format("has rank {}", tensor.ndim));
   if (tensor.ndim > 0 && !tensor.shape)
     return refuse("has a null shape");
@@ -62,8 +66,8 @@ Status fusion::checkType(const DLTensor &tensor, const TensorType &needed) {
   auto fits = [](int64_t size, int64_t wanted) {
     return wanted < 0 || size == wanted;
   };
-  if (*element != needed.element ||
-      !std::ranges::equal(shape, needed.shape, fits))
+  if (*element != neededElement ||
+      !std::ranges::equal(shape, neededShape, fits))
     return refuse("is " +
                   toString(TensorType{*element, {shape.begin(), shape.end()}}));
   return {};

@@ -18,7 +18,7 @@ Error Executable::blame(size_t index, const Step &step, const Error &cause) {
 
 uint64_t Executable::getAddress(BufferId id, const Bindings &bindings) const {
   const Buffer &buffer = plan.buffers[id];
-  if (buffer.bytes == 0)
+  if (bindings.sizes.getBytes(buffer) == 0)
     return 0;
   switch (buffer.kind) {
   case Buffer::Kind::Argument:
@@ -30,5 +30,5 @@ uint64_t Executable::getAddress(BufferId id, const Bindings &bindings) const {
   case Buffer::Kind::Temporary:
     break;
   }
-  return bindings.workspace + buffer.offset;
+  return bindings.workspace + bindings.sizes.getOffset(buffer);
 }

@@ -35,12 +35,16 @@ static std::vector<DLTensor> viewAll(std::span<const Tensor> tensors) {
 }
 
 Status HostCalls::describe(std::span<const Tensor> arguments) {
+  argumentViews = viewAll(arguments);
+  CallSizes sizes;
+  FUSION_TRY(sizes.bind(executable.getPlan(), argumentViews));
   for (const TensorType &type : executable.getPlan().results) {
-    Result<Tensor> result = Tensor::create(type);
+    std::span shape = sizes.getShape(arguments.size() + results.size());
+    Result<Tensor> result =
+        Tensor::create({type.element, {shape.begin(), shape.end()}});
     FUSION_TRY(result);
     results.push_back(std::move(*result));
   }
-  argumentViews = viewAll(arguments);
   resultViews = viewAll(results);
   return {};
 }
@@ -85,13 +89,14 @@ fusion::runOnTensors(const Executable &executable,
 }
 
 /// Enough that a copy has left the cache when its turn comes again.
-static uint64_t countCopies(const Executable &executable) {
+static uint64_t countCopies(const Executable &executable,
+                            std::span<const Tensor> arguments,
+                            std::span<const Tensor> results) {
   constexpr uint64_t maxCopies = 64;
   uint64_t bytes = 0;
-  for (const Buffer &buffer : executable.getPlan().buffers)
-    if (buffer.kind == Buffer::Kind::Argument ||
-        buffer.kind == Buffer::Kind::Result)
-      bytes += buffer.bytes;
+  for (std::span tensors : {arguments, results})
+    for (const Tensor &tensor : tensors)
+      bytes += tensor.getBytes().size();
   uint64_t wanted =
       uint64_t{3} * executable.getDevice().getProperties().cacheBytes;
   uint64_t copies = 1;
@@ -107,7 +112,7 @@ Result<double> fusion::measureMedianMs(const Executable &executable,
     return Error{"timing needs a GPU; the simulator measures no time"};
   HostCalls calls(executable);
   FUSION_TRY(calls.describe(arguments));
-  std::vector<Replay> turns(countCopies(executable));
+  std::vector<Replay> turns(countCopies(executable, arguments, calls.results));
   for (Replay &turn : turns) {
     Result<const Call *> call = calls.add();
     FUSION_TRY(call);

@@ -63,7 +63,8 @@ static Status verify(const Package &package) {
       return makeError("in the Plan for {}, {}", nameTarget(plan),
                        status.error().message);
     if (plan.arguments != first.arguments || plan.results != first.results ||
-        plan.donors != first.donors)
+        plan.donors != first.donors ||
+        plan.sizes.has_value() != first.sizes.has_value())
       return Error{"its Plans differ in their arguments or results"};
   }
   return {};
@@ -131,8 +132,19 @@ Result<Package> fusion::readPackage(std::string_view bytes) {
 static Error refuse(const Package &package, std::string_view device) {
   std::vector<std::string> offered(package.plans.size());
   std::ranges::transform(package.plans, offered.begin(), nameTarget);
+  offered.erase(std::ranges::unique(offered).begin(), offered.end());
   return makeError("the program is compiled for {}, which {} cannot run",
                    fmt::join(offered, " and "), device);
+}
+
+std::vector<const Plan *> Package::getVariants(const Plan &plan) const {
+  if (!plan.sizes)
+    return {&plan};
+  std::vector<const Plan *> variants;
+  for (const Plan &other : plans)
+    if (nameTarget(other) == nameTarget(plan))
+      variants.push_back(&other);
+  return variants;
 }
 
 Result<const Plan *> Package::selectPlan(int architecture) const {
@@ -149,7 +161,7 @@ Result<const Plan *> Package::selectPlan(int architecture) const {
 Result<std::vector<const Plan *>> Package::getCpuPlans() const {
   std::vector<const Plan *> found;
   for (const Plan &plan : plans)
-    if (plan.architecture == 0)
+    if (plan.architecture == 0 && getVariants(plan).front() == &plan)
       found.push_back(&plan);
   if (found.empty())
     return refuse(*this, "a CPU");

@@ -27,6 +27,33 @@ template <> constexpr std::tuple fields<Plan> = {
     Field{11, &Plan::kernels},
     Field{12, &Plan::steps},
     Field{13, &Plan::statistics},
+    Field{14, &Plan::sizes, IfUnknown::Refuse},
+};
+
+template <> constexpr std::tuple fields<SizeRules> = {
+    Field{1, &SizeRules::formulas},
+    Field{2, &SizeRules::ranges},
+    Field{3, &SizeRules::covered},
+    Field{4, &SizeRules::axes},
+    Field{5, &SizeRules::requirements},
+    Field{6, &SizeRules::pins},
+    Field{7, &SizeRules::description},
+};
+
+template <> constexpr std::tuple fields<Formula> = {
+    Field{1, &Formula::kind},
+    Field{2, &Formula::a},
+    Field{3, &Formula::b},
+};
+
+template <> constexpr std::tuple fields<SizeRange> = {
+    Field{1, &SizeRange::min},
+    Field{2, &SizeRange::max},
+};
+
+template <> constexpr std::tuple fields<Requirement> = {
+    Field{1, &Requirement::slack},
+    Field{2, &Requirement::reason},
 };
 template <> constexpr std::tuple fields<TensorType> = {
     Field{1, &TensorType::element},
@@ -36,6 +63,7 @@ template <> constexpr std::tuple fields<Buffer> = {
     Field{1, &Buffer::kind},
     Field{2, &Buffer::bytes},
     Field{3, &Buffer::index},
+    Field{4, &Buffer::sized},
 };
 template <> constexpr std::tuple fields<KernelImage> = {
     Field{1, &KernelImage::entry},
@@ -62,20 +90,24 @@ template <> constexpr std::tuple fields<StepInfo> = {
     Field{4, &StepInfo::boundaries},
     Field{5, &StepInfo::unfusedBytes},
     Field{6, &StepInfo::estimatedSeconds},
+    Field{7, &StepInfo::sizedUnfusedBytes},
 };
 template <> constexpr std::tuple fields<CompileStatistics> = {
     Field{1, &CompileStatistics::unfusedBytes},
+    Field{2, &CompileStatistics::sizedUnfusedBytes},
 };
 template <> constexpr std::tuple fields<KernelLaunch> = {
     Field{1, &KernelLaunch::kernel},
     Field{2, &KernelLaunch::blocks},
     Field{3, &KernelLaunch::threads},
     Field{4, &KernelLaunch::scalars},
+    Field{5, &KernelLaunch::sized},
 };
 template <> constexpr std::tuple fields<LibraryCall> = {
     Field{1, &LibraryCall::problem},
     Field{2, &LibraryCall::scratch},
     Field{3, &LibraryCall::fallback},
+    Field{4, &LibraryCall::sized},
 };
 template <> constexpr std::tuple fields<Matmul> = {
     Field{1, &Matmul::batch},
@@ -110,6 +142,7 @@ template <> constexpr std::tuple fields<LapackProblem> = {
 
 template <> constexpr size_t valueCount<ElementType> = elementTypes.size();
 template <> constexpr size_t valueCount<Buffer::Kind> = 4;
+template <> constexpr size_t valueCount<Formula::Kind> = 8;
 template <> constexpr size_t valueCount<Matmul::Addend> = 3;
 template <> constexpr size_t valueCount<LapackProblem::Routine> = 9;
 template <> constexpr size_t valueCount<LapackProblem::Transpose> = 3;

@@ -7,6 +7,18 @@
 
 using namespace fusion;
 
+std::vector<ShapeRange> fusion::getRanges(const Plan &plan) {
+  std::vector<ShapeRange> ranges;
+  size_t axis = 0;
+  for (const TensorType &type : plan.arguments) {
+    ShapeRange &shape = ranges.emplace_back();
+    for (int64_t size : type.shape)
+      shape.push_back(plan.sizes ? plan.sizes->ranges[axis++]
+                                 : SizeRange{size, size});
+  }
+  return ranges;
+}
+
 uint64_t fusion::getBytesMoved(const Plan &plan, const Step &step) {
   uint64_t bytes = 0;
   for (const std::vector<BufferId> *list : {&step.reads, &step.writes})
@@ -67,6 +79,29 @@ private:
   uint64_t top = 0;
   uint64_t peak = 0;
 };
+
+/// Gives each sized temporary a shelf that is free, at best one that has held
+/// its size before. Sizes cannot be compared until a call.
+class Shelves {
+public:
+  uint64_t take(FormulaId size) {
+    auto fit = std::ranges::find_if(
+        free, [&](uint64_t shelf) { return all[shelf].contains(size); });
+    if (fit == free.end())
+      fit = std::ranges::min_element(
+          free, {}, [&](uint64_t shelf) { return all[shelf].size(); });
+    uint64_t shelf = fit == free.end() ? all.size() : free.extract(fit).value();
+    all.resize(std::max<size_t>(all.size(), shelf + 1));
+    all[shelf].insert(size);
+    return shelf;
+  }
+  void release(uint64_t shelf) { free.insert(shelf); }
+
+  std::vector<std::set<FormulaId>> all;
+
+private:
+  std::set<uint64_t> free;
+};
 } // namespace
 
 static uint64_t getPaddedSize(const Buffer &buffer) {
@@ -92,7 +127,8 @@ void fusion::layOutWorkspace(Plan &plan) {
   for (size_t index = 0; index < plan.steps.size(); ++index) {
     forEachBuffer(plan.steps[index], [&](BufferId id) {
       const Buffer &buffer = plan.buffers[id];
-      if (buffer.kind != Buffer::Kind::Temporary || buffer.bytes == 0)
+      if (buffer.kind != Buffer::Kind::Temporary ||
+          (buffer.bytes == 0 && !buffer.sized))
         return;
       if (!lastUse[id])
         born[index].push_back(id);
@@ -101,6 +137,7 @@ void fusion::layOutWorkspace(Plan &plan) {
   }
 
   Arena arena;
+  Shelves shelves;
   std::vector<std::vector<BufferId>> dying(plan.steps.size());
   for (size_t index = 0; index < plan.steps.size(); ++index) {
     // Small buffers would break up the gaps that large ones need.
@@ -108,11 +145,20 @@ void fusion::layOutWorkspace(Plan &plan) {
       return std::pair(plan.buffers[id].bytes, id);
     });
     for (BufferId id : born[index]) {
-      plan.buffers[id].offset = arena.allocate(getPaddedSize(plan.buffers[id]));
+      Buffer &buffer = plan.buffers[id];
+      buffer.offset = buffer.sized ? shelves.take(*buffer.sized)
+                                   : arena.allocate(getPaddedSize(buffer));
       dying[*lastUse[id]].push_back(id);
     }
-    for (BufferId id : dying[index])
-      arena.release(plan.buffers[id].offset, getPaddedSize(plan.buffers[id]));
+    for (BufferId id : dying[index]) {
+      if (const Buffer &buffer = plan.buffers[id]; buffer.sized)
+        shelves.release(buffer.offset);
+      else
+        arena.release(buffer.offset, getPaddedSize(buffer));
+    }
   }
   plan.workspaceBytes = arena.getPeak();
+  plan.shelves.clear();
+  for (const std::set<FormulaId> &sizes : shelves.all)
+    plan.shelves.emplace_back(sizes.begin(), sizes.end());
 }

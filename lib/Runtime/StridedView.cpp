@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <numeric>
 
 using namespace fusion;
 using Axis = StridedView::Axis;
@@ -15,16 +16,17 @@ StridedView::StridedView(uint64_t address, int64_t bytes)
   axes[0] = {bytes, 1};
 }
 
-Result<StridedView> StridedView::create(uint64_t address,
-                                        const TensorType &type,
+Result<StridedView> StridedView::create(uint64_t address, ElementType element,
+                                        std::span<const int64_t> shape,
                                         const int64_t *strides) {
-  assert(type.shape.size() < maxAxes && "the compiler limits the rank");
-  auto bytes = static_cast<int64_t>(type.getByteSize());
-  int64_t width = getByteWidth(type.element);
+  assert(shape.size() < maxAxes && "the compiler limits the rank");
+  int64_t width = getByteWidth(element);
+  int64_t bytes =
+      std::accumulate(shape.begin(), shape.end(), width, std::multiplies());
   bool isStrided = strides && bytes > 0;
   StridedView view(address, isStrided ? width : bytes);
-  for (size_t index = isStrided ? type.shape.size() : 0; index-- > 0;) {
-    int64_t size = type.shape[index];
+  for (size_t index = isStrided ? shape.size() : 0; index-- > 0;) {
+    int64_t size = shape[index];
     if (size == 1)
       continue;
     if (std::abs(double(strides[index])) * double(size) * double(width) >

@@ -28,15 +28,65 @@ static Status blame(std::string_view what, size_t index, const Status &status) {
 }
 
 //===----------------------------------------------------------------------===//
+// Formulas
+//
+// What they come to is as far beyond this file as a kernel's scalars are.
+//===----------------------------------------------------------------------===//
+
+static Status verifyFormulas(const Plan &plan, std::span<const FormulaId> ids) {
+  size_t count = plan.sizes ? plan.sizes->formulas.size() : 0;
+  return require(
+      std::ranges::all_of(ids, [&](FormulaId id) { return id < count; }),
+      "one of its formulas does not exist");
+}
+
+static Status verifyFormula(const Plan &plan, std::optional<FormulaId> id) {
+  return id ? verifyFormulas(plan, {&*id, 1}) : Status();
+}
+
+static size_t countAxes(const std::vector<TensorType> &types) {
+  size_t axes = 0;
+  for (const TensorType &type : types)
+    axes += type.shape.size();
+  return axes;
+}
+
+static Status verifySizeRules(const Plan &plan, const SizeRules &rules) {
+  size_t axes = countAxes(plan.arguments);
+  FUSION_TRY(require(rules.ranges.size() == axes &&
+                         rules.covered.size() == axes &&
+                         rules.axes.size() == axes + countAxes(plan.results),
+                     "its tensors have another number of axes"));
+  for (const std::vector<SizeRange> *ranges : {&rules.ranges, &rules.covered})
+    for (auto [min, max] : *ranges)
+      FUSION_TRY(require(0 <= min && min <= max && max <= SizeRange::limit,
+                         "a range is impossible"));
+  for (size_t index = 0; index < rules.formulas.size(); ++index) {
+    auto [kind, a, b] = rules.formulas[index];
+    FUSION_TRY(blame("formula", index,
+                     require(kind == Formula::Kind::Constant ? a > INT64_MIN
+                             : kind == Formula::Kind::Axis
+                                 ? uint64_t(a) < axes
+                                 : std::max<uint64_t>(a, b) < index,
+                             "an operand does not exist")));
+  }
+  for (const Requirement &requirement : rules.requirements)
+    FUSION_TRY(verifyFormula(plan, requirement.slack));
+  return verifyFormulas(plan, rules.axes);
+}
+
+//===----------------------------------------------------------------------===//
 // Memory
 //===----------------------------------------------------------------------===//
 
 static Status verifySignature(const Plan &plan) {
   for (const std::vector<TensorType> *types : {&plan.arguments, &plan.results})
     for (const TensorType &type : *types)
-      FUSION_TRY(require(type.shape.size() <= maxRank && type.isSized() &&
-                             double(type.getByteSize()) <= maxBytes,
-                         "a tensor has an impossible shape"));
+      FUSION_TRY(require(
+          type.shape.size() <= maxRank &&
+              (plan.sizes ||
+               (type.isSized() && double(type.getByteSize()) <= maxBytes)),
+          "a tensor has an impossible shape"));
   std::set<uint32_t> donated;
   for (auto [result, argument] : plan.donors)
     FUSION_TRY(require(result < plan.results.size() &&
@@ -50,7 +100,7 @@ static Status verifySignature(const Plan &plan) {
 static bool fitsItsMemory(const Plan &plan, const Buffer &buffer) {
   auto isTensorOf = [&](const std::vector<TensorType> &types) {
     return buffer.index < types.size() &&
-           buffer.bytes == types[buffer.index].getByteSize();
+           (plan.sizes || buffer.bytes == types[buffer.index].getByteSize());
   };
   switch (buffer.kind) {
   case Buffer::Kind::Argument:
@@ -58,7 +108,7 @@ static bool fitsItsMemory(const Plan &plan, const Buffer &buffer) {
   case Buffer::Kind::Result:
     return isTensorOf(plan.results);
   case Buffer::Kind::Constant:
-    return buffer.index < plan.constants.size() &&
+    return !buffer.sized && buffer.index < plan.constants.size() &&
            buffer.bytes == plan.constants[buffer.index].size();
   case Buffer::Kind::Temporary:
     break;
@@ -72,6 +122,8 @@ static Status verifyBuffers(const Plan &plan) {
     FUSION_TRY(blame("buffer", id,
                      require(fitsItsMemory(plan, plan.buffers[id]),
                              "its index or its size is wrong")));
+    FUSION_TRY(
+        blame("buffer", id, verifyFormula(plan, plan.buffers[id].sized)));
     total += double(plan.buffers[id].bytes);
   }
   return require(total <= 0x1p62, "the buffers exceed any memory");
@@ -80,7 +132,7 @@ static Status verifyBuffers(const Plan &plan) {
 static bool isWritable(const Plan &plan, const Buffer &buffer) {
   if (buffer.kind != Buffer::Kind::Argument)
     return buffer.kind != Buffer::Kind::Constant || buffer.bytes == 0;
-  return buffer.bytes == 0 ||
+  return (buffer.bytes == 0 && !buffer.sized) ||
          std::ranges::any_of(plan.donors, [&](const auto &donation) {
            return donation.second == buffer.index;
          });
@@ -94,7 +146,8 @@ static Status verifyOperands(const Plan &plan, const Step &step,
   auto next = needed.begin();
   for (const std::vector<BufferId> *list : {&step.reads, &step.writes})
     for (BufferId id : *list)
-      FUSION_TRY(require(*next++ <= double(plan.buffers[id].bytes),
+      FUSION_TRY(require(*next++ <= double(plan.buffers[id].bytes) ||
+                             plan.buffers[id].sized,
                          "its problem is larger than its buffers"));
   return {};
 }
@@ -165,6 +218,10 @@ static Status verifyAction(const Plan &plan, const Step &step,
                            const KernelLaunch &launch) {
   FUSION_TRY(require(launch.kernel < plan.kernels.size(),
                      "its kernel does not exist"));
+  FUSION_TRY(verifyFormulas(plan, launch.sized));
+  FUSION_TRY(require(launch.sized.empty() ||
+                         launch.sized.size() == launch.scalars.size() + 2,
+                     "it has another number of formulas"));
   // A CPU's kernel does not declare its parameters.
   if (plan.architecture == 0)
     return require(launch.threads >= 1, "its grid is impossible");
@@ -263,6 +320,10 @@ static Status verifyAction(const Plan &plan, const Step &step,
       require(call.scratch < plan.buffers.size() &&
                   plan.buffers[call.scratch].kind == Buffer::Kind::Temporary,
               "its scratch memory is not a temporary"));
+  FUSION_TRY(verifyFormulas(plan, call.sized));
+  FUSION_TRY(require(call.sized.empty() ||
+                         call.sized.size() == countSizes(call.problem),
+                     "it has another number of formulas"));
   FUSION_TRY(std::visit(
       [&](const auto &problem) { return verifyProblem(plan, step, problem); },
       call.problem));
@@ -278,6 +339,7 @@ static Status verifyStep(const Plan &plan, const Step &step) {
     for (BufferId id : *list)
       FUSION_TRY(require(id < plan.buffers.size(),
                          "one of its buffers does not exist"));
+  FUSION_TRY(verifyFormula(plan, step.info.sizedUnfusedBytes));
   for (BufferId id : step.writes)
     FUSION_TRY(require(isWritable(plan, plan.buffers[id]),
                        "it writes an argument or a constant"));
@@ -296,6 +358,10 @@ Status fusion::verifyPlan(const Plan &plan) {
   FUSION_TRY(require(plan.architecture == 0 ||
                          (plan.architecture > 0 && plan.smCount > 0),
                      "the GPU is impossible"));
+  if (plan.sizes)
+    FUSION_TRY(verifySizeRules(plan, *plan.sizes));
+  if (plan.statistics)
+    FUSION_TRY(verifyFormula(plan, plan.statistics->sizedUnfusedBytes));
   FUSION_TRY(verifySignature(plan));
   FUSION_TRY(verifyBuffers(plan));
   for (size_t index = 0; index < plan.kernels.size(); ++index)

@@ -7,8 +7,6 @@
 using namespace mlir;
 using namespace fusion;
 
-/// A thread is worth waking for this many bytes, or for as much arithmetic.
-static constexpr int64_t bytesPerThread = 96 << 10;
 /// A tile moves runs of several lines, which take fewer pages' translations.
 static constexpr int64_t runBytes = 4 * cacheLineBytes;
 static constexpr int64_t blockElements = 8192;
@@ -25,7 +23,8 @@ static int64_t chooseLanes(const KernelForm &form, const CpuTarget &target) {
       widest = std::max<int64_t>(widest, getByteSize(node.getElementType()));
   return std::min<int64_t>(
       2 * target.vectorBytes / widest,
-      std::bit_ceil<uint64_t>(form.getExtent(form.laneAxis)));
+      std::bit_ceil<uint64_t>(
+          std::min(form.getExtent(form.laneAxis).getMax(), SizeRange::limit)));
 }
 
 /// A schedule with tiles of at most `maxRows`, and with a block's columns.
@@ -34,11 +33,11 @@ static CpuSchedule chooseTiles(const KernelForm &form, int64_t lanes,
   CpuDecisions d{.lanes = lanes};
   CpuSchedule tallest(form, {.lanes = lanes, .tileRows = maxRows});
   for (const TiledAccess &access : tallest.staged)
-    d.tileRows =
-        std::max(d.tileRows,
-                 std::min<int64_t>(
-                     {runBytes / access.elementBytes,
-                      int64_t(std::bit_floor<uint64_t>(form.rows)), maxRows}));
+    d.tileRows = std::max(
+        d.tileRows,
+        std::min<int64_t>(
+            {runBytes / access.elementBytes,
+             int64_t(std::bit_floor<uint64_t>(form.rows.getMax())), maxRows}));
   if (form.hasRowReductions())
     return {form, d};
 
@@ -54,19 +53,21 @@ static CpuSchedule chooseTiles(const KernelForm &form, int64_t lanes,
   int64_t most = form.laneAxis == Variable::Row
                      ? 1
                      : std::max<int64_t>(columns / lanes, 1);
-  if (most < tallest.columnSlots)
+  if (most < tallest.columnSlots.getMax())
     d.maxBlockColumns = most;
   return {form, d};
 }
 
 static int64_t chooseBlockRows(const KernelForm &form, const CpuSchedule &s) {
-  int64_t rows =
-      llvm::divideCeilSigned(blockElements, s.blockColumns * s.lanes);
+  int64_t rows = llvm::divideCeilSigned(blockElements,
+                                        s.blockColumns.getEstimate() * s.lanes);
   // Each block of rows leaves a row of sums, which must be a small share of the
   // traffic.
   if (form.getColumnSumBytes() > 0)
-    rows = std::max(rows, std::clamp<int64_t>(s.rowSlots / 32, 32, 256));
-  rows = std::max(rows, s.rowSlots * s.columnBlocks / maxBlocks);
+    rows = std::max(
+        rows, std::clamp<int64_t>(s.rowSlots.getEstimate() / 32, 32, 256));
+  rows =
+      std::max(rows, (s.rowSlots * s.columnBlocks).getEstimate() / maxBlocks);
   return llvm::alignTo(rows, s.tileRows);
 }
 
@@ -84,12 +85,10 @@ Result<CpuSchedule> CpuSchedule::choose(const KernelForm &form,
 
   // These change no geometry.
   s.keepsValues = !s.kept.empty();
-  int64_t instructions =
-      llvm::sum_of(llvm::map_range(form.nodes, getCpuInstructions), int64_t{0});
-  double elements = double(form.rows) * form.columns;
-  double effort = elements * (s.elementBytes + instructions / 2.0 +
-                              8 * s.scatteredAccesses);
-  s.maxThreads = std::clamp<double>(effort / bytesPerThread, 1, s.getBlocks());
+  double elements = form.getCount().getMax();
+  s.maxThreads =
+      std::clamp<double>(elements * s.getEffort(form) / bytesPerThread, 1,
+                         std::min<int64_t>(s.getBlocks().getMax(), INT32_MAX));
   s.bypassesCache = elements * s.elementBytes >= cacheBytes;
   FUSION_TRY(s.verify(form));
   return s;

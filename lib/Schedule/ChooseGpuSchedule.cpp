@@ -26,6 +26,12 @@ static constexpr int64_t usualRowBytes = 384, summingRowBytes = 640;
 static constexpr int64_t maxRowElements = 32;
 
 static int64_t ceilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
+/// A schedule is chosen for the largest sizes, where time counts most. Beyond
+/// this many, all are alike.
+static int64_t getMost(const Size &size) {
+  return size.isStatic() ? size.getConstant()
+                         : std::min<int64_t>(size.getMax(), INT32_MAX);
+}
 static int64_t powerAbove(int64_t n) { return std::bit_ceil<uint64_t>(n); }
 static int64_t powerBelow(int64_t n) {
   return std::bit_floor<uint64_t>(std::max<int64_t>(n, 1));
@@ -37,8 +43,8 @@ public:
   /// `allowed` says which kinds of tile it may use.
   Chooser(const KernelForm &form, GpuTarget target, const GpuDecisions &allowed)
       : form(form), target(target), smCount(target.getSmCount()),
-        sumBytes(form.getColumnSumBytes()), accesses(getGpuAccesses(form)),
-        d(allowed), s(form, {}) {}
+        columns(getMost(form.columns)), sumBytes(form.getColumnSumBytes()),
+        accesses(getGpuAccesses(form)), d(allowed), s(form, {}) {}
   Result<GpuSchedule> run();
 
 private:
@@ -66,6 +72,7 @@ private:
   const KernelForm &form;
   GpuTarget target;
   int64_t smCount;
+  int64_t columns;
   int64_t sumBytes;
   SmallVector<GpuAccess> accesses;
   GpuDecisions d;
@@ -165,7 +172,7 @@ void Chooser::coverReducedRows() {
         maxRowElements);
     int64_t chunks = std::max<int64_t>(elements / d.lanes, 1);
     // Even a short row is read in runs that span all banks, or four sectors.
-    int64_t size = 1, slots = form.columns / d.lanes;
+    int64_t size = 1, slots = columns / d.lanes;
     for (const GpuAccess &access : accesses)
       size = std::max(size, access.size);
     int64_t fewest = std::min(
@@ -173,12 +180,12 @@ void Chooser::coverReducedRows() {
         std::clamp<int64_t>(4 * sectorBytes / (d.lanes * size), 8, warpSize));
     d.columnThreads = std::clamp(powerAbove(ceilDiv(slots, chunks)), fewest,
                                  maxThreadsPerRow);
-    if (ceilDiv(form.columns, d.columnThreads) * liveBytes > usualRowBytes)
+    if (ceilDiv(columns, d.columnThreads) * liveBytes > usualRowBytes)
       threads /= 2;
     threads = std::max(threads, d.columnThreads);
   } else {
-    d.columnThreads = std::min<int64_t>(powerAbove(ceilDiv(form.columns, 8)),
-                                        form.columns > 4096 ? 64 : 32);
+    d.columnThreads = std::min<int64_t>(powerAbove(ceilDiv(columns, 8)),
+                                        columns > 4096 ? 64 : 32);
     threads = std::max(threads, 8 * d.columnThreads);
   }
   d.rowThreads = threads / d.columnThreads;
@@ -211,7 +218,7 @@ void Chooser::chooseResidence() {
 void Chooser::coverIndependentColumns() {
   if (form.laneAxis == Variable::Column)
     d.columnThreads =
-        std::min<int64_t>(powerAbove(form.columns / d.lanes),
+        std::min<int64_t>(powerAbove(columns / d.lanes),
                           std::clamp<int64_t>(128 / d.lanes, 8, warpSize));
   d.rowThreads = usualThreads / d.columnThreads;
 }
@@ -228,7 +235,8 @@ void Chooser::chooseUnrolling() {
       {ceilDiv(wantedLoadBytes, std::max<int64_t>(loaded, 1)),
        maxUnrolledInstructions / (getInstructions() * s.chunks * d.lanes),
        int64_t(4)}));
-  int64_t blocks = ceilDiv(s.rowSlots, d.rowThreads * rows) * s.columnBlocks;
+  int64_t blocks =
+      getMost(s.rowSlots.ceilDiv(d.rowThreads * rows) * s.columnBlocks);
   if (s.isResident() && blocks >= smCount)
     d.rowsPerThread = rows;
 }
@@ -244,7 +252,7 @@ Status Chooser::chooseTile() {
       if (tile && tile->kind == StagedAccess::Kind::Transposed)
         rows = std::max(rows, runBytes / access.size);
       else if (tile)
-        rowBytes += form.columns * access.size;
+        rowBytes += columns * access.size;
     }
     if (rowBytes > 0)
       rows = std::max(rows, powerBelow(s.getThreads() * runBytes / rowBytes));
@@ -269,7 +277,7 @@ void Chooser::widenBlock() {
       decision += step;
       update();
       if (s.getThreads() > 1024 || !hasRoomToPrefetch() ||
-          s.tiles < smCount * 0.9 || !s.verify(form, target)) {
+          getMost(s.tiles) < smCount * 0.9 || !s.verify(form, target)) {
         decision -= step;
         return update();
       }
@@ -285,31 +293,37 @@ void Chooser::widenBlock() {
 //===----------------------------------------------------------------------===//
 
 void Chooser::chooseGrid() {
+  int64_t tiles = getMost(s.tiles), columnBlocks = s.columnBlocks.getEstimate();
   if (!form.partials.empty() &&
-      form.rows * form.columns <= singleBlockElements) {
-    d.maxRowBlocks = s.tiles > 1 ? 1 : 0;
+      getMost(form.getCount()) <= singleBlockElements) {
+    d.maxRowBlocks = tiles > 1 ? 1 : 0;
     return;
   }
   if (sumBytes > 0 && form.hasRowReductions() && !d.transposes &&
       form.laneAxis == Variable::Column) {
     widenBlock();
-    d.maxRowBlocks = s.tiles > smCount ? smCount : 0;
+    d.maxRowBlocks = tiles > smCount ? smCount : 0;
     return;
   }
   int64_t most = form.partials.empty() ? INT32_MAX / 2 : smCount * 32;
   if (sumBytes > 0) {
     // Every block writes a row of sums, so blocks are few where rows are wide.
     // With 64 rows to a block, those sums are a small share of the traffic.
-    int64_t columns = s.getTileColumns() * s.getLanes(Variable::Column);
+    int64_t width = getMost(s.getTileColumns()) * s.getLanes(Variable::Column);
     int64_t perSm =
-        std::min<int64_t>(powerBelow(65536 / (columns * sumBytes)), 8);
-    most = smCount * std::clamp<int64_t>(
-                         form.rows / 64 * s.columnBlocks / smCount, 1, perSm);
+        std::min<int64_t>(powerBelow(65536 / (width * sumBytes)), 8);
+    most = smCount *
+           std::clamp<int64_t>(getMost(form.rows) / 64 * columnBlocks / smCount,
+                               1, perSm);
   }
-  int64_t tilesPerBlock =
-      ceilDiv(s.tiles, std::max<int64_t>(most / s.columnBlocks, 1));
-  if (tilesPerBlock > 1)
-    d.maxRowBlocks = ceilDiv(s.tiles, tilesPerBlock);
+  int64_t rowBlocks = std::max<int64_t>(most / columnBlocks, 1);
+  if (tiles <= rowBlocks)
+    return;
+  // Where the tiles are known, all blocks get equally many.
+  if (s.tiles.isStatic())
+    d.maxRowBlocks = ceilDiv(tiles, ceilDiv(tiles, rowBlocks));
+  else if (!form.partials.empty())
+    d.maxRowBlocks = rowBlocks;
 }
 
 void Chooser::chooseOccupancy() {

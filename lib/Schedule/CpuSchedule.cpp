@@ -25,12 +25,12 @@ int64_t fusion::getCpuInstructions(const Node &node) {
 
 CpuSchedule::CpuSchedule(const KernelForm &form, const CpuDecisions &decisions)
     : CpuDecisions(decisions), laneAxis(form.laneAxis) {
-  rowSlots = divideCeilSigned(form.rows, getLanes(Variable::Row));
-  rowBlocks = divideCeilSigned(rowSlots, blockRows);
-  columnSlots = divideCeilSigned(form.columns, getLanes(Variable::Column));
+  rowSlots = form.rows.ceilDiv(getLanes(Variable::Row));
+  rowBlocks = rowSlots.ceilDiv(blockRows);
+  columnSlots = form.columns.ceilDiv(getLanes(Variable::Column));
   blockColumns =
-      maxBlockColumns ? std::min(maxBlockColumns, columnSlots) : columnSlots;
-  columnBlocks = divideCeilSigned(columnSlots, blockColumns);
+      maxBlockColumns ? Size::min(maxBlockColumns, columnSlots) : columnSlots;
+  columnBlocks = maxBlockColumns ? columnSlots.ceilDiv(maxBlockColumns) : 1;
 
   for (auto [id, node] : llvm::enumerate(form.nodes)) {
     if (node.kind != Node::Kind::Load)
@@ -61,7 +61,7 @@ void CpuSchedule::addAccess(const KernelForm &form, TiledAccess access,
   for (int64_t bytes = cacheLineBytes;
        isStageable && bytes >= TiledAccess::pieceBytes; bytes /= 2) {
     access.rowLanes = bytes / access.elementBytes;
-    if (access.rowLanes <= std::min(form.rows, tileRows) &&
+    if (access.rowLanes <= std::min(form.rows.getMax(), tileRows) &&
         getLanePattern(offset, Variable::Row, form.rows, access.rowLanes)
                 .ignoringAlignment(access.rowLanes)
                 .kind == LanePattern::Kind::Contiguous)
@@ -98,44 +98,65 @@ const TiledAccess *CpuSchedule::findStaged(bool isStore, uint32_t id) const {
   return nullptr;
 }
 
+/// In the longest row of a block. It stops long before a product overflows.
+static int64_t getBlockElements(const CpuSchedule &s) {
+  return std::min(s.getMostBlockColumns(), SizeRange::limit >> 16) * s.lanes;
+}
+
+double CpuSchedule::getEffort(const KernelForm &form) const {
+  int64_t instructions =
+      llvm::sum_of(llvm::map_range(form.nodes, getCpuInstructions), int64_t{0});
+  return elementBytes + instructions / 2.0 + 8 * scatteredAccesses;
+}
+
+Size CpuSchedule::getThreads(const KernelForm &form) const {
+  if (form.getCount().isStatic())
+    return maxThreads;
+  int64_t elements =
+      std::max(bytesPerThread / std::max(getEffort(form), 1.0), 1.0);
+  return Size::min(Size::max(form.getCount().floorDiv(elements), 1),
+                   maxThreads);
+}
+
 int64_t CpuSchedule::getTilePitch(const TiledAccess &access) const {
   // With an odd number of lines, a column spreads over all of a cache's sets.
-  int64_t lines = divideCeilSigned(blockColumns * lanes * access.elementBytes,
-                                   cacheLineBytes);
+  int64_t lines = divideCeilSigned(
+      getBlockElements(*this) * access.elementBytes, cacheLineBytes);
   return (lines | 1) * cacheLineBytes / access.elementBytes;
 }
 
 int64_t CpuSchedule::getStackBytes(const KernelForm &form) const {
   // Where lanes run along rows, each lane has its own sums.
-  int64_t bytes = blockColumns * lanes * form.getColumnSumBytes();
+  int64_t bytes = getBlockElements(*this) * form.getColumnSumBytes();
   for (const TiledAccess &access : staged)
     bytes += tileRows * getTilePitch(access) * access.elementBytes;
   for (NodeId id : kept)
     bytes +=
-        blockColumns * lanes * getByteSize(form.nodes[id].getElementType());
+        getBlockElements(*this) * getByteSize(form.nodes[id].getElementType());
   return bytes;
 }
 
 Status CpuSchedule::verify(const KernelForm &form) const {
-  if (int64_t most = std::bit_ceil<uint64_t>(form.getExtent(laneAxis));
+  if (int64_t most = std::bit_ceil<uint64_t>(
+          std::min(form.getExtent(laneAxis).getMax(), SizeRange::limit));
       lanes > most)
     return makeError("lanes is {}, but {} cover the axis", lanes, most);
-  if (columnBlocks > 1 && form.hasRowReductions())
+  if (columnBlocks != 1 && form.hasRowReductions())
     return makeError(
         "block_columns is {}, but a block must take all {} of a row "
         "that it reduces",
-        blockColumns, columnSlots);
-  if (columnBlocks > 1 && !staged.empty() &&
-      blockColumns * lanes % TiledAccess::pieceBytes != 0)
+        maxBlockColumns, toString(columnSlots));
+  if (columnBlocks != 1 && !staged.empty() &&
+      maxBlockColumns * lanes % TiledAccess::pieceBytes != 0)
     return makeError(
         "block_columns times lanes is {}, but tiles need a multiple of {}",
-        blockColumns * lanes, TiledAccess::pieceBytes);
+        maxBlockColumns * lanes, TiledAccess::pieceBytes);
   if (int64_t bytes = getStackBytes(form); bytes > maxStackBytes)
     return makeError(
         "its tiles and column sums would take {}, but the cache has "
         "room for {}",
         formatBytes(bytes), formatBytes(maxStackBytes));
-  if (double(rowBlocks) * columnBlocks > INT32_MAX)
+  if (getBlocks().getMin() > INT32_MAX)
     return Error{"it would need too many blocks"};
   return {};
 }
@@ -144,7 +165,7 @@ std::string CpuSchedule::describe(const KernelForm &form) const {
   std::string text = form.getScheduleName(isResident());
   if (!staged.empty())
     text += fmt::format(", transposing {} x {} tiles", tileRows,
-                        blockColumns * lanes);
+                        toString(blockColumns * lanes));
   text += fmt::format(": {}, {}, {}", form.describeSize(),
                       formatCount(lanes, "lane"),
                       formatCount(getBlocks(), "block"));

@@ -16,8 +16,9 @@ static bool reducesLastAxis(const Reduction &reduction) {
 bool fusion::isBatchInvariant(ReduceOp op) {
   // Rows of any usual length count, so that a norm that is spelled in
   // primitives does.
-  return op.getWhole() || (reducesLastAxis(*Reduction::match(op)) &&
-                           countOf(op.getX()) / countOf(op.getY()) <= 1 << 18);
+  return op.getWhole() ||
+         (reducesLastAxis(*Reduction::match(op)) &&
+          countAlong(op.getX(), op.getAxes()).getMin() <= maxInvariantLength);
 }
 
 static Splitting getSplitting(const Reduction &reduction,
@@ -27,15 +28,16 @@ static Splitting getSplitting(const Reduction &reduction,
     return Splitting::Always;
   if (isBatchInvariant(reduce))
     return Splitting::Never;
-  int64_t elements = countOf(reduce.getX());
-  int64_t results = countOf(reduce.getY());
+  // One block may take all of a result only if that is fast at any sizes.
+  int64_t results = countOf(reduce.getY()).getMin();
   bool reducesRows = reducesLastAxis(reduction);
   int64_t blocks = reducesRows ? results : results / 64;
   // A CPU reads memory in order even where that takes partial results.
   const auto *gpu = std::get_if<GpuTarget>(&target);
   bool fillsDevice =
       gpu ? blocks >= 2 * gpu->getSmCount() : reducesRows && blocks >= 16;
-  bool isShort = elements <= 32768 || elements / results <= 256;
+  bool isShort = countOf(reduce.getX()).getMax() <= 32768 ||
+                 countAlong(reduce.getX(), reduce.getAxes()).getMax() <= 256;
   return isShort || fillsDevice ? Splitting::Optional : Splitting::Always;
 }
 
@@ -75,8 +77,8 @@ Result<SmallVector<Domain, 2>> fusion::proposeDomains(const Subgraph &graph,
 /// In a form whose rows are single elements, the row lengths that would make
 /// a wasteful access contiguous along rows: the `n` of `row / n`, with
 /// stride 1.
-static SetVector<int64_t> findTransposedLengths(const KernelForm &form) {
-  SetVector<int64_t> lengths;
+static Sizes findTransposedLengths(const KernelForm &form) {
+  Sizes lengths;
   auto inspect = [&](const IndexExpr &offset, Value tensor) {
     if (getWaste(form, offset, getByteSize(elementTypeOf(tensor))) == 1)
       return;
@@ -86,8 +88,9 @@ static SetVector<int64_t> findTransposedLengths(const KernelForm &form) {
       if (atom->kind == Kind::Remainder)
         atom = atom->dividend.getTerms().back().atom.get();
       if (coefficient == 1 && atom->kind == Kind::Quotient &&
-          form.rows % atom->divisor == 0 && lengths.size() < 3)
-        lengths.insert(atom->divisor);
+          form.rows.isMultipleOf(atom->divisor) && lengths.size() < 3 &&
+          !llvm::is_contained(lengths, atom->divisor))
+        lengths.push_back(atom->divisor);
     }
   };
   for (const Node &node : form.nodes)
@@ -100,14 +103,14 @@ static SetVector<int64_t> findTransposedLengths(const KernelForm &form) {
 
 /// In the same form, the length of the runs in which a broadcast or a slice is
 /// uniform or contiguous: the least `n` of `row / n` and `row % n`.
-static std::optional<int64_t> findRunLength(const KernelForm &form) {
-  std::optional<int64_t> length;
+static std::optional<Size> findRunLength(const KernelForm &form) {
+  std::optional<Size> length;
   IndexExpr row = IndexExpr::get(Variable::Row, form.rows);
   auto inspect = [&](const IndexExpr &offset) {
     for (const auto &[coefficient, atom] : offset.getTerms())
-      if (atom->dividend == row && form.rows % atom->divisor == 0 &&
-          atom->divisor > 1)
-        length = std::min(length.value_or(form.rows), atom->divisor);
+      if (atom->dividend == row && form.rows.isMultipleOf(atom->divisor) &&
+          (!length || atom->divisor.getEstimate() < length->getEstimate()))
+        length = atom->divisor;
   };
   for (const Node &node : form.nodes)
     inspect(node.index);
@@ -116,11 +119,12 @@ static std::optional<int64_t> findRunLength(const KernelForm &form) {
   return length;
 }
 
-SetVector<int64_t> fusion::suggestRowLengths(const ScheduledKernel &kernel) {
-  SetVector<int64_t> lengths = findTransposedLengths(kernel.form);
+Sizes fusion::suggestRowLengths(const ScheduledKernel &kernel) {
+  Sizes lengths = findTransposedLengths(kernel.form);
   const auto *cpu = std::get_if<CpuSchedule>(&kernel.schedule);
   if (cpu && cpu->scatteredAccesses > 0)
-    if (std::optional<int64_t> length = findRunLength(kernel.form))
-      lengths.insert(*length);
+    if (std::optional<Size> length = findRunLength(kernel.form);
+        length && !llvm::is_contained(lengths, *length))
+      lengths.push_back(*length);
   return lengths;
 }

@@ -18,7 +18,7 @@ Result<llvm::SmallVector<Domain, 2>> proposeDomains(const Subgraph &graph,
 
 /// For a kernel whose rows are single elements, the row lengths that would suit
 /// its accesses better.
-llvm::SetVector<int64_t> suggestRowLengths(const ScheduledKernel &kernel);
+Sizes suggestRowLengths(const ScheduledKernel &kernel);
 
 } // namespace fusion
 

@@ -13,8 +13,8 @@ SmallVector<GpuAccess> fusion::getGpuAccesses(const KernelForm &form) {
     Type element = elementTypeOf(tensor);
     int64_t size = getByteSize(element);
     bool isTransposable =
-        form.laneAxis == Variable::Column && form.rows >= 16 && !isGuarded &&
-        offset.getStride(Variable::Row) == 1 &&
+        form.laneAxis == Variable::Column && form.rows.getMax() >= 16 &&
+        !isGuarded && offset.getStride(Variable::Row) == 1 &&
         offset.getStride(Variable::Column) * size >= vectorBytes;
     accesses.push_back({isStore, uint32_t(id), &offset, element, size, passes,
                         isGuarded, isTransposable});
@@ -55,7 +55,8 @@ int64_t fusion::getMostLanes(const KernelForm &form, bool transposes,
   };
   // Only the last vector of rows may be partly filled.
   auto fits = [&] {
-    return alongColumns ? form.columns % lanes == 0 : form.rows >= lanes;
+    return alongColumns ? form.columns.isMultipleOf(lanes)
+                        : form.rows.getMax() >= lanes;
   };
   while (lanes > 1 && !(fits() && llvm::all_of(accesses, isVector)))
     lanes /= 2;
@@ -74,7 +75,8 @@ static StagedAccess stageTransposed(const KernelForm &form,
                       access.id};
   int64_t &rowLanes = staged.rowLanes = vectorBytes / access.size;
   while (rowLanes > 1 &&
-         (form.rows % rowLanes != 0 || s.getTileRows() % rowLanes != 0 ||
+         (!form.rows.isMultipleOf(rowLanes) ||
+          s.getTileRows() % rowLanes != 0 ||
           getLanePattern(*access.offset, Variable::Row, form.rows, rowLanes)
                   .kind != LanePattern::Kind::Contiguous))
     rowLanes /= 2;
@@ -85,7 +87,8 @@ static StagedAccess stageTransposed(const KernelForm &form,
   staged.skew =
       std::max(bankBytes / std::min(groups, warpSize) / access.size, s.lanes);
   staged.elements =
-      s.getTileRows() * s.getTileColumns() * s.lanes + groups * staged.skew;
+      s.getTileRows() * s.getMostSlots() * s.columnThreads * s.lanes +
+      groups * staged.skew;
   return staged;
 }
 
@@ -97,8 +100,9 @@ static bool isRun(const KernelForm &form, const GpuSchedule &s,
                   const GpuAccess &access) {
   IndexExpr dense = IndexExpr::get(Variable::Row, form.rows) * form.columns +
                     IndexExpr::get(Variable::Column, form.columns);
-  return !access.isGuarded && !(s.transposes && access.isTransposable) &&
-         form.columns * access.size >= sectorBytes &&
+  return form.columns.isStatic() && !access.isGuarded &&
+         !(s.transposes && access.isTransposable) &&
+         form.columns.getConstant() * access.size >= sectorBytes &&
          *access.offset == dense + access.offset->getConstant();
 }
 
@@ -106,11 +110,12 @@ static bool isRun(const KernelForm &form, const GpuSchedule &s,
 /// accesses share, because rows start within one.
 static bool wastesSectors(const KernelForm &form, const GpuSchedule &s,
                           const GpuAccess &access) {
-  int64_t rowBytes = form.columns * access.size;
-  int64_t alignment = std::gcd(std::gcd(rowBytes, sectorBytes),
-                               access.offset->getConstant() * access.size);
+  int64_t rowBytes = form.columns.getConstant() * access.size;
+  int64_t alignment = std::gcd(rowBytes, sectorBytes);
+  while (!(access.offset->getConstant() * access.size).isMultipleOf(alignment))
+    alignment /= 2;
   int64_t threads = std::min(s.columnThreads, warpSize);
-  int64_t pieces = llvm::divideCeilSigned(s.columnSlots, threads);
+  int64_t pieces = llvm::divideCeilSigned(s.columnSlots.getConstant(), threads);
   int64_t pieceBytes =
       pieces > 1 ? rowBytes / pieces : rowBytes * (warpSize / threads);
   return 10 * (sectorBytes - alignment) > pieceBytes;
@@ -155,9 +160,9 @@ SmallVector<StagedAccess, 1> fusion::stageAccesses(const KernelForm &form,
     if (!llvm::is_contained(runs, &access))
       continue;
     // The tile starts where the run's first sector does.
-    staged.push_back(
-        {StagedAccess::Kind::Run, access.isStore, access.id,
-         s.getTileRows() * form.columns + sectorBytes / access.size});
+    staged.push_back({StagedAccess::Kind::Run, access.isStore, access.id,
+                      s.getTileRows() * form.columns.getConstant() +
+                          sectorBytes / access.size});
     // Each element is read and then written by one thread.
     for (const GpuAccess *load : llvm::reverse(runs))
       if (access.isStore && !staged.back().replaces && !load->isStore &&

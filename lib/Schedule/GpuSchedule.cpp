@@ -6,22 +6,20 @@
 
 using namespace mlir;
 using namespace fusion;
-using llvm::divideCeilSigned;
 
 GpuSchedule::GpuSchedule(const KernelForm &form, const GpuDecisions &decisions)
     : GpuDecisions(decisions), laneAxis(form.laneAxis) {
-  columnSlots = divideCeilSigned(form.columns, getLanes(Variable::Column));
-  int64_t threadSlots = divideCeilSigned(columnSlots, columnThreads);
+  columnSlots = form.columns.ceilDiv(getLanes(Variable::Column));
+  Size threadSlots = columnSlots.ceilDiv(columnThreads);
+  int64_t most = std::min(threadSlots.getMax(), SizeRange::limit >> 8);
   bool reducesRows = form.hasRowReductions();
-  chunks = maxChunks     ? std::min(maxChunks, threadSlots)
-           : reducesRows ? threadSlots
-                         : 1;
+  chunks = maxChunks ? std::min(maxChunks, most) : reducesRows ? most : 1;
   // A block takes the whole of a row that it reduces.
-  (reducesRows ? spans : columnBlocks) = divideCeilSigned(threadSlots, chunks);
+  (reducesRows ? spans : columnBlocks) = threadSlots.ceilDiv(chunks);
 
-  rowSlots = divideCeilSigned(form.rows, getLanes(Variable::Row));
-  tiles = divideCeilSigned(rowSlots, getTileRows());
-  rowBlocks = maxRowBlocks ? std::min(maxRowBlocks, tiles) : tiles;
+  rowSlots = form.rows.ceilDiv(getLanes(Variable::Row));
+  tiles = rowSlots.ceilDiv(getTileRows());
+  rowBlocks = maxRowBlocks ? Size::min(maxRowBlocks, tiles) : tiles;
 
   if (hasRunningSum)
     runningSum = RunningSum::find(form);
@@ -63,7 +61,7 @@ void GpuSchedule::layOutSharedMemory(const KernelForm &form) {
     int64_t width = getLanes(Variable::Column);
     addScratch(Role::PartialScratch, id, getGroup(Variable::Row), width, sum);
     if (keepsSumsInShared)
-      add(Role::ColumnSums, id, spans * chunks * width * getThreads(), sum);
+      add(Role::ColumnSums, id, getMostSlots() * width * getThreads(), sum);
   }
 }
 
@@ -89,13 +87,13 @@ const SharedBuffer *GpuSchedule::findShared(SharedBuffer::Role role,
   return nullptr;
 }
 
-bool GpuSchedule::needsWideIndices(const KernelForm &form) const {
+Size GpuSchedule::getLargestIndex(const KernelForm &form) const {
   // A persistent block looks one stride past its last tile.
-  int64_t reached = tiles + (isPersistent() ? rowBlocks : 0);
-  double covered =
-      double(reached * getTileRows()) * columnBlocks * getTileColumns() * lanes;
-  double overhang = covered / (form.rows * form.columns);
-  return form.getLargestIndex() * overhang > INT32_MAX;
+  int64_t spareRows = (isPersistent() ? maxRowBlocks + 1 : 1) * getTileRows() *
+                      getLanes(Variable::Row);
+  int64_t spareColumns = chunks * columnThreads * getLanes(Variable::Column);
+  return form.getLargestIndex(form.rows + spareRows - 1,
+                              form.columns + spareColumns - 1);
 }
 
 std::string GpuSchedule::describe(const KernelForm &form) const {
@@ -108,7 +106,7 @@ std::string GpuSchedule::describe(const KernelForm &form) const {
     text += ", running sum";
   if (transposes)
     text += fmt::format(", transposing {} x {} tiles", getTileRows(),
-                        getTileColumns() * lanes);
+                        toString(getTileColumns() * lanes));
   text +=
       fmt::format(": {}, {}, {} of {} x {} threads", form.describeSize(),
                   formatCount(lanes, "lane"), formatCount(getBlocks(), "block"),

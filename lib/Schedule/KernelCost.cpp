@@ -8,8 +8,8 @@ using namespace fusion;
 
 double fusion::getWaste(const KernelForm &form, const IndexExpr &offset,
                         int64_t size) {
-  int64_t extent = form.getExtent(form.laneAxis);
-  int64_t samples = std::min(warpSize, form.rows * form.columns);
+  int64_t extent = form.getExtent(form.laneAxis).getEstimate();
+  int64_t samples = std::min(warpSize, form.getCount().getEstimate());
   llvm::SmallSet<int64_t, warpSize> sectors;
   for (int64_t sample : llvm::seq(samples)) {
     int64_t inner = sample % extent, outer = sample / extent;
@@ -26,7 +26,7 @@ double fusion::getWaste(const KernelForm &form, const IndexExpr &offset,
 static double getEvaluations(const KernelForm &form, Level level) {
   if (level == Level::Kernel)
     return 1;
-  return level == Level::Row ? form.rows : form.rows * form.columns;
+  return (level == Level::Row ? form.rows : form.getCount()).getEstimate();
 }
 
 /// The passes that read `load` from memory.
@@ -51,7 +51,7 @@ static double getBytes(const ScheduledKernel &kernel) {
       continue;
     // A broadcast operand is read from memory once, and then from the caches.
     int64_t size = getByteSize(node.getElementType());
-    double bytes = size * std::min<double>(countOf(node.value),
+    double bytes = size * std::min<double>(countOf(node.value).getEstimate(),
                                            getEvaluations(form, node.level));
     if (node.isPerElement && !kernel.isStaged(/*isStore=*/false, id))
       bytes *= getWaste(form, node.index, size) * countReads(kernel, id);
@@ -100,14 +100,16 @@ void fusion::price(ScheduledKernel &kernel) {
   const KernelForm &form = kernel.form;
   kernel.cost.bytes = getBytes(kernel);
   kernel.cost.blocks =
-      std::visit([](const auto &s) { return s.getBlocks(); }, kernel.schedule);
+      std::visit([](const auto &s) { return s.getBlocks().getEstimate(); },
+                 kernel.schedule);
   priceArithmetic(kernel);
   for (const Partial &partial : form.partials) {
-    int64_t count = kernel.getPartialCount(partial);
+    Size blocks = kernel.getPartialCount(partial);
+    int64_t count = blocks.getEstimate();
     double bytes = getByteSize(form.nodes[partial.node].getElementType()) *
-                   (partial.keepsColumns ? form.columns : 1);
+                   (partial.keepsColumns ? form.columns.getEstimate() : 1);
     kernel.cost.bytes += count * bytes;
-    if (count > 1)
+    if (blocks != 1)
       kernel.finishing.bytes += (count + 1) * bytes;
   }
 }

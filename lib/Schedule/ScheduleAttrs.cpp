@@ -61,7 +61,7 @@ static Result<CpuSchedule> read(CpuScheduleAttr attr, const KernelForm &form,
 
 static Result<Domain> findDomain(const Subgraph &graph, const Target &target,
                                  LaneAxis axis, int64_t anchor,
-                                 int64_t columns) {
+                                 const Size &columns) {
   Result<SmallVector<Domain, 2>> dictated = proposeDomains(graph, target);
   FUSION_TRY(dictated);
   for (const Domain &domain : *dictated)
@@ -73,9 +73,9 @@ static Result<Domain> findDomain(const Subgraph &graph, const Target &target,
   if (anchor >= std::ssize(anchors))
     return makeError(
         "anchor is {}, but there is only one tensor to iterate over", anchor);
-  if (int64_t count = countOf(anchors[anchor]); count % columns != 0)
-    return makeError("columns is {}, but must divide its {} elements", columns,
-                     count);
+  if (Size count = countOf(anchors[anchor]); !count.isMultipleOf(columns))
+    return makeError("columns is {}, but must divide its {} elements",
+                     toString(columns), toString(count));
   return Domain::withRowLength(anchors[anchor], columns);
 }
 
@@ -92,8 +92,8 @@ static Result<ScheduledKernel> read(AttrT attr, const Subgraph &graph,
   FUSION_TRY(form);
   if (LaneAxis axis = toLaneAxis(form->laneAxis);
       axis != attr.getLaneAxis() || form->columns != attr.getColumns())
-    return makeError("it needs columns = {}, lane_axis = {}", form->columns,
-                     stringifyEnum(axis).str());
+    return makeError("it needs columns = {}, lane_axis = {}",
+                     toString(form->columns), stringifyEnum(axis).str());
   auto schedule = read(attr, *form, target);
   FUSION_TRY(schedule);
   ScheduledKernel kernel{std::move(*form), std::move(*schedule),
@@ -102,20 +102,21 @@ static Result<ScheduledKernel> read(AttrT attr, const Subgraph &graph,
   return kernel;
 }
 
-static int64_t getDeclaredCount(const Partial &partial) {
+static Size getDeclaredCount(const Partial &partial) {
   auto op = dyn_cast<PartialReduceOp>(partial.reduction.op);
-  return op ? shapeOf(op).front() : 1;
+  return op ? sizeOf(op, 0) : 1;
 }
 
 /// Checks that `kernel` leaves as many partial results as its ops' types say.
 static Status verifyPartials(const ScheduledKernel &kernel) {
   for (const Partial &partial : kernel.form.partials) {
-    int64_t given = kernel.getPartialCount(partial);
-    int64_t needed = getDeclaredCount(partial);
+    Size given = kernel.getPartialCount(partial);
+    Size needed = getDeclaredCount(partial);
     if (given != needed)
       return makeError(
           "{} blocks would each leave a result of {}, but its type has {}",
-          given, describeSourceOp(partial.reduction.op), needed);
+          toString(given), describeSourceOp(partial.reduction.op),
+          toString(needed));
   }
   return {};
 }
@@ -130,15 +131,15 @@ static Result<ScheduledKernel> chooseAgain(const Subgraph &graph,
     return kernel;
   const GpuSchedule &chosen = kernel->getGpuSchedule();
   const Partial &partial = kernel->form.partials.front();
-  int64_t rowBlocks =
-      std::max<int64_t>(getDeclaredCount(partial) /
-                            (partial.keepsColumns ? 1 : chosen.columnBlocks),
-                        1);
+  int64_t rowBlocks = std::max<int64_t>(
+      getDeclaredCount(partial).getMax() /
+          (partial.keepsColumns ? 1 : chosen.columnBlocks.getMax()),
+      1);
   GpuDecisions decisions = static_cast<const GpuDecisions &>(chosen);
   decisions.maxRowBlocks = rowBlocks;
   // Each of those blocks needs a tile.
   GpuSchedule schedule(kernel->form, decisions);
-  while (schedule.tiles < rowBlocks &&
+  while (schedule.tiles.getMax() < rowBlocks &&
          decisions.rowThreads * decisions.rowsPerThread > 1) {
     (decisions.rowsPerThread > 1 ? decisions.rowsPerThread
                                  : decisions.rowThreads) /= 2;

@@ -44,7 +44,7 @@ Result<ScheduledKernel> ScheduledKernel::choose(const Subgraph &graph,
     }
     kernel->anchor = llvm::find(anchors, domain.anchor) - anchors.begin();
     if (domain.rowLength == 1)
-      for (int64_t length : suggestRowLengths(*kernel))
+      for (const Size &length : suggestRowLengths(*kernel))
         domains->push_back(Domain::withRowLength(domain.anchor, length));
     if (!best || getEffectiveBytes(*kernel) < getEffectiveBytes(*best))
       best = std::move(*kernel);
@@ -54,7 +54,7 @@ Result<ScheduledKernel> ScheduledKernel::choose(const Subgraph &graph,
   return std::move(*best);
 }
 
-int64_t ScheduledKernel::getPartialCount(const Partial &partial) const {
+Size ScheduledKernel::getPartialCount(const Partial &partial) const {
   return std::visit([&](auto &s) { return s.getPartialCount(partial); },
                     schedule);
 }

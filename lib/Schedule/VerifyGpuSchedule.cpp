@@ -35,7 +35,7 @@ static Status verifyThreads(const KernelForm &form, const GpuSchedule &s,
         "a thread would hold {} elements at once, but may hold {}; "
         "give it fewer chunks, or more column_threads",
         held, maxElementsPerThread);
-  if (double(s.rowBlocks) * s.columnBlocks > INT32_MAX / 2)
+  if (s.getBlocks().getMin() > INT32_MAX / 2)
     return Error{"it would need more blocks than a grid has"};
   return {};
 }
@@ -87,6 +87,6 @@ Status GpuSchedule::verify(const KernelForm &form, GpuTarget target) const {
   if (prefetches && !(isPersistent() && loadsFirst))
     return makeError("prefetches needs loads_first, and max_row_blocks below "
                      "the number of tiles, {}",
-                     tiles);
+                     toString(tiles));
   return verifySharedMemory(*this, target);
 }

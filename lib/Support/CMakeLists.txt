@@ -5,6 +5,7 @@ fusion_library(FusionSupport
   Lapack.cpp
   Memory.cpp
   SharedLibrary.cpp
+  Size.cpp
   Stack.cpp
   Tensor.cpp
   LINK ${CMAKE_DL_LIBS})

@@ -1,42 +1,41 @@
 // From shapes such as "8x768" to those of a function's arguments.
 
+#include "Sizes/Specializer.h"
 #include "SupportedOps.h"
+#include "fusion/Transforms/Variants.h"
 
 using namespace mlir;
 using namespace fusion;
 
-static std::optional<Shape> parseShape(StringRef text) {
-  SmallVector<StringRef> sizes;
-  text.split(sizes, 'x');
-  Shape shape;
-  for (StringRef size : sizes)
-    if (size.getAsInteger(10, shape.emplace_back()) || shape.back() < 0)
-      return std::nullopt;
-  return shape;
-}
-
-FailureOr<SmallVector<Shape>>
+FailureOr<std::vector<ShapeRange>>
 fusion::resolveArgumentShapes(func::FuncOp function,
                               ArrayRef<std::string> given) {
   if (failed(verifySupported(function)))
     return failure();
-  SmallVector<Shape> shapes;
+  std::vector<ShapeRange> shapes = getDeclaredRanges(function);
+  if (given.empty() && isVariant(function))
+    return shapes;
   size_t used = 0;
   for (BlockArgument argument : function.getArguments()) {
-    if (typeOf(argument).hasStaticShape()) {
-      shapes.emplace_back(shapeOf(argument));
+    if (typeOf(argument).hasStaticShape())
       continue;
-    }
     if (used == given.size())
       return emitArgumentError(argument)
              << "no shape was given for it; each argument with a '?' needs "
                 "one, as in --shape=8x768";
-    std::optional<Shape> shape = parseShape(given[used++]);
+    std::optional<ShapeRange> shape = parseShapeRange(given[used++]);
     if (!shape)
       return emitArgumentError(argument)
              << "was given '" << given[used - 1]
-             << "', which is not a shape such as 8x768";
-    shapes.push_back(*shape);
+             << "', which is not a shape such as 8x768 or 1..4096x768";
+    ShapeRange &declared = shapes[argument.getArgNumber()];
+    auto varies = [](auto pair) {
+      return std::get<0>(pair).isSingle() && !std::get<1>(pair).isSingle();
+    };
+    if (llvm::any_of(llvm::zip(declared, *shape), varies))
+      return emitArgumentError(argument) << "was given '" << given[used - 1]
+                                         << "', and only a '?' takes a range";
+    declared = *shape;
   }
   if (used < given.size())
     return function.emitError()

@@ -1,10 +1,11 @@
 #include "Entries.h"
 #include "Inline.h"
 #include "Rewrite.h"
-#include "Specialize.h"
+#include "Sizes/Specializer.h"
 #include "fusion/Autodiff/Pullback.h"
 #include "fusion/Dialect/Provenance.h"
 #include "fusion/Transforms/Passes.h"
+#include "fusion/Transforms/Variants.h"
 
 namespace fusion {
 #define GEN_PASS_DEF_AUTODIFFPASS
@@ -19,7 +20,8 @@ using namespace fusion;
 static LogicalResult expand(VjpOp op) {
   auto callee = SymbolTable::lookupNearestSymbolFrom<func::FuncOp>(
       op, op.getCalleeAttr());
-  auto copy = cloneSpecialized(callee, op.getInputs());
+  auto copy =
+      cloneSpecialized(callee, llvm::map_to_vector(op.getInputs(), sizesOf));
   if (failed(copy) || failed(op.verifyAgainst((*copy)->getFunctionType())) ||
       failed(expandVjps(**copy)))
     return failure();
@@ -62,12 +64,33 @@ LogicalResult fusion::expandVjps(func::FuncOp function) {
   return success();
 }
 
+/// A function that has a `?` gets formulas for as long as that takes.
+static LogicalResult differentiate(func::FuncOp function) {
+  if (failed(inlineCalls(function)))
+    return failure();
+  auto isStatic = [](Value value) { return typeOf(value).hasStaticShape(); };
+  if (isVariant(function) ||
+      llvm::all_of(function.getOps<VjpOp>(), [&](VjpOp op) {
+        return llvm::all_of(op.getOperands(), isStatic) &&
+               llvm::all_of(op.getResults(), isStatic);
+      }))
+    return expandVjps(function);
+
+  FunctionType declared = function.getFunctionType();
+  if (failed(Specializer().run(function,
+                               getSymbols(getDeclaredRanges(function)))) ||
+      failed(expandVjps(function)))
+    return failure();
+  hideNames(function, declared);
+  return success();
+}
+
 namespace {
 struct AutodiffPass : fusion::impl::AutodiffPassBase<AutodiffPass> {
   void runOnOperation() override {
     SmallVector<func::FuncOp> roots = getPublicFunctions(getOperation());
     for (func::FuncOp function : roots)
-      if (failed(inlineCalls(function)) || failed(expandVjps(function)))
+      if (failed(differentiate(function)))
         return signalPassFailure();
     if (!roots.empty())
       eraseUnreachable(getOperation(), roots);

@@ -20,6 +20,7 @@ fusion_mlir_library(FusionTransforms
   SinkConcat.cpp
   Specialize.cpp
   SplitVjp.cpp
+  SumOfPads.cpp
   SupportedOps.cpp
   Fuser/Fuse.cpp
   Fuser/GroupOrder.cpp
@@ -28,4 +29,9 @@ fusion_mlir_library(FusionTransforms
   Fuser/PackKernels.cpp
   Fuser/Partition.cpp
   Fuser/PlaceDonations.cpp
+  Sizes/SizeRules.cpp
+  Sizes/SizeSolver.cpp
+  Sizes/Specializer.cpp
+  Sizes/VariantPicker.cpp
+  Sizes/Variants.cpp
   LINK FusionAutodiff FusionSchedule)

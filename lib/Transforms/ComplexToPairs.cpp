@@ -8,15 +8,16 @@
 using namespace mlir;
 using namespace fusion;
 
-static Value buildPairConstant(arith::ConstantOp op, ExprBuilder &b) {
-  auto value = cast<DenseElementsAttr>(op.getValue());
-  RankedTensorType type = getPairType(op);
-  RankedTensorType stored = value.isSplat() ? type.clone({2}) : type;
+static Value buildPairConstant(Value complex, DenseElementsAttr value,
+                               ExprBuilder &b) {
+  RankedTensorType type = getPairType(complex);
+  RankedTensorType stored =
+      value.isSplat() ? getTensorType(Size(2), type.getElementType()) : type;
   Value pairs = b.make<arith::ConstantOp>(
       DenseElementsAttr::getFromRawBuffer(stored, value.getRawData()));
   if (!value.isSplat())
     return pairs;
-  return b.make<BroadcastOp>(type, pairs, /*like=*/Value(), rankOf(op));
+  return b.make<BroadcastOp>(type, pairs, /*like=*/Value(), rankOf(complex));
 }
 
 /// `op`, which moves complex elements, on tensors with a last axis of 2.
@@ -28,8 +29,8 @@ static Value buildOnPairs(Operation *op, ExprBuilder &b) {
     operands.push_back(
         isa<ComplexType>(elementTypeOf(operand))
             ? b.make<ViewAsRealOp>(getPairType(operand), operand)
-            : b.make<BroadcastOp>(typeOf(operand).clone(type.getShape()),
-                                  operand, /*like=*/Value(),
+            : b.make<BroadcastOp>(type.clone(elementTypeOf(operand)), operand,
+                                  /*like=*/Value(),
                                   llvm::to_vector(llvm::seq(rankOf(operand)))));
 
   Operation *copy = b.clone(*op);
@@ -43,7 +44,7 @@ static Value buildOnPairs(Operation *op, ExprBuilder &b) {
   TypeSwitch<Operation *>(copy)
       .Case([&](BroadcastOp op) { op.setDims(withPairAxis(op.getDims())); })
       .Case([&](TransposeOp op) { op.setPerm(withPairAxis(op.getPerm())); })
-      .Case<SliceOp, PadOp, ConcatOp>(
+      .Case<SliceOp, SliceAtOp, PadOp, PadAtOp, ConcatOp>(
           [&](auto op) { op.setAxis(normalizeAxis(op.getAxis(), result)); });
   return copy->getResult(0);
 }
@@ -54,11 +55,9 @@ static Value buildDotOfPairs(DotOp op, ExprBuilder &b) {
   Expr aPairs = b.make<ViewAsRealOp>(getPairType(op.getA()), op.getA());
   Expr bPairs = b.make<ViewAsRealOp>(getPairType(op.getB()), op.getB());
   auto stack = [&](Expr first, Expr second, int64_t axis) {
-    Shape shape(shapeOf(first));
-    shape.insert(shape.begin() + axis, 1);
-    Value parts[] = {first.reshape(shape), second.reshape(shape)};
-    shape[axis] = 2;
-    return b.make<ConcatOp>(typeOf(first).clone(shape), parts, axis);
+    Sizes sizes = sizesOf(first);
+    sizes.insert(sizes.begin() + axis, 1);
+    return b.concat({first.reshapeTo(sizes), second.reshapeTo(sizes)}, axis);
   };
   int64_t axis = rankOf(op.getB());
   Expr x = bPairs.at(axis, 0), y = bPairs.at(axis, 1);
@@ -76,8 +75,9 @@ static LogicalResult movePairs(OpT op, PatternRewriter &rewriter) {
     return failure();
   ExprBuilder b(op, rewriter.getListener());
   Value pairs;
-  if constexpr (std::is_same_v<OpT, arith::ConstantOp>)
-    pairs = buildPairConstant(op, b);
+  if constexpr (llvm::is_one_of<OpT, arith::ConstantOp, SplatOp>::value)
+    pairs =
+        buildPairConstant(result, cast<DenseElementsAttr>(op.getValue()), b);
   else if constexpr (std::is_same_v<OpT, DotOp>)
     pairs = buildDotOfPairs(op, b);
   else
@@ -92,9 +92,12 @@ void fusion::populateComplexPatterns(RewritePatternSet &patterns) {
       .add(movePairs<BroadcastOp>)
       .add(movePairs<ConcatOp>)
       .add(movePairs<DotOp>)
+      .add(movePairs<PadAtOp>)
       .add(movePairs<PadOp>)
       .add(movePairs<ReshapeOp>)
+      .add(movePairs<SliceAtOp>)
       .add(movePairs<SliceOp>)
+      .add(movePairs<SplatOp>)
       .add(movePairs<TransposeOp>)
       .add(cancelViews);
 }

@@ -3,6 +3,7 @@
 #ifndef FUSION_LIB_TRANSFORMS_DECOMPOSEPATTERNS_H
 #define FUSION_LIB_TRANSFORMS_DECOMPOSEPATTERNS_H
 
+#include "fusion/Dialect/Ops.h"
 #include "mlir/IR/PatternMatch.h"
 
 namespace fusion {
@@ -10,6 +11,9 @@ namespace fusion {
 void populateNormalizationPatterns(mlir::RewritePatternSet &patterns);
 void populateEmptyTensorPatterns(mlir::RewritePatternSet &patterns);
 void populateComplexPatterns(mlir::RewritePatternSet &patterns);
+
+/// Nests a concat whose operands would be too many for one kernel.
+llvm::LogicalResult nestConcat(ConcatOp op, mlir::PatternRewriter &rewriter);
 
 } // namespace fusion
 

@@ -22,7 +22,7 @@ Labels DotLayout::Grouping::getProductLabels() const {
   return join(batch, free[isSwapped], free[!isSwapped]);
 }
 
-Shape DotLayout::getShape(const Labels &labels) const {
+Sizes DotLayout::getSizes(const Labels &labels) const {
   return llvm::map_to_vector<4>(labels,
                                 [&](int64_t label) { return sizes[label]; });
 }
@@ -30,7 +30,7 @@ Shape DotLayout::getShape(const Labels &labels) const {
 DotLayout::DotLayout(Operation *dot, const DotAxes &axes, Value wanted) {
   Value a = dot->getOperand(0), b = dot->getOperand(1);
   // An axis of `a` is its own label.
-  sizes.assign(shapeOf(a));
+  sizes = sizesOf(a);
   Labels aLabels = llvm::to_vector<6>(llvm::seq(rankOf(a)));
   Labels bLabels(rankOf(b)), bFree;
   for (auto [aAxis, bAxis] : llvm::zip_equal(
@@ -39,7 +39,7 @@ DotLayout::DotLayout(Operation *dot, const DotAxes &axes, Value wanted) {
     bLabels[bAxis] = aAxis;
   for (int64_t axis : axes.b.getFree(b)) {
     bFree.push_back(bLabels[axis] = std::ssize(sizes));
-    sizes.push_back(shapeOf(b)[axis]);
+    sizes.push_back(sizeOf(b, axis));
   }
   best = {Labels(ArrayRef(axes.a.batch)),
           Labels(ArrayRef(axes.a.contract)),
@@ -67,35 +67,36 @@ DotLayout::undoTranspose(const View &view) const {
   auto transpose = getStorage(view.value).getDefiningOp<TransposeOp>();
   if (!transpose || countOf(transpose) != countOf(view.value))
     return std::nullopt;
-  ArrayRef<int64_t> shape = shapeOf(transpose.getX());
+  Sizes shape = sizesOf(transpose.getX());
 
   // Axes that stay together form a run, which the source has at this stride.
   struct Run {
-    int64_t size, stride;
+    Size size, stride;
+    int64_t axis;
     Labels labels;
   };
   SmallVector<Run> runs;
   for (int64_t axis : transpose.getPerm()) {
-    int64_t size = shape[axis];
-    int64_t stride = llvm::product_of(shape.drop_front(axis + 1));
+    Size size = shape[axis];
+    Size stride = product(ArrayRef(shape).drop_front(axis + 1));
     if (size == 1)
       continue;
     if (!runs.empty() && runs.back().stride == size * stride)
       size *= runs.pop_back_val().size;
-    runs.push_back({size, stride});
+    runs.push_back({size, stride, axis});
   }
 
   const int64_t *label = view.labels.begin();
   for (Run &run : runs) {
-    int64_t size = 1;
-    for (; size < run.size; ++label) {
+    Size size = 1;
+    for (; size != run.size && label != view.labels.end(); ++label) {
       size *= sizes[*label];
       run.labels.push_back(*label);
     }
     if (size != run.size)
       return std::nullopt;
   }
-  std::ranges::sort(runs, std::greater(), &Run::stride);
+  std::ranges::sort(runs, {}, &Run::axis);
   View source{transpose.getX()};
   for (const Run &run : runs)
     source.labels.append(run.labels);
@@ -124,9 +125,9 @@ int64_t DotLayout::countCopiedBytes(const Grouping &grouping) const {
   int64_t bytes = 0;
   for (auto [operand, chain] : llvm::enumerate(views))
     if (!findOrder(grouping, operand, chain.front()))
-      bytes += bytesOf(chain.front().value);
+      bytes += bytesOf(chain.front().value).getEstimate();
   if (grouping.getProductLabels() != result.labels)
-    bytes += bytesOf(result.value);
+    bytes += bytesOf(result.value).getEstimate();
   return bytes;
 }
 
@@ -163,7 +164,7 @@ Expr DotLayout::buildTranspose(Expr tensor, const Labels &from,
     return llvm::find(from, label) - from.begin();
   });
   return tensor.getBuilder().make<TransposeOp>(
-      typeOf(tensor).clone(getShape(to)), Value(tensor.reshape(getShape(from))),
+      withSizes(tensor, getSizes(to)), Value(tensor.reshapeTo(getSizes(from))),
       perm);
 }
 
@@ -180,16 +181,16 @@ DotLayout::Matrices DotLayout::buildOperand(unsigned operand,
                                arrange(best, operand, order));
 
   std::array groups = {&best.batch, &best.free[operand], &best.contract};
-  Shape shape;
+  Sizes shape;
   std::array<int64_t, 3> axes{};
   for (int group : order) {
     axes[group] = std::ssize(shape);
-    shape.push_back(llvm::product_of(getShape(*groups[group])));
+    shape.push_back(product(getSizes(*groups[group])));
   }
-  return {tensor.reshape(shape), axes[0], axes[1], axes[2]};
+  return {tensor.reshapeTo(shape), axes[0], axes[1], axes[2]};
 }
 
 Expr DotLayout::buildResult(Expr product) const {
   return buildTranspose(product, best.getProductLabels(), result.labels)
-      .reshape(shapeOf(result.value));
+      .reshapeTo(sizesOf(result.value));
 }

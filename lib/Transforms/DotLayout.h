@@ -48,7 +48,7 @@ private:
   /// first.
   using Order = std::array<int, 3>;
 
-  Shape getShape(const Labels &labels) const;
+  Sizes getSizes(const Labels &labels) const;
   std::optional<View> undoTranspose(const View &view) const;
   static Labels arrange(const Grouping &grouping, unsigned operand,
                         Order order);
@@ -60,7 +60,7 @@ private:
   Expr buildTranspose(Expr tensor, const Labels &from, const Labels &to) const;
 
   /// Of each label.
-  Shape sizes;
+  Sizes sizes;
   /// Each operand as it lies in memory, then as each transpose of it does.
   std::array<llvm::SmallVector<View, 2>, 2> views;
   View result;

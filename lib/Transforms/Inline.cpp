@@ -77,16 +77,64 @@ static Location calledFrom(Location loc, Location call) {
   return CallSiteLoc::get(loc, call);
 }
 
+/// One more than the largest id among the names of `function`'s sizes.
+static uint32_t countNames(func::FuncOp function) {
+  uint32_t count = 0;
+  auto see = [&](Value value) {
+    if (typeOf(value).getEncoding())
+      for (const Size &size : sizesOf(value))
+        for (const Size::Atom *symbol : size.getSymbols())
+          count = std::max(count, symbol->id + 1);
+  };
+  llvm::for_each(function.getArguments(), see);
+  for (Operation &op : function.front())
+    llvm::for_each(op.getResults(), see);
+  return count;
+}
+
+/// Replaces the names of sizes by those `distance` further on.
+static void rename(AttrTypeReplacer &replacer, uint32_t distance) {
+  auto shift = [distance](const Size &size) {
+    return size.substitute([&](const Size::Atom &symbol) {
+      return Size::symbol(symbol.id + distance, symbol.range);
+    });
+  };
+  replacer.addReplacement([=](SizeAttr attr) {
+    return SizeAttr::get(attr.getContext(), shift(attr.getValue()));
+  });
+  replacer.addReplacement([=](SizesAttr attr) {
+    return SizesAttr::get(attr.getContext(),
+                          llvm::map_to_vector(attr.getValues(), shift));
+  });
+}
+
 void Inliner::inlineInto(func::FuncOp function) {
+  uint32_t usedNames = countNames(function);
   auto calls = llvm::to_vector(function.getOps<func::CallOp>());
   while (!calls.empty()) {
     func::CallOp call = calls.pop_back_val();
     Block &body = getCallee(call).front();
     IRMapping mapping;
-    mapping.map(body.getArguments(), call.getOperands());
     OpBuilder builder(call);
+    auto castTo = [&](Type type, Value value) -> Value {
+      return value.getType() == type
+                 ? value
+                 : CastOp::create(builder, call.getLoc(), type, value);
+    };
+    // Each call has sizes of its own.
+    AttrTypeReplacer replacer;
+    uint32_t names = countNames(getCallee(call));
+    rename(replacer, std::exchange(usedNames, usedNames + names));
+    for (auto [argument, operand] :
+         llvm::zip_equal(body.getArguments(), call.getOperands()))
+      mapping.map(argument,
+                  castTo(replacer.replace(argument.getType()), operand));
     for (Operation &op : body.without_terminator()) {
       Operation *copy = builder.clone(op, mapping);
+      if (names > 0)
+        replacer.recursivelyReplaceElementsIn(copy, /*replaceAttrs=*/true,
+                                              /*replaceLocs=*/false,
+                                              /*replaceTypes=*/true);
       copy->setLoc(calledFrom(op.getLoc(), call.getLoc()));
       if (auto nested = dyn_cast<func::CallOp>(copy))
         calls.push_back(nested);
@@ -96,7 +144,7 @@ void Inliner::inlineInto(func::FuncOp function) {
       Value value = mapping.lookup(returned);
       if (!isa<BlockArgument>(returned))
         setValueName(value, getValueName(result));
-      result.replaceAllUsesWith(value);
+      result.replaceAllUsesWith(castTo(result.getType(), value));
     }
     call.erase();
   }

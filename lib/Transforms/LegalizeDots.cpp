@@ -36,7 +36,8 @@ static Expr buildMatmul(const Matrices &a, const Matrices &b, Type element,
   ExprBuilder &builder = a.tensor.getBuilder();
   auto list = [&](int64_t axis) { return builder.getDenseI64ArrayAttr(axis); };
   return builder.make<MatmulOp>(
-      RankedTensorType::get(axes.getResultShape(a.tensor, b.tensor), element),
+      getTensorType(axes.getResultSizes(sizesOf(a.tensor), sizesOf(b.tensor)),
+                    element),
       Value(a.tensor), Value(b.tensor), factors, /*addend=*/Value(),
       list(a.batchAxis), list(b.batchAxis), list(a.contractAxis),
       list(b.contractAxis), tf32 ? builder.getUnitAttr() : nullptr);
@@ -66,23 +67,17 @@ static Expr multiply(DotOp op, const Matrices &a, const Matrices &b, bool,
 static Matrices padForFp8(Matrices matrices) {
   Expr &tensor = matrices.tensor;
   for (int64_t axis : {matrices.freeAxis, matrices.contractAxis}) {
-    Shape shape(shapeOf(tensor));
-    int64_t size = shape[axis];
-    shape[axis] = llvm::alignTo(size, MatmulOp::fp8SizeMultiple);
-    if (shape[axis] != size)
-      tensor = tensor.getBuilder().make<PadOp>(typeOf(tensor).clone(shape),
-                                               Value(tensor), axis, /*low=*/0,
-                                               /*high=*/shape[axis] - size);
+    Size size = sizeOf(tensor, axis);
+    Size padded =
+        size.ceilDiv(MatmulOp::fp8SizeMultiple) * MatmulOp::fp8SizeMultiple;
+    if (padded != size)
+      tensor = tensor.pad(axis, 0, padded);
   }
   return matrices;
 }
 
-static Expr crop(Expr tensor, int64_t axis, int64_t size) {
-  Shape shape(shapeOf(tensor));
-  if (std::exchange(shape[axis], size) == size)
-    return tensor;
-  return tensor.getBuilder().make<SliceOp>(typeOf(tensor).clone(shape),
-                                           Value(tensor), axis, 0, size);
+static Expr crop(Expr tensor, int64_t axis, const Size &size) {
+  return sizeOf(tensor, axis) == size ? tensor : tensor.slice(axis, 0, size);
 }
 
 static Expr multiply(ScaledDotOp op, Matrices a, Matrices b, bool isSwapped,
@@ -112,8 +107,8 @@ static Expr multiply(ScaledDotOp op, Matrices a, Matrices b, bool isSwapped,
   Expr product =
       buildMatmul(aPadded, bPadded,
                   wanted.isF64() ? builder.getF32Type() : wanted, factors);
-  product = crop(product, 1, shapeOf(a.tensor)[a.freeAxis]);
-  return crop(product, 2, shapeOf(b.tensor)[b.freeAxis]);
+  product = crop(product, 1, sizeOf(a.tensor, a.freeAxis));
+  return crop(product, 2, sizeOf(b.tensor, b.freeAxis));
 }
 
 static bool sumsNothing(Operation *dot) {
@@ -124,8 +119,8 @@ template <typename OpT>
 static LogicalResult legalize(OpT op, PatternRewriter &rewriter,
                               Library library) {
   if (sumsNothing(op)) {
-    rewriter.replaceOpWithNewOp<arith::ConstantOp>(
-        op, rewriter.getZeroAttr(op.getType()));
+    rewriter.replaceOp(
+        op, Value(ExprBuilder(op, rewriter.getListener()).zeros(op.getType())));
     return success();
   }
   Operation *last = op;
@@ -169,9 +164,7 @@ static LogicalResult verifyLegalizable(OpT op) {
         {op.getB(), axes.b}}) {
     for (const Axes &group :
          {side.batch, side.contract, side.getFree(operand)}) {
-      int64_t size = 1;
-      for (int64_t axis : group)
-        size *= shapeOf(operand)[axis];
+      int64_t size = countAlong(operand, group).getMin();
       if (size > limit && !sumsNothing(op))
         return emitError(op.getLoc())
                << "axes [" << group << "] of " << operand.getType() << " have "
@@ -194,15 +187,14 @@ static MatmulOp getSoleMatmul(Value value) {
 }
 
 /// The tensor of `length` elements that `value` repeats end to end, or null.
-static Value getRepeatedRow(Value value, int64_t length) {
+static Value getRepeatedRow(Value value, const Size &length) {
   auto broadcast = getStorage(value).getDefiningOp<BroadcastOp>();
   if (!broadcast || countOf(broadcast.getX()) != length)
     return nullptr;
-  for (auto [axis, size, dim] :
-       llvm::enumerate(shapeOf(broadcast.getX()), broadcast.getDims()))
-    if (size != 1 &&
-        llvm::product_of(shapeOf(broadcast).drop_front(dim)) !=
-            llvm::product_of(shapeOf(broadcast.getX()).drop_front(axis)))
+  Sizes row = sizesOf(broadcast.getX()), whole = sizesOf(broadcast);
+  for (auto [axis, size, dim] : llvm::enumerate(row, broadcast.getDims()))
+    if (size != 1 && product(ArrayRef(whole).drop_front(dim)) !=
+                         product(ArrayRef(row).drop_front(axis)))
       return nullptr;
   return broadcast.getX();
 }
@@ -225,7 +217,7 @@ struct Addend {
 } // namespace
 
 static Addend findAddend(Value value, MatmulOp matmul) {
-  if (Value row = getRepeatedRow(value, shapeOf(matmul).back()))
+  if (Value row = getRepeatedRow(value, sizeOf(matmul, -1)))
     return {row, /*isRow=*/true};
   return {isInMemoryAnyway(value) ? value : nullptr};
 }
@@ -238,7 +230,7 @@ static Addend findNarrowAddend(Value value, Type narrow, MatmulOp matmul) {
   };
   if (Value source = unwiden(value))
     return findAddend(source, matmul);
-  Value row = getRepeatedRow(value, shapeOf(matmul).back());
+  Value row = getRepeatedRow(value, sizeOf(matmul, -1));
   return {row ? unwiden(row) : nullptr, /*isRow=*/true};
 }
 
@@ -266,14 +258,16 @@ static LogicalResult absorb(MatmulOp matmul, Addend addend, Operation *last,
     return failure();
 
   ExprBuilder b(last, rewriter.getListener());
-  ArrayRef<int64_t> shape = shapeOf(matmul);
+  Sizes sizes = sizesOf(matmul);
+  ArrayRef<Size> shape = sizes;
   Value operand =
-      b.wrap(addend.tensor).reshape(addend.isRow ? shape.take_back() : shape);
+      b.wrap(addend.tensor).reshapeTo(addend.isRow ? shape.take_back() : shape);
   auto sum = cast<MatmulOp>(b.clone(*matmul));
   sum.getAddendMutable().assign(operand);
   sum.getResult().setType(typeOf(matmul).clone(element));
-  replaceKeepingNames(rewriter, last,
-                      Value(b.wrap(sum).reshape(shapeOf(last->getResult(0)))));
+  replaceKeepingNames(
+      rewriter, last,
+      Value(b.wrap(sum).reshapeTo(sizesOf(last->getResult(0)))));
   return success();
 }
 

@@ -26,7 +26,7 @@ namespace {
 class Legalizer : MatrixBuilder {
 public:
   Legalizer(ExprBuilder &b, Value matrices, bool useJacobi)
-      : MatrixBuilder(b, matrices), useJacobi(useJacobi) {}
+      : MatrixBuilder(b, matrices), shape(matrices), useJacobi(useJacobi) {}
 
   Results build(TriangularSolveOp op);
   Results build(CholeskyOp op);
@@ -57,6 +57,8 @@ private:
   }
   Results buildSvd(Value a, bool vectors, bool full);
 
+  /// Only the batch may have a `?`.
+  MatrixShape shape;
   bool useJacobi;
 };
 } // namespace
@@ -172,10 +174,7 @@ static bool hasNothingToDo(Operation *op) {
 
 /// Of such an op, the only matrices with elements are orthogonal ones.
 static Value buildTrivial(Value result, Value matrices, ExprBuilder &b) {
-  if (countOf(result) == 0)
-    return b.make<arith::ConstantOp>(
-        DenseElementsAttr::getFromRawBuffer(typeOf(result), {}));
-  if (rankOf(result) != rankOf(matrices))
+  if (countOf(result) == 0 || rankOf(result) != rankOf(matrices))
     return b.zeros(typeOf(result));
   return MatrixBuilder(b, result).buildIdentity().asTypeOf(result);
 }

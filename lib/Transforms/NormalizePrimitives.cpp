@@ -8,7 +8,7 @@
 using namespace mlir;
 using namespace fusion;
 
-/// Once shapes are static, a `like` operand says nothing.
+/// Once tensors have sizes, a `like` operand says nothing.
 template <typename OpT>
 static LogicalResult dropLike(OpT op, PatternRewriter &rewriter) {
   if (!op.getLike())
@@ -45,21 +45,15 @@ static LogicalResult normalizeReduce(ReduceOp op, PatternRewriter &rewriter) {
   return success();
 }
 
-/// Nests a concat whose operands would be too many for one kernel.
-static LogicalResult nestConcat(ConcatOp op, PatternRewriter &rewriter) {
+LogicalResult fusion::nestConcat(ConcatOp op, PatternRewriter &rewriter) {
   if (op.getParts().size() <= maxConcatParts)
     return failure();
-  int64_t axis = normalizeAxis(op.getAxis(), op);
+  ExprBuilder b(op, rewriter.getListener());
   SmallVector<Value> nested;
   for (ValueRange rest = op.getParts(); !rest.empty();) {
     ValueRange parts = rest.take_front(maxConcatParts);
     rest = rest.drop_front(parts.size());
-    Shape shape(shapeOf(op));
-    shape[axis] = 0;
-    for (Value part : parts)
-      shape[axis] += shapeOf(part)[axis];
-    nested.push_back(ConcatOp::create(rewriter, op.getLoc(),
-                                      op.getType().clone(shape), parts, axis));
+    nested.push_back(b.concat(parts, normalizeAxis(op.getAxis(), op)));
   }
   rewriter.modifyOpInPlace(op, [&] { op.getPartsMutable().assign(nested); });
   return success();

@@ -2,11 +2,17 @@
 
 #include "DecomposePatterns.h"
 #include "Rewrite.h"
+#include "fusion/Dialect/ExprBuilder.h"
 
 using namespace mlir;
 using namespace fusion;
 
 static bool isEmpty(Value tensor) { return countOf(tensor) == 0; }
+
+static void replaceWithZeros(Operation *op, PatternRewriter &rewriter) {
+  ExprBuilder b(op, rewriter.getListener());
+  rewriter.replaceOp(op, Value(b.zeros(typeOf(op->getResult(0)))));
+}
 
 static LogicalResult reduceNothing(ReduceOp op, PatternRewriter &rewriter) {
   if (!isEmpty(op.getX()) || isEmpty(op.getY()) ||
@@ -14,16 +20,18 @@ static LogicalResult reduceNothing(ReduceOp op, PatternRewriter &rewriter) {
     return failure();
   TypedAttr identity =
       getReduceIdentity(op.getKind(), elementTypeOf(op.getY()));
-  rewriter.replaceOpWithNewOp<arith::ConstantOp>(
-      op, DenseElementsAttr::get(op.getType(), Attribute(identity)));
+  auto splat = DenseElementsAttr::get(withSizes(op, {}), Attribute(identity));
+  rewriter.replaceOp(
+      op,
+      Value(ExprBuilder(op, rewriter.getListener()).fill(op.getType(), splat)));
   return success();
 }
 
-static LogicalResult padNothing(PadOp op, PatternRewriter &rewriter) {
+template <typename OpT>
+static LogicalResult padNothing(OpT op, PatternRewriter &rewriter) {
   if (!isEmpty(op.getX()) || isa<ComplexType>(elementTypeOf(op.getY())))
     return failure();
-  rewriter.replaceOpWithNewOp<arith::ConstantOp>(
-      op, rewriter.getZeroAttr(op.getType()));
+  replaceWithZeros(op, rewriter);
   return success();
 }
 
@@ -43,11 +51,10 @@ struct ReplaceEmptyResult : RewritePattern {
 
   LogicalResult matchAndRewrite(Operation *op,
                                 PatternRewriter &rewriter) const override {
-    if (op->getNumResults() != 1 || isa<arith::ConstantOp>(op) ||
+    if (op->getNumResults() != 1 || isConstant(op) ||
         !isEmpty(op->getResult(0)))
       return failure();
-    rewriter.replaceOpWithNewOp<arith::ConstantOp>(
-        op, DenseElementsAttr::getFromRawBuffer(typeOf(op->getResult(0)), {}));
+    replaceWithZeros(op, rewriter);
     return success();
   }
 };
@@ -57,5 +64,5 @@ void fusion::populateEmptyTensorPatterns(RewritePatternSet &patterns) {
   patterns.add<ReplaceEmptyResult>(patterns.getContext());
   // This comes first, so that no empty reduction is normalized.
   patterns.add(reduceNothing, /*benefit=*/2);
-  patterns.add(padNothing).add(dropEmptyParts);
+  patterns.add(padNothing<PadOp>).add(padNothing<PadAtOp>).add(dropEmptyParts);
 }

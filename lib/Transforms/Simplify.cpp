@@ -1,9 +1,12 @@
 // Axes of size 1 are left as they are. A batch of one row then has the same
 // graph as a larger batch, and so the same schedule and the same bits.
 
+#include "DecomposePatterns.h"
 #include "Rewrite.h"
 #include "SinkConcat.h"
+#include "SumOfPads.h"
 #include "SupportedOps.h"
+#include "fusion/Dialect/ExprBuilder.h"
 
 #include "fusion/Transforms/Passes.h"
 #include "mlir/IR/Dominance.h"
@@ -41,11 +44,12 @@ static LogicalResult skipRepeat(OpT op, PatternRewriter &rewriter) {
 
 template <typename OpT>
 static LogicalResult moveSplat(OpT op, PatternRewriter &rewriter) {
-  SplatElementsAttr splat;
-  if (!matchPattern(op.getX(), m_Constant(&splat)))
+  SplatElementsAttr splat = getSplat(op.getX());
+  if (!splat)
     return failure();
-  rewriter.replaceOpWithNewOp<arith::ConstantOp>(
-      op, splat.resizeSplat(op.getType()));
+  ExprBuilder b(op, rewriter.getListener());
+  b.setLoc(op.getLoc());
+  rewriter.replaceOp(op, Value(b.fill(op.getType(), splat)));
   return success();
 }
 
@@ -75,7 +79,8 @@ static LogicalResult undoWidening(arith::TruncFOp op,
 }
 
 static LogicalResult dropTimesOne(arith::MulFOp op, PatternRewriter &rewriter) {
-  if (!matchPattern(op.getRhs(), m_OneFloat()))
+  SplatElementsAttr factor = getSplat(op.getRhs());
+  if (!factor || !factor.getSplatValue<APFloat>().isExactlyValue(1))
     return failure();
   rewriter.replaceOp(op, op.getLhs());
   return success();
@@ -92,15 +97,16 @@ static LogicalResult dropIdleSelect(arith::SelectOp op,
 /// Dividing by a power of two is multiplying by its inverse, exactly.
 static LogicalResult multiplyByInverse(arith::DivFOp op,
                                        PatternRewriter &rewriter) {
-  SplatElementsAttr divisor;
-  if (!matchPattern(op.getRhs(), m_Constant(&divisor)))
+  SplatElementsAttr divisor = getSplat(op.getRhs());
+  if (!divisor)
     return failure();
   APFloat inverse = divisor.getSplatValue<APFloat>();
   if (!divisor.getSplatValue<APFloat>().getExactInverse(&inverse))
     return failure();
-  Value factor = arith::ConstantOp::create(
-      rewriter, op.getRhs().getLoc(),
-      DenseElementsAttr::get(divisor.getType(), inverse));
+  ExprBuilder b(op, rewriter.getListener());
+  b.setLoc(op.getRhs().getLoc());
+  Value factor =
+      b.fill(typeOf(op), DenseElementsAttr::get(divisor.getType(), inverse));
   rewriter.replaceOpWithNewOp<arith::MulFOp>(op, op.getLhs(), factor);
   return success();
 }
@@ -116,20 +122,25 @@ struct SimplifyPass : fusion::impl::SimplifyPassBase<SimplifyPass> {
     RewritePatternSet patterns(&getContext());
     patterns.add(dropIdentity<BroadcastOp>)
         .add(dropIdentity<ConcatOp>)
+        .add(dropIdentity<PadAtOp>)
         .add(dropIdentity<PadOp>)
         .add(dropIdentity<ReshapeOp>)
+        .add(dropIdentity<SliceAtOp>)
         .add(dropIdentity<SliceOp>)
         .add(skipRepeat<ReshapeOp>)
         .add(skipRepeat<arith::ExtFOp>)
         .add(moveSplat<BroadcastOp>)
         .add(moveSplat<ReshapeOp>)
+        .add(moveSplat<SliceAtOp>)
         .add(moveSplat<SliceOp>)
         .add(moveSplat<TransposeOp>)
         .add(composeTransposes)
         .add(undoWidening)
         .add(dropTimesOne)
         .add(dropIdleSelect)
-        .add(multiplyByInverse);
+        .add(multiplyByInverse)
+        .add(joinPads)
+        .add(nestConcat);
     populateSinkConcatPatterns(patterns);
     if (failed(applyWithoutFolding(getOperation(), std::move(patterns))))
       return signalPassFailure();

@@ -34,8 +34,7 @@ static Value getUniformSource(Value value) {
   auto broadcast = value.getDefiningOp<BroadcastOp>();
   if (broadcast && rankOf(broadcast.getX()) == 0)
     return broadcast.getX();
-  SplatElementsAttr splat;
-  return matchPattern(value, m_Constant(&splat)) ? value : Value();
+  return getSplat(value) ? value : Value();
 }
 
 /// How far the searches below look, which keeps them linear in the graph.
@@ -45,8 +44,9 @@ static constexpr int maxDistance = 8;
 static Value getSliced(Value part) {
   for (int i = 0; i < maxDistance && isElementwise(part.getDefiningOp()); ++i)
     part = part.getDefiningOp()->getOperand(0);
-  auto slice = part.getDefiningOp<SliceOp>();
-  return slice ? slice.getX() : Value();
+  Operation *slice = part.getDefiningOp();
+  return isa_and_nonnull<SliceAtOp, SliceOp>(slice) ? slice->getOperand(0)
+                                                    : Value();
 }
 
 /// Whether a concat that took `op`'s place would sink until it is stored.
@@ -89,14 +89,13 @@ static Value getHalf(ExprBuilder &b, Value operand, ConcatOp concat,
   Value part = concat.getParts()[index];
   if (operand == concat)
     return part;
-  RankedTensorType type = typeOf(operand).clone(shapeOf(part));
-  if (SplatElementsAttr splat; matchPattern(operand, m_Constant(&splat)))
-    return b.make<arith::ConstantOp>(splat.resizeSplat(type));
+  if (SplatElementsAttr splat = getSplat(operand))
+    return b.fill(withSizes(operand, sizesOf(part)), splat);
   if (Value scalar = getUniformSource(operand))
     return b.wrap(scalar).broadcast(part);
   int64_t axis = normalizeAxis(concat.getAxis(), concat);
-  int64_t size = shapeOf(part)[axis];
-  return b.make<SliceOp>(type, operand, axis, index * size, (index + 1) * size);
+  Size size = sizeOf(part, axis);
+  return b.wrap(operand).slice(axis, index * size, size);
 }
 
 namespace {
@@ -117,7 +116,7 @@ struct SinkConcat : OpTraitRewritePattern<OpTrait::Elementwise> {
       Operation *copy = b.clone(*op);
       copy->setOperands(operands);
       copy->getResult(0).setType(
-          typeOf(op->getResult(0)).clone(shapeOf(operands[0])));
+          withSizes(op->getResult(0), sizesOf(operands[0])));
       parts.push_back(copy->getResult(0));
     }
     rewriter.replaceOpWithNewOp<ConcatOp>(op, op->getResult(0).getType(), parts,
@@ -133,18 +132,20 @@ static LogicalResult sinkBelowReshape(ReshapeOp op, PatternRewriter &rewriter) {
   ConcatOp concat = getSinkableConcat(op.getX());
   if (!concat)
     return failure();
-  int64_t outer = llvm::product_of(
-      shapeOf(concat).take_front(normalizeAxis(concat.getAxis(), concat)));
-  for (auto [axis, size] : llvm::enumerate(shapeOf(op))) {
-    if (size % 2 != 0 ||
-        llvm::product_of(shapeOf(op).take_front(axis)) != outer)
+  Size outer = countAlong(
+      concat,
+      llvm::to_vector(llvm::seq(normalizeAxis(concat.getAxis(), concat))));
+  Sizes sizes = sizesOf(op);
+  for (auto [axis, size] : llvm::enumerate(sizes)) {
+    if (!size.isMultipleOf(2) ||
+        product(ArrayRef(sizes).take_front(axis)) != outer)
       continue;
-    Shape half(shapeOf(op));
-    half[axis] /= 2;
+    Sizes half = sizes;
+    half[axis] = size.floorDiv(2);
     ExprBuilder b(op, rewriter.getListener());
     SmallVector<Value> parts;
     for (Value part : concat.getParts())
-      parts.push_back(b.wrap(part).reshape(half));
+      parts.push_back(b.wrap(part).reshapeTo(half));
     rewriter.replaceOpWithNewOp<ConcatOp>(op, op.getType(), parts, axis);
     return success();
   }
@@ -177,30 +178,7 @@ static LogicalResult sinkBelowReduce(ReduceOp op, PatternRewriter &rewriter) {
   return success();
 }
 
-/// The gradients of a tensor's two halves are padded, then added: a concat.
-static LogicalResult joinPaddedHalves(arith::AddFOp op,
-                                      PatternRewriter &rewriter) {
-  auto first = op.getLhs().getDefiningOp<PadOp>();
-  auto second = op.getRhs().getDefiningOp<PadOp>();
-  if (!first || !second || first.getX().getType() != second.getX().getType())
-    return failure();
-  if (first.getLow() != 0)
-    std::swap(first, second);
-  int64_t axis = normalizeAxis(first.getAxis(), first);
-  int64_t half = shapeOf(first.getX())[axis];
-  if (half == 0 || shapeOf(op)[axis] != 2 * half || first.getHigh() != half ||
-      second.getLow() != half)
-    return failure();
-  // Adding the other's padding turns -0 into 0, and still must.
-  ExprBuilder b(op, rewriter.getListener());
-  SmallVector<Value> parts;
-  for (PadOp pad : {first, second})
-    parts.push_back(b.wrap(pad.getX()) + 0.0);
-  rewriter.replaceOpWithNewOp<ConcatOp>(op, op.getType(), parts, axis);
-  return success();
-}
-
 void fusion::populateSinkConcatPatterns(RewritePatternSet &patterns) {
   patterns.add<SinkConcat>(patterns.getContext());
-  patterns.add(sinkBelowReshape).add(sinkBelowReduce).add(joinPaddedHalves);
+  patterns.add(sinkBelowReshape).add(sinkBelowReduce);
 }

@@ -3,7 +3,7 @@
 
 #include "MinCut.h"
 #include "Rewrite.h"
-#include "Specialize.h"
+#include "Sizes/Specializer.h"
 #include "fusion/Autodiff/Pullback.h"
 #include "fusion/Transforms/Passes.h"
 #include "mlir/IR/IRMapping.h"
@@ -21,7 +21,7 @@ using namespace fusion;
 /// ops may cost anything.
 static bool isCheap(OpResult result) {
   Operation *op = result.getOwner();
-  if (op->hasTrait<OpTrait::Elementwise>() || isa<arith::ConstantOp>(op))
+  if (op->hasTrait<OpTrait::Elementwise>() || isConstant(op))
     return true;
   return isa<FusionDialect>(op->getDialect()) &&
          !isa<DotOp, Fp8DotOp, LibraryCallOpInterface, LinearAlgebraOpInterface,
@@ -37,7 +37,8 @@ static SmallVector<Value> chooseResiduals(Block &body, ValueRange cotangents,
   llvm::MapVector<Value, std::pair<uint32_t, uint32_t>> edges;
   auto addValue = [&](Value value) {
     uint32_t start = network.addNode(), end = network.addNode();
-    network.addEdge(start, end, std::max<int64_t>(bytesOf(value), 1));
+    network.addEdge(start, end,
+                    std::max<int64_t>(bytesOf(value).getEstimate(), 1));
     edges[value] = {start, end};
     return start;
   };
@@ -106,6 +107,38 @@ static func::FuncOp extract(Block &body, const Twine &name, ValueRange inputs,
   return function;
 }
 
+/// Adds to `residuals` an empty tensor for each symbol that the backward pass
+/// uses, and that no size of its arguments gives.
+static void addSizeResiduals(Block &body, SmallVector<Value> &residuals,
+                             ValueRange cotangents, ValueRange gradients) {
+  auto inputs =
+      llvm::to_vector(llvm::concat<Value>(ValueRange(residuals), cotangents));
+  OwningOpRef<func::FuncOp> backward = extract(body, "", inputs, gradients);
+  std::map<uint32_t, Size> needed;
+  auto need = [&](const Size &size) {
+    for (const Size::Atom *symbol : size.getSymbols())
+      needed.emplace(symbol->id, symbol->get());
+  };
+  AttrTypeWalker walker;
+  walker.addWalk(
+      [&](SizesAttr attr) { llvm::for_each(attr.getValues(), need); });
+  walker.addWalk([&](SizeAttr attr) { need(attr.getValue()); });
+  backward->walk([&](Operation *op) {
+    walker.walk(op->getAttrDictionary());
+    for (Type type : op->getResultTypes())
+      walker.walk(type);
+  });
+
+  for (Value input : inputs)
+    for (const Size &size : sizesOf(input))
+      if (auto symbols = size.getSymbols();
+          symbols.size() == 1 && (size - symbols[0]->get()).isStatic())
+        needed.erase(symbols[0]->id);
+  ExprBuilder b(body.getTerminator());
+  for (const Size &symbol : llvm::make_second_range(needed))
+    residuals.push_back(b.zeros(getTensorType({symbol, 0}, b.getF32Type())));
+}
+
 namespace {
 struct SplitVjpPass : fusion::impl::SplitVjpPassBase<SplitVjpPass> {
   using Base::Base;
@@ -139,7 +172,8 @@ LogicalResult SplitVjpPass::split(func::FuncOp function) {
   FailureOr<SmallVector<int64_t>> arguments = getWrt(function);
   if (failed(arguments))
     return failure();
-  auto joint = cloneSpecialized(function, function.getArguments());
+  auto joint =
+      cloneSpecialized(function, getSymbols(getDeclaredRanges(function)));
   if (failed(joint) || failed(expandVjps(**joint)))
     return failure();
 
@@ -165,6 +199,7 @@ LogicalResult SplitVjpPass::split(func::FuncOp function) {
   eraseDeadOps(body);
 
   SmallVector<Value> residuals = chooseResiduals(body, cotangents, *gradients);
+  addSizeResiduals(body, residuals, cotangents, *gradients);
   SmallVector<Value> outputs =
       terminator->getOperands().take_front(resultCount);
   llvm::append_range(outputs, residuals);
@@ -181,6 +216,10 @@ LogicalResult SplitVjpPass::split(func::FuncOp function) {
   func::FuncOp backward =
       extract(body, function.getName() + "_backward", residuals, *gradients);
 
+  hideNames(forward,
+            forward.getFunctionType().clone(function.getArgumentTypes(),
+                                            forward.getResultTypes()));
+  hideNames(backward, backward.getFunctionType());
   SymbolTable symbols(getOperation());
   symbols.insert(forward, function->getIterator());
   symbols.insert(backward, function->getIterator());

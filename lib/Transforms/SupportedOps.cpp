@@ -16,9 +16,14 @@ static LogicalResult verifyType(Value value) {
            << "found a value of type " << value.getType() << ", but ";
   };
   auto tensor = dyn_cast<RankedTensorType>(value.getType());
-  if (!tensor || tensor.getEncoding())
+  if (!tensor ||
+      (tensor.getEncoding() && !isa<SizesAttr>(tensor.getEncoding())))
     return error() << "needs a plain ranked tensor; a scalar has rank 0, as in "
                       "tensor<f32>";
+  if (auto sizes = dyn_cast_if_present<SizesAttr>(tensor.getEncoding());
+      sizes && failed(sizes.verifyEncoding(tensor.getShape(),
+                                           tensor.getElementType(), error)))
+    return failure();
   if (!lookUpElementType(tensor.getElementType()))
     return error() << "needs elements of "
                    << listElementTypes(&ElementInfo::name);
@@ -119,14 +124,14 @@ LogicalResult fusion::verifySupported(func::FuncOp function) {
   return failure(function->walk<WalkOrder::PreOrder>(check).wasInterrupted());
 }
 
-LogicalResult fusion::verifyStaticShape(Value value) {
-  if (!typeOf(value).hasStaticShape())
+LogicalResult fusion::verifySizes(Value value) {
+  if (!hasSizes(typeOf(value)))
     return emitError(value.getLoc())
            << "found " << value.getType()
            << ", but needs a static shape; run --fusion-specialize first";
   double count = 1;
-  for (int64_t size : shapeOf(value))
-    count *= std::max<int64_t>(size, 1);
+  for (const Size &size : sizesOf(value))
+    count *= std::max<int64_t>(size.getMin(), 1);
   if (count > std::ldexp(1, maxCountLog2))
     return emitError(value.getLoc())
            << "found " << value.getType() << ", but a tensor's sizes may "
@@ -137,11 +142,19 @@ LogicalResult fusion::verifyStaticShape(Value value) {
 LogicalResult fusion::verifySpecialized(func::FuncOp function) {
   if (failed(verifySupported(function)))
     return failure();
-  auto areStatic = [](ValueRange values) {
-    return llvm::all_of(
-        values, [](Value v) { return succeeded(verifyStaticShape(v)); });
+  bool mayHaveNames = function->hasAttr(FusionDialect::requiresAttrName);
+  auto isSized = [&](Value value) {
+    if (!mayHaveNames && typeOf(value).getEncoding())
+      return succeeded(
+          emitError(value.getLoc())
+          << "found " << value.getType()
+          << ", whose names are not bound; run --fusion-specialize first");
+    return succeeded(verifySizes(value));
   };
-  if (!areStatic(function.getArguments()))
+  auto areSized = [&](ValueRange values) {
+    return llvm::all_of(values, isSized);
+  };
+  if (!areSized(function.getArguments()))
     return failure();
   for (Operation &op : function.front()) {
     if (!isCompilable(&op))
@@ -152,7 +165,7 @@ LogicalResult fusion::verifySpecialized(func::FuncOp function) {
     if (isa<VjpOp>(op))
       return op.emitOpError()
              << "must be expanded; run --fusion-autodiff first";
-    if (!areStatic(op.getResults()))
+    if (!areSized(op.getResults()))
       return failure();
   }
   return success();

@@ -7,11 +7,12 @@
 
 namespace fusion {
 
-/// As `verifySupported`, and checks that `function` has no call and no `?`.
+/// As `verifySupported`, and checks that `function` has no call and no plain
+/// `?`.
 llvm::LogicalResult verifySpecialized(mlir::func::FuncOp function);
 
-/// Checks that `value` has a static shape within the limits.
-llvm::LogicalResult verifyStaticShape(mlir::Value value);
+/// Checks that `value` has sizes, within the limits.
+llvm::LogicalResult verifySizes(mlir::Value value);
 
 /// Starts an error about `argument`, at its location, that ends in "but ".
 mlir::InFlightDiagnostic emitArgumentError(mlir::BlockArgument argument);

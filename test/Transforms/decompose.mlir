@@ -50,7 +50,7 @@ func.func @quantize(%x: tensor<4xf16>, %scale: tensor<f32>) -> tensor<4xf8E4M3FN
 
 // CHECK-LABEL: func.func @narrow_mean
 // CHECK: fusion.reduce sum %{{.*}} axes [0, 2] : (tensor<2x3x5xf32>) -> tensor<3xf32>
-// CHECK: arith.constant dense<1.000000e+01>
+// CHECK: fusion.size <10>
 // CHECK: arith.divf
 // CHECK: arith.truncf
 func.func @narrow_mean(%x: tensor<2x3x5xf16>) -> tensor<3xf16> {

@@ -13,6 +13,7 @@
 #include "fusion/Dialect/Attributes.h"
 #include "fusion/Jit/CpuCode.h"
 #include "fusion/Jit/KernelCompiler.h"
+#include "fusion/Runtime/CallSizes.h"
 #include "fusion/Runtime/HostCalls.h"
 #include "fusion/Support/Files.h"
 #include "fusion/Support/Memory.h"
@@ -40,7 +41,10 @@ private:
   Status checkOutputFormat() const;
   Status checkMemory() const;
   Status compileProgram();
-  Status execute(const Inputs &inputs);
+  Status specialize(const Inputs &inputs, const Inputs::Shapes &shapes);
+  Status selectVariant(const Inputs::Shapes &shapes);
+  Status runAt(const Inputs &inputs, const Inputs::Shapes &shapes);
+  Status execute(const Inputs &inputs, const Inputs::Shapes &shapes);
   void announce(size_t step);
   Result<std::vector<Tensor>> runOnDevice(std::span<const Tensor> arguments);
   Status finishStep(size_t index);
@@ -56,10 +60,18 @@ private:
   Console console;
   Placement placement{};
   /// Absent for a package.
-  std::optional<Program> program;
+  std::optional<Program> source;
+  std::vector<ShapeRange> ranges;
   /// Empty for the reference interpreter.
+  std::vector<Plan> variants;
+  /// Those that have been loaded.
+  std::map<size_t, ExecutablePtr> executables;
+
+  /// The source and its variant, at the shapes of one run.
+  std::optional<Program> program;
   Plan plan;
   RunFacts facts;
+  bool hasBegun = false;
 };
 } // namespace
 
@@ -113,10 +125,12 @@ Status Run::checkOutputFormat() const {
           path);
   if (!hasExtension(path, ".npy"))
     return {};
-  std::vector<TensorType> types = plan.results;
-  if (program)
+  std::vector<TensorType> types;
+  if (!source)
+    types = variants.front().results;
+  else
     llvm::append_range(types,
-                       llvm::map_range(program->getEntry().getResultTypes(),
+                       llvm::map_range(source->getEntry().getResultTypes(),
                                        convertTensorType));
   if (types.size() != 1)
     return makeError(
@@ -158,11 +172,33 @@ Status Run::compileProgram() {
   KernelCompiler kernelCompiler(std::move(cache));
 
   console.setActivity("compiling");
-  Result<Plan> compiled =
-      compile(*program, placement.target, kernelCompiler,
-              options.unfused ? Grouping::Unfused : Grouping::Fused);
+  Result<Package> compiled = compile(
+      *source,
+      {.ranges = ranges,
+       .grouping = options.unfused ? Grouping::Unfused : Grouping::Fused},
+      placement.target, kernelCompiler);
   FUSION_TRY(compiled);
-  plan = std::move(*compiled);
+  variants = std::move(compiled->plans);
+  return {};
+}
+
+Status Run::specialize(const Inputs &inputs, const Inputs::Shapes &shapes) {
+  Result<Program> fixed = source->specialize(shapes);
+  if (!fixed)
+    return Error{fixed.error().message + inputs.describeSources()};
+  program = std::move(*fixed);
+  return {};
+}
+
+Status Run::selectVariant(const Inputs::Shapes &shapes) {
+  auto all =
+      llvm::to_vector_of<const Plan *>(llvm::make_pointer_range(variants));
+  std::vector<DLTensor> arguments = describeArguments(variants.front(), shapes);
+  facts.variant = CallSizes::selectVariant(all, arguments);
+  facts.variants = variants.front().sizes ? variants.size() : 0;
+  CallSizes sizes;
+  FUSION_TRY(sizes.bind(variants[facts.variant], arguments));
+  plan = sizes.resolve();
   return {};
 }
 
@@ -187,17 +223,27 @@ Status Run::finishStep(size_t index) {
 
 Result<std::vector<Tensor>>
 Run::runOnDevice(std::span<const Tensor> arguments) {
-  FUSION_TRY(linkCpuCode(plan));
-  Result<ExecutablePtr> loaded = placement.device->load(plan);
-  FUSION_TRY(loaded);
-  const Executable &executable = **loaded;
+  ExecutablePtr &kept = executables[facts.variant];
+  if (!kept) {
+    FUSION_TRY(linkCpuCode(variants[facts.variant]));
+    Result<ExecutablePtr> loaded =
+        placement.device->load(variants[facts.variant]);
+    FUSION_TRY(loaded);
+    kept = *loaded;
+  }
+  const Executable &executable = *kept;
   if (size_t steps = executable.getPlan().steps.size();
       steps != plan.steps.size())
     console.warn(fmt::format("the library has no algorithm for some calls, so "
                              "{} steps run instead of {}",
                              steps, plan.steps.size()));
   // The report tells what ran.
-  plan = executable.getPlan();
+  Inputs::Shapes shapes;
+  for (const Tensor &argument : arguments)
+    shapes.push_back(argument.getType().shape);
+  CallSizes sizes;
+  FUSION_TRY(sizes.bind(executable.getPlan(), describeArguments(plan, shapes)));
+  plan = sizes.resolve();
 
   // Timing comes first, so that only one set of results exists at a time.
   Submission submission = options.graph ? Submission::Graph : Submission::Steps;
@@ -242,7 +288,7 @@ Status Run::writeOutput(std::span<const Tensor> results) const {
   return writeSafetensors(*options.output, named);
 }
 
-Status Run::execute(const Inputs &inputs) {
+Status Run::execute(const Inputs &inputs, const Inputs::Shapes &shapes) {
   bool isReference = placement.kind == DeviceKind::Reference;
   if (options.bench && (isReference || placement.kind == DeviceKind::Simulator))
     console.warn(
@@ -251,7 +297,7 @@ Status Run::execute(const Inputs &inputs) {
     console.warn("--device=ref is the reference, so nothing is checked");
 
   console.setActivity("preparing the arguments");
-  Result<std::vector<Tensor>> arguments = inputs.read();
+  Result<std::vector<Tensor>> arguments = inputs.read(shapes);
   FUSION_TRY(arguments);
   console.setActivity("running");
   Result<std::vector<Tensor>> results =
@@ -273,7 +319,24 @@ Result<Inputs> Run::loadProgram(const llvm::MemoryBuffer &file) {
   FUSION_TRY(parsed);
   std::optional<Target> own = findTarget(parsed->getEntry());
   FUSION_TRY(place(own ? adoptTarget(options, *own) : options));
-  return Inputs::bind(program.emplace(std::move(*parsed)), options);
+  source = std::move(*parsed);
+  Result<Inputs> inputs = Inputs::find(source->getArgumentTypes(),
+                                       source->getArgumentNames(), options);
+  FUSION_TRY(inputs);
+  if (inputs->areRandom() || !options.shapes.empty() ||
+      isVariant(source->getEntry())) {
+    auto given = resolveShapes(*source, options.shapes);
+    FUSION_TRY(given);
+    ranges = *given;
+    return inputs;
+  }
+  auto runs = inputs->listRuns({}, {});
+  for (const std::vector<int64_t> &shape : runs->front()) {
+    ranges.emplace_back();
+    for (int64_t size : shape)
+      ranges.back().push_back({size, size});
+  }
+  return inputs;
 }
 
 Result<Inputs> Run::loadPackage(std::string_view bytes) {
@@ -284,12 +347,52 @@ Result<Inputs> Run::loadPackage(std::string_view bytes) {
   FUSION_TRY(place(options, &*package));
   Result<const Plan *> selected = placement.selectPlan(*package);
   FUSION_TRY(selected);
-  plan = **selected;
-  if (options.explain && !plan.statistics)
+  for (const Plan *variant : package->getVariants(**selected))
+    variants.push_back(*variant);
+  const Plan &first = variants.front();
+  ranges = getRanges(first);
+  if (!first.sizes && !(options.shapes.empty() && options.runs.empty()))
+    return makeError("{} is a package whose shapes are fixed, so it takes no "
+                     "--shape or --at",
+                     options.program);
+  if (options.explain && !first.statistics)
     return makeError("--explain needs what a package of version 1 lacks; write "
                      "{} anew from its source",
                      options.program);
-  return Inputs::bind(*package, options);
+  return Inputs::find(first.arguments, first.argumentNames, options);
+}
+
+Status Run::runAt(const Inputs &inputs, const Inputs::Shapes &shapes) {
+  facts.counts.clear();
+  if (!variants.empty())
+    FUSION_TRY(selectVariant(shapes));
+  if (source && (options.check || variants.empty()))
+    FUSION_TRY(specialize(inputs, shapes));
+  if (!options.planOnly)
+    FUSION_TRY(checkMemory());
+
+  if (!std::exchange(hasBegun, true)) {
+    console.print(
+        fmt::format("device: {}{}\n", placement.describe(),
+                    options.planOnly ? "; planned only, nothing runs" : ""));
+    if (facts.variants && options.explain)
+      console.print("\n" + explainVariants(variants));
+  }
+  if (facts.variants) {
+    std::vector<std::string> sized;
+    for (auto [type, shape] :
+         llvm::zip_equal(variants.front().arguments, shapes))
+      if (type.shape != shape)
+        sized.push_back(fmt::to_string(fmt::join(shape, "x")));
+    console.print(fmt::format("\nat {}: variant {} of {}\n",
+                              fmt::join(sized, ","), facts.variant,
+                              facts.variants));
+  }
+  if (!variants.empty())
+    console.print("\n" + summarizeSteps(plan));
+  if (!variants.empty() && options.explain)
+    console.print("\n" + explainSteps(plan));
+  return options.planOnly ? Status() : execute(inputs, shapes);
 }
 
 Status Run::perform() {
@@ -304,22 +407,18 @@ Status Run::perform() {
   FUSION_TRY(checkDestinations(sources));
   FUSION_TRY(checkOutputFormat());
 
-  bool hasPlan = placement.kind != DeviceKind::Reference;
-  if (hasPlan && program)
+  // A package has its ranges, so there `--shape` says where to run.
+  std::vector<std::string> wanted = options.runs;
+  if (!source && !options.shapes.empty())
+    wanted.push_back(llvm::join(options.shapes, ","));
+  auto runs = inputs->listRuns(wanted, ranges);
+  FUSION_TRY(runs);
+  if (source && !inputs->areRandom() && !hasRange(ranges))
+    FUSION_TRY(specialize(*inputs, runs->front()));
+  if (source && placement.kind != DeviceKind::Reference)
     FUSION_TRY(compileProgram());
-  if (!options.planOnly)
-    FUSION_TRY(checkMemory());
-
-  console.print(
-      fmt::format("device: {}{}\n", placement.describe(),
-                  options.planOnly ? "; planned only, nothing runs" : ""));
-  if (hasPlan)
-    console.print("\n" + summarizeSteps(plan));
-  if (hasPlan && options.explain)
-    console.print("\n" + explainSteps(plan));
-
-  if (!options.planOnly)
-    FUSION_TRY(execute(*inputs));
+  for (const Inputs::Shapes &shapes : *runs)
+    FUSION_TRY(runAt(*inputs, shapes));
   if (options.report)
     FUSION_TRY(writeFileAtomically(*options.report, formatReport(plan, facts)));
   return console.getStatus();

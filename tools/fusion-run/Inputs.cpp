@@ -1,5 +1,6 @@
 #include "Inputs.h"
 
+#include "fusion/Support/Memory.h"
 #include "llvm/Support/FileSystem.h"
 
 using namespace fusion;
@@ -77,40 +78,53 @@ Result<Inputs> Inputs::find(std::vector<TensorType> types,
   return inputs;
 }
 
-Status Inputs::specializeToSources(Program &program) const {
-  std::vector<std::vector<int64_t>> shapes;
+std::string Inputs::describeSources() const {
   std::string notes;
-  for (auto [source, argument, type] :
-       llvm::zip_equal(sources, descriptions, types)) {
-    const TensorType &found = source.tensor.type;
-    shapes.push_back(found.shape);
-    if (found != type)
+  for (auto [source, argument, type] : llvm::zip(sources, descriptions, types))
+    if (source.tensor.type != type)
       notes += fmt::format("\nnote: {} is {}, from {}", argument,
-                           toString(found), source.name);
-  }
-  if (Status status = program.specialize(shapes); !status)
-    return Error{status.error().message + notes};
-  return {};
+                           toString(source.tensor.type), source.name);
+  return notes;
 }
 
-Result<Inputs> Inputs::bind(Program &program, const Options &options) {
-  Result<Inputs> inputs =
-      find(program.getArgumentTypes(), program.getArgumentNames(), options);
-  FUSION_TRY(inputs);
-  if (inputs->sources.empty()) {
-    auto shapes = resolveShapes(program, options.shapes);
+auto Inputs::parseRun(llvm::StringRef run) const -> Result<Shapes> {
+  llvm::SmallVector<llvm::StringRef> given;
+  run.split(given, ',');
+  Shapes shapes;
+  size_t used = 0;
+  for (auto [argument, type] : llvm::zip_equal(descriptions, types)) {
+    shapes.push_back(type.shape);
+    if (!llvm::is_contained(type.shape, -1) || used++ >= given.size())
+      continue;
+    std::optional<ShapeRange> shape = parseShapeRange(given[used - 1]);
+    if (!shape || hasRange({&*shape, 1}))
+      return makeError(
+          "{} was given '{}', which is not one shape such as 8x768", argument,
+          given[used - 1].str());
+    shapes.back() = getLargestShapes({&*shape, 1}).front();
+  }
+  if (used != given.size())
+    return makeError("a run has {}, but {} a size that is not fixed",
+                     formatCount(given.size(), "shape"),
+                     used == 1 ? "1 argument has"
+                               : fmt::format("{} arguments have", used));
+  return shapes;
+}
+
+auto Inputs::listRuns(llvm::ArrayRef<std::string> runs,
+                      llvm::ArrayRef<ShapeRange> ranges) const
+    -> Result<std::vector<Shapes>> {
+  std::vector<Shapes> all;
+  for (const std::string &run : runs) {
+    Result<Shapes> shapes = parseRun(run);
     FUSION_TRY(shapes);
-    FUSION_TRY(program.specialize(*shapes));
-  } else {
-    FUSION_TRY(inputs->specializeToSources(program));
+    all.push_back(*shapes);
   }
-  inputs->types = program.getArgumentTypes();
-  return inputs;
-}
-
-Result<Inputs> Inputs::bind(const Package &package, const Options &options) {
-  return find(package.plans.front().arguments,
-              package.plans.front().argumentNames, options);
+  if (all.empty())
+    all.push_back(areRandom() ? getLargestShapes(ranges) : Shapes());
+  for (const Source &source : sources)
+    all.front().push_back(source.tensor.type.shape);
+  return all;
 }
 
 std::vector<std::string> Inputs::getPaths() const {
@@ -120,12 +134,13 @@ std::vector<std::string> Inputs::getPaths() const {
   return paths;
 }
 
-Result<std::vector<Tensor>> Inputs::read() const {
+Result<std::vector<Tensor>> Inputs::read(const Shapes &shapes) const {
   std::vector<Tensor> tensors;
   for (auto [index, type] : llvm::enumerate(types)) {
-    Result<Tensor> tensor = sources.empty()
-                                ? makeRandomTensor(type, seed, index)
-                                : sources[index].tensor.read();
+    Result<Tensor> tensor =
+        sources.empty()
+            ? makeRandomTensor({type.element, shapes[index]}, seed, index)
+            : sources[index].tensor.read();
     FUSION_TRY(tensor);
     tensors.push_back(std::move(*tensor));
   }

@@ -17,15 +17,25 @@ namespace fusion::run {
 /// before anything large is read.
 class Inputs {
 public:
-  /// Finds the tensors that `options` names, and gives `program` their shapes.
-  static Result<Inputs> bind(Program &program, const Options &options);
-  /// The same for a package, whose shapes are fixed.
-  static Result<Inputs> bind(const Package &package, const Options &options);
+  using Shapes = std::vector<std::vector<int64_t>>;
+
+  /// Checks the files that `options` names against the arguments.
+  static Result<Inputs> find(std::vector<TensorType> types,
+                             const std::vector<std::string> &names,
+                             const Options &options);
+
+  bool areRandom() const { return sources.empty(); }
+  /// The arguments' shapes in each run: the files', or those that `runs` give,
+  /// or else the largest of `ranges`.
+  Result<std::vector<Shapes>> listRuns(llvm::ArrayRef<std::string> runs,
+                                       llvm::ArrayRef<ShapeRange> ranges) const;
+  /// Lines that say which files gave a `?` its size.
+  std::string describeSources() const;
 
   /// The files that the tensors are in, with their checkpoints' other files.
   std::vector<std::string> getPaths() const;
 
-  Result<std::vector<Tensor>> read() const;
+  Result<std::vector<Tensor>> read(const Shapes &shapes) const;
 
 private:
   struct Source {
@@ -34,14 +44,10 @@ private:
     StoredTensor tensor;
   };
 
-  /// Checks the files that `options` names against the arguments.
-  static Result<Inputs> find(std::vector<TensorType> types,
-                             const std::vector<std::string> &names,
-                             const Options &options);
   Status addSource(const std::string &path,
                    const std::optional<std::string> &key);
   Status checkSources() const;
-  Status specializeToSources(Program &program) const;
+  Result<Shapes> parseRun(llvm::StringRef run) const;
 
   std::map<std::string, Checkpoint> checkpoints;
   /// One for each argument, or none if they are random.

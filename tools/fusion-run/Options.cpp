@@ -22,12 +22,10 @@ Status Options::checkSuitsPackage() const {
   for (auto [isGiven, flag] :
        {std::pair(device == DeviceKind::Reference, "--device=ref"),
         std::pair(check, "--check"), std::pair(unfused, "--unfused"),
-        std::pair(!entry.empty(), "--entry"),
-        std::pair(!shapes.empty(), "--shape")})
+        std::pair(!entry.empty(), "--entry")})
     if (isGiven)
-      return makeError("{} needs a program's source, but {} is a package, "
-                       "whose entry and shapes are fixed",
-                       flag, program);
+      return makeError("{} needs a program's source, but {} is a package", flag,
+                       program);
   return {};
 }
 
@@ -100,7 +98,12 @@ struct Flags {
       cl::desc("All arguments: keys arg0, arg1, ... of a .safetensors file")};
   cl::list<std::string> shapes{
       "shape", cl::value_desc("8x768"), ours,
-      cl::desc("The shape of the next random argument that has a ?")};
+      cl::desc("The shape of the next argument that has a ?. A size may be a "
+               "range, as in 1..4096x768")};
+  cl::list<std::string> runs{
+      "at", cl::value_desc("8x768,8"), ours,
+      cl::desc("With ranges: run at these shapes (default: the largest). May "
+               "be repeated")};
   cl::opt<uint64_t> seed{"seed", cl::value_desc("number"), ours,
                          cl::desc("Seeds the random arguments (default: 0)")};
 
@@ -143,8 +146,18 @@ static Status checkCount(const cl::opt<int> &flag, int most) {
 
 static Status checkFlags(const Flags &flags) {
   FUSION_TRY(checkExclusive(flags.inputs, flags.inputsFile));
-  FUSION_TRY(checkExclusive(flags.inputs, flags.shapes));
-  FUSION_TRY(checkExclusive(flags.inputsFile, flags.shapes));
+  FUSION_TRY(checkExclusive(flags.inputs, flags.runs));
+  FUSION_TRY(checkExclusive(flags.inputsFile, flags.runs));
+  if (llvm::none_of(flags.shapes, [](llvm::StringRef shape) {
+        return shape.contains("..");
+      })) {
+    FUSION_TRY(checkExclusive(flags.inputs, flags.shapes));
+    FUSION_TRY(checkExclusive(flags.inputsFile, flags.shapes));
+    FUSION_TRY(checkExclusive(flags.runs, flags.shapes));
+  }
+  if (flags.runs.size() > 1 && !(flags.output.empty() && flags.report.empty()))
+    return Error{
+        "--output and --report hold one run, so they take only one --at"};
   if (flags.planOnly && (flags.check || flags.bench || !flags.output.empty()))
     return makeError("--plan-only runs nothing, so it cannot be used with "
                      "--check, --bench or --output");
@@ -215,6 +228,7 @@ Result<Options> run::parseOptions(int argc, char **argv) {
   if (flags.inputsFile.getNumOccurrences())
     options.inputsFile = flags.inputsFile;
   options.shapes = flags.shapes;
+  options.runs = flags.runs;
   options.seed = flags.seed;
   options.output = getDestination(flags.output);
   options.report = getDestination(flags.report);

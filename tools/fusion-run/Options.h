@@ -34,6 +34,9 @@ struct Options {
   /// At most one of these three is given.
   std::vector<std::string> inputs;
   std::optional<std::string> inputsFile;
+  /// For each run, the shapes of the random arguments, with commas.
+  std::vector<std::string> runs;
+  /// Beside those three, some of these must have a range.
   std::vector<std::string> shapes;
   uint64_t seed = 0;
 

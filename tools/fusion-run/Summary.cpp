@@ -142,6 +142,16 @@ std::string run::explainSteps(const Plan &plan) {
   return text;
 }
 
+std::string run::explainVariants(std::span<const Plan> variants) {
+  std::string text;
+  for (auto [index, plan] : llvm::enumerate(variants)) {
+    text += fmt::format("variant {}: {}\n", index, plan.sizes->description);
+    for (const std::string &pin : plan.sizes->pins)
+      text += fmt::format("  {}\n", pin);
+  }
+  return text;
+}
+
 static std::string listValues(const Tensor &tensor) {
   Row values;
   for (int64_t i = 0; i < tensor.getValueCount(); ++i) {

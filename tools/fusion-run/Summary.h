@@ -14,6 +14,9 @@ std::string summarizeSteps(const Plan &plan);
 /// Each step's source lines and schedule, and why it ends where it does.
 std::string explainSteps(const Plan &plan);
 
+/// What each variant takes, and which sizes need one of their own.
+std::string explainVariants(std::span<const Plan> variants);
+
 /// A line for each result: its values if they are few, or else their range.
 std::string summarizeResults(std::span<const Tensor> results);
 

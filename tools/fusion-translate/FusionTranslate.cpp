@@ -46,7 +46,8 @@ struct Options {
                              cl::cat(category)};
   cl::list<std::string> shapes{
       "shape",
-      cl::desc("The shape, as in 8x768, of the next argument with a '?'"),
+      cl::desc("The shape, as in 8x768 or 1..4096x768, of the next argument "
+               "with a '?'"),
       cl::cat(category)};
   cl::opt<std::string> output{"o", cl::desc("The file to write"),
                               cl::value_desc("file"), cl::init("-"),
@@ -90,23 +91,24 @@ static Result<std::string> translate(const Options &options) {
   auto shapes =
       resolveShapes(*program, {options.shapes.begin(), options.shapes.end()});
   FUSION_TRY(shapes);
-  FUSION_TRY(program->specialize(*shapes));
 
   KernelCompiler compiler;
   if (options.format == Format::Package) {
-    Result<Package> package = compilePackage(*program, *targets, compiler);
+    Result<Package> package = compile(*program, {*shapes}, *targets, compiler);
     FUSION_TRY(package);
     return writePackage(*package);
   }
   auto target = std::get<GpuTarget>(targets->front());
+  auto variants = program->specialize({*shapes, std::nullopt, target});
+  FUSION_TRY(variants);
   if (options.format == Format::Dot || options.format == Format::DotSteps) {
-    auto fused = fuse(*program, target);
+    auto fused = fuse(variants->front(), target);
     FUSION_TRY(fused);
     auto function = *(*fused)->getOps<mlir::func::FuncOp>().begin();
     return options.format == Format::Dot ? translateToGraphviz(function)
                                          : translateStepsToGraphviz(function);
   }
-  Result<std::string> cuda = emitCuda(*program, target);
+  Result<std::string> cuda = emitCuda(*variants, target);
   if (!cuda || options.format == Format::Cuda)
     return cuda;
 

@@ -20,7 +20,7 @@ void registerGradientRules(mlir::DialectRegistry &registry);
 /// builds for an operand that needs no gradient is dropped.
 class Pullback {
 public:
-  /// Appends to `body`, which has static shapes and no calls, the gradients of
+  /// Appends to `body`, which has been specialized, the gradients of
   /// the arguments `wrt`, given `cotangents`, which may be null, for the
   /// leading results.
   static llvm::FailureOr<llvm::SmallVector<mlir::Value>>
@@ -34,12 +34,17 @@ public:
   /// Whether `primal` depends on an argument in `wrt`.
   bool isActive(mlir::Value primal) const { return active.contains(primal); }
   bool hasCotangent(mlir::Value primal) const {
-    return cotangents.contains(primal);
+    return cotangents.contains(primal) || slices.contains(primal);
   }
   /// In `primal`'s type. Zeros if nothing has reached it.
   Expr cotangent(mlir::Value primal);
   /// Rounds `gradient` to `primal`'s type, and adds it to its cotangent.
   void accumulate(mlir::Value primal, mlir::Value gradient);
+
+  /// The same for the cotangent of a slice, which is `primal` at `from`,
+  /// `from + step`, ... of `axis`.
+  void accumulateSlice(mlir::Value primal, Expr gradient, int64_t axis,
+                       const Size &from, int64_t step);
 
   /// The error for a gradient that must pass through `op`, and cannot.
   static llvm::LogicalResult refuse(mlir::Operation *op);
@@ -48,10 +53,20 @@ private:
   explicit Pullback(mlir::Block &body) : builder(body.getTerminator()) {}
   llvm::LogicalResult findActive(mlir::Block &body);
   llvm::LogicalResult pullBack(mlir::Operation *op);
+  void addSlices(mlir::Value primal);
+
+  struct Slice {
+    /// With zeros around it.
+    mlir::Value padded;
+    /// Where it starts and ends, as far as that can be told.
+    int64_t begin, end;
+  };
 
   ExprBuilder builder;
   llvm::DenseSet<mlir::Value> active;
   llvm::DenseMap<mlir::Value, mlir::Value> cotangents;
+  /// What is yet to be added to those.
+  llvm::DenseMap<mlir::Value, llvm::SmallVector<Slice, 2>> slices;
 };
 
 } // namespace fusion

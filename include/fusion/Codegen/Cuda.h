@@ -13,6 +13,10 @@ constexpr llvm::StringLiteral entryAttrName = "fusion.entry";
 /// On a `gpu.func` whose `index` values need 64 bits rather than 32.
 constexpr llvm::StringLiteral wideIndicesAttrName = "fusion.wide_indices";
 
+/// The reason of a requirement that only spares a kernel those.
+constexpr llvm::StringLiteral narrowIndicesReason =
+    "a kernel with 32-bit indices";
+
 /// On a `gpu.func` that is too long to inline its costly functions.
 constexpr llvm::StringLiteral callsFunctionsAttrName = "fusion.calls_functions";
 

@@ -8,7 +8,10 @@ def LowerToGpuPass : Pass<"fusion-lower-to-gpu", "::mlir::ModuleOp"> {
   let description = [{
     Each `fusion.kernel` becomes a `fusion.launch` of a `gpu.func`.
   }];
-  let options = Fusion_TargetOptions;
+  let options = Fusion_TargetOptions # [
+    Option<"narrowIndices", "narrow-indices", "bool", "false",
+           "Where only large sizes need 64-bit indices, refuse those sizes">
+  ];
   let dependentDialects = [
     "::fusion::FusionDialect", "::mlir::gpu::GPUDialect",
     "::mlir::memref::MemRefDialect", "::mlir::scf::SCFDialect",
@@ -21,7 +24,7 @@ def LowerToCpuPass : Pass<"fusion-lower-to-cpu", "::mlir::ModuleOp"> {
   let description = [{
     Each part of a `fusion.kernel` becomes a `fusion.launch` of a `func.func` in
     the module `@kernels`. The launch's scalars are the number of rows, the row
-    slots of a block, and a range of blocks, which threads may divide.
+    slots of a block, any sizes that the loops need, and a range of blocks, which threads may divide.
   }];
   let options = Fusion_TargetOptions;
   let dependentDialects = [

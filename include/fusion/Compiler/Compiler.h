@@ -1,4 +1,4 @@
-// The whole way from a specialized program to a Plan.
+// The whole way from a program to its Plans.
 
 #ifndef FUSION_COMPILER_COMPILER_H
 #define FUSION_COMPILER_COMPILER_H
@@ -14,15 +14,18 @@ class KernelCompiler;
 /// Fails for a GPU that is too old.
 Result<Target> getTarget(const Device &device);
 
-/// Compiles a copy of `program`, which must be specialized.
-Result<Plan> compile(const Program &program, const Target &target,
-                     KernelCompiler &kernelCompiler,
-                     Grouping grouping = Grouping::Fused);
+struct CompileRequest {
+  /// One for each argument.
+  std::vector<ShapeRange> ranges;
+  /// If given, only the variant that takes these shapes is compiled.
+  std::optional<std::vector<std::vector<int64_t>>> example;
+  Grouping grouping = Grouping::Fused;
+};
 
-/// The same, for each of `targets`.
-Result<Package> compilePackage(const Program &program,
-                               llvm::ArrayRef<Target> targets,
-                               KernelCompiler &kernelCompiler);
+/// A Plan for each of `targets`, or with a range, one for each variant.
+Result<Package> compile(const Program &program, const CompileRequest &request,
+                        llvm::ArrayRef<Target> targets,
+                        KernelCompiler &kernelCompiler);
 
 } // namespace fusion
 

@@ -22,11 +22,17 @@ fuse(const Program &program, const Target &target,
 /// if the library turns them down.
 Status addFallbacks(const Program &program, mlir::func::FuncOp function);
 
-/// Lowers the kernels of `module`, which `fuse` made from `program`.
-Status lowerToGpu(const Program &program, mlir::ModuleOp module);
+/// On a GPU, what becomes of the sizes that need indices of 64 bits, where
+/// others don't: they are refused, or all get such indices.
+enum class Indices { Narrow, Wide };
 
-/// All kernels of `program`, which must be specialized, for people to read.
-Result<std::string> emitCuda(const Program &program, GpuTarget target);
+/// Lowers the kernels of `module`, which `fuse` made from `program`.
+Status lowerToGpu(const Program &program, mlir::ModuleOp module,
+                  Indices indices);
+
+/// All kernels of a program's `variants`, for people to read.
+Result<std::string> emitCuda(llvm::ArrayRef<Program> variants,
+                             GpuTarget target);
 
 /// A Graphviz picture of a fused function, with each kernel as a cluster.
 std::string translateToGraphviz(mlir::func::FuncOp function);

@@ -4,6 +4,7 @@
 #include "fusion/Compiler/Registration.h"
 #include "fusion/Dialect/RuntimeTypes.h"
 #include "fusion/Support/Result.h"
+#include "fusion/Transforms/Variants.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
 namespace fusion {
@@ -33,22 +34,31 @@ public:
   /// Without the `%`. Empty where the source has none.
   std::vector<std::string> getArgumentNames() const;
 
-  /// Gives the entry `shapes`, one for each argument, and expands its calls and
-  /// its `fusion.vjp` ops.
-  Status specialize(const std::vector<std::vector<int64_t>> &shapes);
+  /// A copy whose entry has `shapes`, one for each argument, and whose calls
+  /// and `fusion.vjp` ops are expanded.
+  Result<Program>
+  specialize(const std::vector<std::vector<int64_t>> &shapes) const;
+  /// The same for ranges: a copy for each variant.
+  Result<std::vector<Program>> specialize(const VariantRequest &request) const;
+  /// In such a copy: for each size that has a compilation of its own, why.
+  const std::vector<std::string> &getPins() const;
 
   /// Runs `action`. If it fails, its diagnostics become the error.
   Status diagnose(llvm::function_ref<llvm::LogicalResult()> action) const;
 
 private:
+  struct Context;
   struct State;
   Program();
+  Program withModule(mlir::OwningOpRef<mlir::ModuleOp> module,
+                     mlir::func::FuncOp entry) const;
   llvm::LogicalResult selectEntry(const std::string &name);
   std::unique_ptr<State> state;
 };
 
-/// The shape of each argument, given one such as "8x768" for each with a `?`.
-Result<std::vector<std::vector<int64_t>>>
+/// The shape of each argument, given one such as "1..4096x768" for each with a
+/// `?`.
+Result<std::vector<ShapeRange>>
 resolveShapes(const Program &program, const std::vector<std::string> &given);
 
 } // namespace fusion

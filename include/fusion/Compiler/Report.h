@@ -17,6 +17,8 @@ struct RunFacts {
   std::string architecture;
   /// The most that a step may use on the CPU, and otherwise 0.
   int threads = 0;
+  /// For a program with ranges: how many variants it has, and which one ran.
+  size_t variants = 0, variant = 0;
   std::optional<double> medianMs;
   /// One for each step, once the simulator has run them.
   std::vector<StepCounts> counts;

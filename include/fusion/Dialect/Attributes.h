@@ -1,13 +1,10 @@
-// Targets and schedules in the IR.
+// Targets in the IR.
 
 #ifndef FUSION_DIALECT_ATTRIBUTES_H
 #define FUSION_DIALECT_ATTRIBUTES_H
 
 #include "fusion/Dialect/Ops.h"
 #include "fusion/Target/Target.h"
-
-#define GET_ATTRDEF_CLASSES
-#include "fusion/Dialect/Attributes.h.inc"
 
 namespace fusion {
 

@@ -26,6 +26,8 @@ struct DotAxes {
 
   /// The batch, the rest of `aValue`, then the rest of `bValue`.
   Shape getResultShape(mlir::Value aValue, mlir::Value bValue) const;
+  Sizes getResultSizes(llvm::ArrayRef<Size> aSizes,
+                       llvm::ArrayRef<Size> bSizes) const;
 
   Side a, b;
 };

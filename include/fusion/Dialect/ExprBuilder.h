@@ -11,7 +11,7 @@ namespace fusion {
 /// On an `arith.mulf` within a composite: a sum may fuse it into an FMA.
 constexpr llvm::StringLiteral unroundedAttrName = "fusion.unrounded";
 
-/// A tensor of static shape, whose operators build elementwise float ops.
+/// A tensor, whose operators build elementwise float ops.
 class Expr {
 public:
   Expr(ExprBuilder &builder, mlir::Value value)
@@ -23,6 +23,8 @@ public:
   Expr named(llvm::StringRef name) const;
   /// A constant of this value's type.
   Expr constant(double number) const;
+  /// The same for a size, which is rounded as a number would be.
+  Expr count(const Size &size) const;
   /// Widens or rounds floats to `element`.
   Expr castTo(mlir::Type element) const;
   Expr roundLike(mlir::Value other) const {
@@ -39,6 +41,13 @@ public:
   /// Repeats this value along `axes` of `like`: what a reduction dropped.
   Expr spread(mlir::Value like, llvm::ArrayRef<int64_t> axes) const;
   Expr reshape(llvm::ArrayRef<int64_t> shape) const;
+  Expr reshapeTo(llvm::ArrayRef<Size> sizes) const;
+  /// `length` positions of `axis`, `step` apart.
+  Expr slice(int64_t axis, const Size &from, const Size &length,
+             int64_t step = 1) const;
+  /// The reverse: this value at those positions of an axis of `total` zeros.
+  Expr pad(int64_t axis, const Size &from, const Size &total,
+           int64_t step = 1) const;
   /// The elements at `position` of `axis`, without that axis.
   Expr at(int64_t axis, int64_t position) const;
   /// Reduces `axes` with any kind but `mean`.
@@ -70,6 +79,10 @@ public:
   Expr splat(mlir::RankedTensorType type, double number);
   /// Of any element type.
   Expr zeros(mlir::RankedTensorType type);
+  Expr fill(mlir::RankedTensorType type, mlir::DenseElementsAttr splat);
+  /// A scalar of `element`, which kernels take as a parameter.
+  Expr size(const Size &size, mlir::Type element);
+  Expr concat(mlir::ValueRange parts, int64_t axis);
 };
 
 /// An operand of a formula: a tensor, or a number that takes on the type of

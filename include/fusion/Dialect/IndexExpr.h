@@ -1,6 +1,7 @@
 #ifndef FUSION_DIALECT_INDEXEXPR_H
 #define FUSION_DIALECT_INDEXEXPR_H
 
+#include "fusion/Support/Size.h"
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/ADT/SmallVector.h"
 #include "llvm/Support/raw_ostream.h"
@@ -14,6 +15,7 @@ namespace fusion {
 enum class Variable { Row, Column, Lane };
 
 /// A constant plus positive multiples of variables, quotients and remainders.
+/// Its numbers are `Size`s, and so may be known only when the kernel runs.
 ///
 /// Unlike an affine expression, it knows its variables' ranges, and uses them
 /// to stay in a simplest form: with `column < 64`, `(row * 64 + column) / 64`
@@ -23,34 +25,39 @@ class IndexExpr {
 public:
   struct Atom;
   struct Term {
-    int64_t coefficient;
+    Size coefficient;
     std::shared_ptr<const Atom> atom;
   };
 
   IndexExpr(int64_t constant = 0) : constant(constant) {}
+  IndexExpr(Size constant) : constant(std::move(constant)) {}
   /// `variable`, which is below `extent`. With an extent of 1, this is 0.
-  static IndexExpr get(Variable variable, int64_t extent);
+  static IndexExpr get(Variable variable, const Size &extent);
+
+  static IndexExpr fromTerm(const Term &term);
 
   IndexExpr operator+(const IndexExpr &other) const;
-  IndexExpr operator-(int64_t amount) const { return *this + -amount; }
+  IndexExpr operator-(const Size &amount) const { return *this + -amount; }
   /// `factor` is not negative.
-  IndexExpr operator*(int64_t factor) const;
-  IndexExpr floorDiv(int64_t divisor) const;
-  IndexExpr mod(int64_t divisor) const;
+  IndexExpr operator*(const Size &factor) const;
+  IndexExpr floorDiv(const Size &divisor) const;
+  IndexExpr mod(const Size &divisor) const;
   IndexExpr substitute(Variable variable, const IndexExpr &replacement) const;
 
-  int64_t getConstant() const { return constant; }
+  const Size &getConstant() const { return constant; }
   llvm::ArrayRef<Term> getTerms() const { return terms; }
   /// Bounds, which are not always tight.
-  int64_t getMin() const { return constant; }
-  int64_t getMax() const;
-  /// A bound on every value that arises in evaluating this.
-  int64_t getLargestIntermediate() const;
+  const Size &getMin() const { return constant; }
+  Size getMax() const;
+  /// A bound on every value that arises in evaluating this below `rows` and
+  /// `columns`, which may exceed the variables' extents.
+  Size getLargestIntermediate(const Size &rows, const Size &columns) const;
   bool dependsOn(Variable variable) const;
-  bool isMultipleOf(int64_t factor) const;
+  bool isMultipleOf(const Size &factor) const;
   /// The number of terms, with those within quotients and remainders.
   int64_t getSize() const;
 
+  /// These two take each size at its estimate.
   int64_t evaluate(int64_t row, int64_t column, int64_t lane = 0) const;
   /// How much this grows as `variable` goes from 0 to 1.
   int64_t getStride(Variable variable) const;
@@ -63,13 +70,12 @@ public:
 private:
   struct Split;
   static IndexExpr fromAtom(Atom atom);
-  static IndexExpr fromTerm(const Term &term);
-  Split splitMultiplesOf(int64_t factor) const;
-  std::optional<Split> splitAtFactorOf(int64_t divisor) const;
+  Split splitMultiplesOf(const Size &factor) const;
+  std::optional<Split> splitAtFactorOf(const Size &divisor) const;
   const Atom *getOnlyAtom() const;
   bool joinDigits();
 
-  int64_t constant;
+  Size constant;
   /// Sorted by atom.
   llvm::SmallVector<Term, 2> terms;
 };
@@ -80,7 +86,7 @@ struct IndexExpr::Atom {
   Variable variable = Variable::Row;
   IndexExpr dividend;
   /// For a variable, its extent.
-  int64_t divisor;
+  Size divisor;
 };
 
 llvm::raw_ostream &operator<<(llvm::raw_ostream &os, const IndexExpr &expr);
@@ -90,8 +96,8 @@ using Coordinates = llvm::SmallVector<IndexExpr, 2>;
 
 /// The row-major offset of `coordinates`.
 IndexExpr linearize(llvm::ArrayRef<IndexExpr> coordinates,
-                    llvm::ArrayRef<int64_t> shape);
-Coordinates delinearize(const IndexExpr &offset, llvm::ArrayRef<int64_t> shape);
+                    llvm::ArrayRef<Size> shape);
+Coordinates delinearize(const IndexExpr &offset, llvm::ArrayRef<Size> shape);
 
 /// How an index varies over a vector of consecutive rows or columns.
 ///
@@ -112,7 +118,7 @@ struct LanePattern {
 /// The pattern of `index` when `axis`, which is below `extent`, advances in
 /// vectors of `lanes`.
 LanePattern getLanePattern(const IndexExpr &index, Variable axis,
-                           int64_t extent, int64_t lanes);
+                           const Size &extent, int64_t lanes);
 
 } // namespace fusion
 

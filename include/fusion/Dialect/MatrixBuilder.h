@@ -25,7 +25,7 @@ public:
   /// Zeroes what lies beyond the diagonal.
   Expr keepTriangle(Expr x, bool lower);
   Expr makeDiagonalReal(Expr x);
-  /// Of square matrices.
+  /// Of square matrices, whose order is static.
   Expr getRealDiagonal(Expr x);
   Expr buildIdentity();
 
@@ -49,7 +49,6 @@ public:
 
 protected:
   ExprBuilder &b;
-  MatrixShape shape;
 
 private:
   bool isComplex() const { return llvm::isa<mlir::ComplexType>(element); }
@@ -57,6 +56,7 @@ private:
   Expr getPosition(Expr x, int64_t axis);
   Expr isRealPart(Expr x);
 
+  MatrixSizes shape;
   mlir::Type element;
 };
 

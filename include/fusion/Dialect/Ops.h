@@ -12,12 +12,18 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/OpImplementation.h"
 #include "mlir/IR/SymbolTable.h"
+#include "mlir/IR/TensorEncoding.h"
 #include "mlir/Interfaces/ControlFlowInterfaces.h"
 #include "mlir/Interfaces/InferTypeOpInterface.h"
 #include "mlir/Interfaces/SideEffectInterfaces.h"
 
 namespace fusion {
 class ExprBuilder;
+
+/// For the attributes that hold sizes.
+llvm::FailureOr<Size> parseSize(mlir::AsmParser &parser);
+llvm::hash_code hash_value(const Size &size);
+llvm::hash_code hash_value(const Sizes &sizes);
 
 namespace detail {
 /// Checks the declared shapes of `op`'s results against the inferred ones.
@@ -29,6 +35,9 @@ llvm::LogicalResult verifyResultShapes(mlir::Operation *op);
 #include "fusion/Dialect/Enums.h.inc"
 #include "fusion/Dialect/Interfaces.h.inc"
 
+#define GET_ATTRDEF_CLASSES
+#include "fusion/Dialect/Attributes.h.inc"
+
 #define GET_OP_CLASSES
 #include "fusion/Dialect/Ops.h.inc"
 
@@ -36,6 +45,18 @@ namespace fusion {
 
 /// The values that `op` reads, with those that its regions use from outside.
 llvm::SetVector<mlir::Value> getInputs(mlir::Operation *op);
+
+inline bool isConstant(mlir::Operation *op) {
+  return llvm::isa_and_nonnull<mlir::arith::ConstantOp, SplatOp>(op);
+}
+
+/// What a constant holds throughout, or null. Its shape means nothing.
+mlir::SplatElementsAttr getSplat(mlir::Value value);
+
+/// The positions that `count` elements span, if they are `step` apart.
+inline Size getSpan(const Size &count, int64_t step) {
+  return count + Size::max(count - 1, 0) * (step - 1);
+}
 
 /// The sum, maximum or minimum of no `element`s.
 mlir::TypedAttr getReduceIdentity(ReduceKind kind, mlir::Type element);

@@ -3,14 +3,19 @@
 #ifndef FUSION_DIALECT_SHAPES_H
 #define FUSION_DIALECT_SHAPES_H
 
+#include "fusion/Support/Size.h"
 #include "mlir/IR/BuiltinTypes.h"
 #include "mlir/IR/Operation.h"
 #include "mlir/IR/TypeUtilities.h"
 
 namespace fusion {
 
+/// As a type has it, with a `?` for each size that is not static.
 using Shape = llvm::SmallVector<int64_t, 4>;
 using Shapes = llvm::SmallVector<Shape, 1>;
+
+/// The same with formulas, as specialization gives every tensor.
+using Sizes = llvm::SmallVector<Size, 4>;
 
 inline mlir::RankedTensorType typeOf(mlir::Value tensor) {
   return llvm::cast<mlir::RankedTensorType>(tensor.getType());
@@ -19,16 +24,29 @@ inline llvm::ArrayRef<int64_t> shapeOf(mlir::Value tensor) {
   return typeOf(tensor).getShape();
 }
 inline int64_t rankOf(mlir::Value tensor) { return typeOf(tensor).getRank(); }
-inline int64_t countOf(mlir::Value tensor) {
-  return typeOf(tensor).getNumElements();
-}
 inline mlir::Type elementTypeOf(mlir::Value value) {
   return mlir::getElementTypeOrSelf(value.getType());
 }
 
+/// Whether `type` is static, or has a formula for each `?`. The next three
+/// functions need that.
+bool hasSizes(mlir::RankedTensorType type);
+Sizes sizesOf(mlir::Value tensor);
+/// A negative `axis` counts from the last.
+Size sizeOf(mlir::Value tensor, int64_t axis);
+Size countOf(mlir::Value tensor);
+
+mlir::RankedTensorType getTensorType(llvm::ArrayRef<Size> sizes,
+                                     mlir::Type element);
+/// The type of `tensor`, but for its sizes.
+inline mlir::RankedTensorType withSizes(mlir::Value tensor,
+                                        llvm::ArrayRef<Size> sizes) {
+  return getTensorType(sizes, elementTypeOf(tensor));
+}
+
 /// The bytes that an element takes in memory; an i1 takes one.
 int64_t getByteSize(mlir::Type element);
-inline int64_t bytesOf(mlir::Value tensor) {
+inline Size bytesOf(mlir::Value tensor) {
   return countOf(tensor) * getByteSize(elementTypeOf(tensor));
 }
 
@@ -43,19 +61,34 @@ mlir::RankedTensorType getPairType(mlir::Value complex);
 /// The type of a complex number's parts; any other type is its own.
 mlir::Type getRealType(mlir::Type element);
 
-/// The sizes of a batch of matrices.
-struct MatrixShape {
-  explicit MatrixShape(mlir::Value matrices)
-      : batch(shapeOf(matrices).drop_back(2)),
-        rows(shapeOf(matrices).end()[-2]), columns(shapeOf(matrices).back()) {}
+/// The sizes of a batch of matrices: from a `Shape`, or from `Sizes`.
+template <typename T>
+struct MatrixDimensions {
+  explicit MatrixDimensions(llvm::ArrayRef<T> all)
+      : batch(all.drop_back(2)), rows(all.end()[-2]), columns(all.back()) {}
 
   /// The batch's shape, then `sizes`.
-  Shape with(llvm::ArrayRef<int64_t> sizes) const;
+  llvm::SmallVector<T, 4> with(llvm::ArrayRef<T> sizes) const {
+    llvm::SmallVector<T, 4> all = batch;
+    llvm::append_range(all, sizes);
+    return all;
+  }
+
+  llvm::SmallVector<T, 4> batch;
+  T rows, columns;
+};
+
+struct MatrixShape : MatrixDimensions<int64_t> {
+  explicit MatrixShape(mlir::Value matrices)
+      : MatrixDimensions(shapeOf(matrices)) {}
   /// The smaller size, which is `?` if either is.
   int64_t getDiagonal() const { return std::min(rows, columns); }
+};
 
-  Shape batch;
-  int64_t rows, columns;
+struct MatrixSizes : MatrixDimensions<Size> {
+  explicit MatrixSizes(mlir::Value matrices)
+      : MatrixDimensions(sizesOf(matrices)) {}
+  Size getDiagonal() const { return Size::min(rows, columns); }
 };
 
 /// What composites and reductions compute in: f64 for f64, else f32.
@@ -70,8 +103,12 @@ inline int64_t normalizeAxis(int64_t axis, mlir::Value tensor) {
 llvm::SmallVector<bool, 4> getAxisMask(llvm::ArrayRef<int64_t> axes,
                                        mlir::Value tensor);
 
-/// The shape of `tensor` without `axes`.
+/// The shape of `tensor` without `axes`, and the same as sizes.
 Shape dropAxes(mlir::Value tensor, llvm::ArrayRef<int64_t> axes);
+Sizes getKeptSizes(mlir::Value tensor, llvm::ArrayRef<int64_t> axes);
+
+/// The number of elements that reducing `axes` takes for each result.
+Size countAlong(mlir::Value tensor, llvm::ArrayRef<int64_t> axes);
 
 /// As in "[?, 768]".
 std::string formatShape(llvm::ArrayRef<int64_t> shape);

@@ -37,9 +37,9 @@ struct Domain {
   Variable laneAxis;
   /// If not 0, the axes are ignored: the anchor's elements, in row-major order,
   /// form rows of this length.
-  int64_t rowLength = 0;
+  Size rowLength = 0;
 
-  static Domain withRowLength(mlir::Value anchor, int64_t length) {
+  static Domain withRowLength(mlir::Value anchor, const Size &length) {
     return {anchor, {}, length == 1 ? Variable::Row : Variable::Column, length};
   }
   /// The domain in which `reduction` runs along each row, or across the rows.
@@ -50,9 +50,9 @@ struct Domain {
 /// Holds if `index < bound`, or, when `below` is false, if it isn't.
 struct Guard {
   IndexExpr index;
-  int64_t bound;
+  Size bound;
   bool below;
-  auto operator<=>(const Guard &) const = default;
+  bool operator==(const Guard &) const = default;
 };
 using Guards = llvm::SmallVector<Guard, 0>;
 
@@ -70,6 +70,8 @@ struct Node {
     Load,
     /// `constant`.
     Constant,
+    /// The formula of the `fusion.size` that defines `value`.
+    Size,
     /// `index`, converted to the element type.
     Iota,
     /// Lane `index` of the Philox stream whose key and offset are the operands.
@@ -158,24 +160,27 @@ struct KernelForm {
   build(const Subgraph &graph, const Domain &domain,
         llvm::function_ref<Splitting(const Reduction &)> getSplitting);
 
-  int64_t getExtent(Variable axis) const {
+  const Size &getExtent(Variable axis) const {
     return axis == Variable::Row ? rows : columns;
   }
   LanePattern getLanePattern(const IndexExpr &index, int64_t lanes) const {
     return fusion::getLanePattern(index, laneAxis, getExtent(laneAxis), lanes);
   }
+  Size getCount() const { return rows * columns; }
   bool hasRowReductions() const;
   /// What the sums over rows take, for each column.
   int64_t getColumnSumBytes() const;
-  /// A bound on all indices, and on the values that they are computed from.
-  int64_t getLargestIndex() const;
+  /// A bound on all indices, and on the values that they are computed from, in
+  /// loops that cover so many rows and columns.
+  Size getLargestIndex(const Size &coveredRows,
+                       const Size &coveredColumns) const;
   /// What any device's schedule of it is called, as in "row-resident".
   std::string getScheduleName(bool isResident) const;
   /// As in "8 rows x 768 columns".
   std::string describeSize() const;
 
-  int64_t rows;
-  int64_t columns;
+  Size rows;
+  Size columns;
   Variable laneAxis;
   /// Operands come before their users.
   std::vector<Node> nodes;

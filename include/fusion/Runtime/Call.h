@@ -33,7 +33,7 @@ public:
 
   /// With room for the staged tensors, and to align it.
   uint64_t getWorkspaceBytes() const;
-  /// The same for a call that stages nothing.
+  /// The same for any call that stages nothing.
   static uint64_t getWorkspaceBytes(const Plan &plan);
   Status useWorkspace(void *memory, uint64_t bytes);
   /// Allocates the workspace, and each staged tensor by itself, so that the
@@ -44,7 +44,7 @@ public:
 
   /// The parts of `run`.
   Status copyIn(Stream stream) const;
-  Bindings getBindings() const { return {addresses, workspace}; }
+  Bindings getBindings() const { return {addresses, workspace, sizes}; }
   Status copyOut(Stream stream) const;
 
 private:
@@ -58,7 +58,8 @@ private:
   size_t getCount() const { return arguments.size() + results.size(); }
   bool isResult(size_t index) const { return index >= arguments.size(); }
   const DLTensor &getTensor(size_t index) const;
-  const TensorType &getType(size_t index) const;
+  ElementType getElementType(size_t index) const;
+  uint64_t getByteSize(size_t index) const;
   std::string getName(size_t index) const;
   /// Views are large, so they are made anew where they are needed.
   Result<StridedView> getView(size_t index) const;
@@ -83,6 +84,7 @@ private:
   /// Only a call with a thousand tensors touches the heap.
   std::array<std::byte, 32 << 10> arena;
   std::pmr::monotonic_buffer_resource resource{arena.data(), arena.size()};
+  CallSizes sizes{&resource};
   std::pmr::vector<Slot> slots{&resource};
   /// Where the kernels find each tensor.
   std::pmr::vector<uint64_t> addresses{&resource};

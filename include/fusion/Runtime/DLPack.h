@@ -17,9 +17,13 @@ DLDevice getLocation(const Device &device);
 /// As in `argument 0 (%x)`.
 std::string nameArgument(const std::vector<std::string> &names, size_t index);
 
-/// In these two, an error's message continues the tensor's name. A negative
-/// size in `needed` stands for any.
-Status checkType(const DLTensor &tensor, const TensorType &needed);
+/// In these, an error's message continues the tensor's name. A negative
+/// size stands for any.
+Status checkType(const DLTensor &tensor, ElementType element,
+                 std::span<const int64_t> shape);
+inline Status checkType(const DLTensor &tensor, const TensorType &needed) {
+  return checkType(tensor, needed.element, needed.shape);
+}
 Status checkLocation(const DLTensor &tensor, DLDevice needed);
 
 } // namespace fusion

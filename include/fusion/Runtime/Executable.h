@@ -3,6 +3,7 @@
 #ifndef FUSION_RUNTIME_EXECUTABLE_H
 #define FUSION_RUNTIME_EXECUTABLE_H
 
+#include "fusion/Runtime/CallSizes.h"
 #include "fusion/Runtime/Device.h"
 
 #include <array>
@@ -16,6 +17,10 @@ struct Bindings {
   /// The arguments' addresses, then the results'.
   std::span<const uint64_t> tensors;
   uint64_t workspace = 0;
+  /// Only a Plan with `sizes` needs them bound.
+  const CallSizes &sizes = unbound;
+
+  static inline const CallSizes unbound;
 };
 
 /// Called with a step's index once it is on the stream. An error stops the
@@ -57,26 +62,30 @@ protected:
 
   uint64_t getAddress(BufferId id, const Bindings &bindings) const;
 
-  /// Calls `run(index, parameters)` for each step. The parameters are `Word`s:
-  /// the addresses of its reads and its writes, and then a launch's scalars.
-  template <typename Word, typename Run>
-  Status forEachStep(const Bindings &bindings, const StepObserver &afterStep,
-                     const Run &run) const {
-    std::array<Word, maxParameters> parameters;
+  /// Writes a step's parameters from `first` on, as `Word`s: the addresses of
+  /// its reads and its writes, and then a launch's scalars.
+  template <typename Word>
+  std::span<Word> getParameters(const Step &step, const Bindings &bindings,
+                                Word *first) const {
+    Word *next = first;
+    for (const std::vector<BufferId> *list : {&step.reads, &step.writes})
+      for (BufferId id : *list)
+        *next++ = std::bit_cast<Word>(getAddress(id, bindings));
+    if (const auto *launch = std::get_if<KernelLaunch>(&step.action))
+      for (size_t index = 0; index < launch->scalars.size(); ++index)
+        *next++ = std::bit_cast<Word>(bindings.sizes.getScalar(*launch, index));
+    return {first, next};
+  }
+
+  /// Calls `run(index)` for each step.
+  template <typename Run>
+  Status forEachStep(const StepObserver &afterStep, const Run &run) const {
     for (size_t index = 0; index < plan.steps.size(); ++index) {
-      const Step &step = plan.steps[index];
-      Word *next = parameters.data();
-      for (const std::vector<BufferId> *list : {&step.reads, &step.writes})
-        for (BufferId id : *list)
-          *next++ = std::bit_cast<Word>(getAddress(id, bindings));
-      if (const auto *launch = std::get_if<KernelLaunch>(&step.action))
-        for (int64_t scalar : launch->scalars)
-          *next++ = std::bit_cast<Word>(scalar);
-      Status status = run(index, std::span(parameters.data(), next));
+      Status status = run(index);
       if (status && afterStep)
         status = afterStep(index);
       if (!status)
-        return blame(index, step, status.error());
+        return blame(index, plan.steps[index], status.error());
     }
     return {};
   }

@@ -11,11 +11,14 @@ struct Package {
   /// At least one. They have the same arguments, results and donors.
   std::vector<Plan> plans;
 
-  /// The Plan for the latest architecture that a GPU of `architecture` runs.
+  /// `plan` and its other variants, in the order in which a call tries them.
+  std::vector<const Plan *> getVariants(const Plan &plan) const;
+  /// The first Plan for the latest architecture that a GPU of `architecture`
+  /// runs.
   Result<const Plan *> selectPlan(int architecture) const;
 
-  /// The Plans for CPUs, with those that need the most features first. Fails if
-  /// there is none.
+  /// The first Plan for each CPU, with those that need the most features first.
+  /// Fails if there is none.
   Result<std::vector<const Plan *>> getCpuPlans() const;
 };
 

@@ -5,6 +5,7 @@
 #define FUSION_RUNTIME_PLAN_H
 
 #include "fusion/Runtime/Problems.h"
+#include "fusion/Runtime/SizeRules.h"
 #include "fusion/Support/Tensor.h"
 
 #include <cstddef>
@@ -27,8 +28,10 @@ struct Buffer {
   uint64_t bytes = 0;
   /// Which argument, result or constant this is.
   uint32_t index = 0;
-  /// Where a temporary starts in the workspace.
+  /// Where a temporary starts in the workspace. A `sized` one has a shelf.
   uint64_t offset = 0;
+  /// In place of `bytes`, where those depend on the call.
+  std::optional<FormulaId> sized;
 };
 
 /// One kernel, compiled for the Plan's architecture.
@@ -55,6 +58,9 @@ struct KernelLaunch {
   uint32_t blocks = 1;
   uint32_t threads = 1;
   std::vector<int64_t> scalars;
+  /// If any of those depends on the call: the blocks, the threads, and then
+  /// each scalar.
+  std::vector<FormulaId> sized;
 };
 
 struct Step;
@@ -66,6 +72,8 @@ struct LibraryCall {
   BufferId scratch = 0;
   /// What takes the step's place if the library has no way to solve `problem`.
   std::vector<Step> fallback;
+  /// If they depend on the call: the sizes that `resize` takes.
+  std::vector<FormulaId> sized;
 };
 
 /// What a step does, in the source's terms.
@@ -79,6 +87,7 @@ struct StepInfo {
   uint64_t unfusedBytes = 0;
   /// By the compiler's model of the target, or 0 if it has none for this step.
   double estimatedSeconds = 0;
+  std::optional<FormulaId> sizedUnfusedBytes;
 };
 
 /// One thing that is put on the stream.
@@ -99,6 +108,7 @@ struct CompileStatistics {
   /// The time of NVRTC's runs, summed over the threads.
   double nvrtcMilliseconds = 0;
   int nvrtcRuns = 0, llvmRuns = 0;
+  std::optional<FormulaId> sizedUnfusedBytes;
 };
 
 /// A CPU's kernels, linked into this process. The compiler does that, so that
@@ -124,6 +134,7 @@ struct Plan {
   std::string cpuArchitecture;
   /// What a CPU must have, as LLVM spells it: "+avx2,+fma".
   std::string cpuFeatures;
+  /// A size that depends on the call is -1.
   std::vector<TensorType> arguments;
   std::vector<TensorType> results;
   /// Without the `%`. Empty where the source has none.
@@ -135,10 +146,17 @@ struct Plan {
   std::vector<KernelImage> kernels;
   std::vector<Step> steps;
   uint64_t workspaceBytes = 0;
+  /// After those bytes come these. A shelf holds sized temporaries in turn, and
+  /// lists their sizes.
+  std::vector<std::vector<FormulaId>> shelves;
+  std::optional<SizeRules> sizes;
   CpuCode cpuCode;
   /// Absent in a package of version 1.
   std::optional<CompileStatistics> statistics;
 };
+
+/// The sizes that each argument is compiled for.
+std::vector<ShapeRange> getRanges(const Plan &plan);
 
 /// The size of the buffers that `step` reads plus those that it writes.
 uint64_t getBytesMoved(const Plan &plan, const Step &step);

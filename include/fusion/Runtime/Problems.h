@@ -6,6 +6,7 @@
 #include "fusion/Support/ElementType.h"
 
 #include <compare>
+#include <span>
 #include <variant>
 #include <vector>
 
@@ -76,6 +77,28 @@ std::string_view toString(LapackProblem::Routine routine);
 
 /// Each device's runtime has a `prepare` for each of these.
 using Problem = std::variant<Matmul, LapackProblem>;
+
+/// `problem` with other values for the sizes that may change from call to call.
+/// A Matmul's are its batch, m, n and k, and then each operand's two strides. A
+/// LapackProblem has only its batch.
+inline Problem resize(Problem problem, std::span<const int64_t> sizes) {
+  if (auto *matmul = std::get_if<Matmul>(&problem)) {
+    const int64_t *next = sizes.data();
+    for (int64_t *size :
+         {&matmul->batch, &matmul->m, &matmul->n, &matmul->k, &matmul->a.stride,
+          &matmul->a.batchStride, &matmul->b.stride, &matmul->b.batchStride})
+      *size = *next++;
+  } else {
+    std::get<LapackProblem>(problem).batch = sizes.front();
+  }
+  return problem;
+}
+
+/// How many sizes that takes.
+constexpr size_t maxProblemSizes = 8;
+inline size_t countSizes(const Problem &problem) {
+  return std::holds_alternative<Matmul>(problem) ? maxProblemSizes : 1;
+}
 
 } // namespace fusion
 

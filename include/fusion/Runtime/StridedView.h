@@ -25,7 +25,8 @@ public:
 
   /// `strides` count elements and may be negative. Null means row-major. Fails
   /// if the view would leave the address space.
-  static Result<StridedView> create(uint64_t address, const TensorType &type,
+  static Result<StridedView> create(uint64_t address, ElementType element,
+                                    std::span<const int64_t> shape,
                                     const int64_t *strides);
   StridedView(uint64_t address, int64_t bytes);
 

@@ -65,6 +65,9 @@ struct CpuSchedule : CpuDecisions {
   /// From here on, a kernel's tensors push each other out of the shared cache.
   static constexpr int64_t cacheBytes = 24 << 20;
 
+  /// A thread is worth waking for this many bytes, or for as much arithmetic.
+  static constexpr int64_t bytesPerThread = 96 << 10;
+
   /// The compiler's choice for `form` on `target`, or why none fits.
   static Result<CpuSchedule> choose(const KernelForm &form,
                                     const CpuTarget &target);
@@ -74,18 +77,24 @@ struct CpuSchedule : CpuDecisions {
   Status verify(const KernelForm &form) const;
 
   int64_t getLanes(Variable axis) const { return axis == laneAxis ? lanes : 1; }
-  int64_t getBlocks() const { return rowBlocks * columnBlocks; }
+  Size getBlocks() const { return rowBlocks * columnBlocks; }
   /// Whether a row's later passes need no more bytes from memory.
   bool isResident() const {
-    return blockColumns * lanes * elementBytes <= cacheBytes;
+    return (blockColumns * lanes * elementBytes).getEstimate() <= cacheBytes;
   }
   bool rereadsRows() const { return !isResident(); }
   llvm::ArrayRef<RowPass> getPasses(const KernelForm &form) const {
     return form.passes;
   }
+  /// The columns that the stack has room for.
+  int64_t getMostBlockColumns() const { return blockColumns.getMax(); }
+  /// The threads that a run's sizes are worth, up to `maxThreads`.
+  Size getThreads(const KernelForm &form) const;
+  /// What a thread's time for each element is worth in bytes.
+  double getEffort(const KernelForm &form) const;
   int64_t getStackBytes(const KernelForm &form) const;
   /// How many blocks write a result of `partial`.
-  int64_t getPartialCount(const Partial &partial) const {
+  Size getPartialCount(const Partial &partial) const {
     return partial.keepsColumns ? rowBlocks : getBlocks();
   }
   const TiledAccess *findStaged(bool isStore, uint32_t id) const;
@@ -95,8 +104,8 @@ struct CpuSchedule : CpuDecisions {
   std::string describe(const KernelForm &form) const;
 
   Variable laneAxis;
-  int64_t rowSlots, rowBlocks;
-  int64_t columnSlots, blockColumns, columnBlocks;
+  Size rowSlots, rowBlocks;
+  Size columnSlots, blockColumns, columnBlocks;
   /// What each element reads from memory and writes to it.
   int64_t elementBytes = 0;
   /// Values that one pass leaves on the stack for later ones, since they cost

@@ -127,19 +127,23 @@ struct GpuSchedule : GpuDecisions {
 
   int64_t getLanes(Variable axis) const { return axis == laneAxis ? lanes : 1; }
   int64_t getThreads() const { return rowThreads * columnThreads; }
-  int64_t getBlocks() const { return rowBlocks * columnBlocks; }
+  Size getBlocks() const { return rowBlocks * columnBlocks; }
   /// The threads that differ only along `axis`.
   ThreadGroup getGroup(Variable axis) const;
   /// The slots that a tile covers.
   int64_t getTileRows() const { return steps * rowsPerThread * rowThreads; }
-  int64_t getTileColumns() const { return spans * chunks * columnThreads; }
+  Size getTileColumns() const { return spans * chunks * columnThreads; }
+  /// The most slots of a row that a thread takes.
+  int64_t getMostSlots() const {
+    return std::min(spans.getMax(), SizeRange::limit >> 16) * chunks;
+  }
   /// Whether a row stays in registers from pass to pass.
   bool isResident() const { return spans == 1; }
-  bool isPersistent() const { return rowBlocks < tiles; }
+  bool isPersistent() const { return rowBlocks != tiles; }
   /// Whether each pass over a row reads global memory again.
   bool rereadsRows() const { return !isResident() && !stagesRows; }
   /// How many blocks write a result of `partial`.
-  int64_t getPartialCount(const Partial &partial) const {
+  Size getPartialCount(const Partial &partial) const {
     return partial.keepsColumns ? rowBlocks : getBlocks();
   }
   const StagedAccess *findStaged(bool isStore, uint32_t id) const;
@@ -148,14 +152,15 @@ struct GpuSchedule : GpuDecisions {
   llvm::ArrayRef<RowPass> getPasses(const KernelForm &form) const {
     return runningSum ? foldedPasses : form.passes;
   }
-  /// Whether some index, even of a masked thread, does not fit in 31 bits.
-  bool needsWideIndices(const KernelForm &form) const;
+  /// A bound on all indices, even those of masked threads.
+  Size getLargestIndex(const KernelForm &form) const;
   /// As in "row-resident: 16384 rows x 4096 columns, 8 lanes, ...".
   std::string describe(const KernelForm &form) const;
 
   Variable laneAxis;
-  int64_t rowSlots, tiles, rowBlocks;
-  int64_t columnSlots, chunks, spans = 1, columnBlocks = 1;
+  Size rowSlots, tiles, rowBlocks;
+  Size columnSlots, spans = 1, columnBlocks = 1;
+  int64_t chunks;
   std::optional<RunningSum> runningSum;
   llvm::SmallVector<StagedAccess, 1> staged;
   llvm::SmallVector<SharedBuffer, 2> shared;

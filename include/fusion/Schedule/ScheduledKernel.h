@@ -29,7 +29,7 @@ struct ScheduledKernel {
     return std::get<GpuSchedule>(schedule);
   }
   /// How many blocks write a result of `partial`.
-  int64_t getPartialCount(const Partial &partial) const;
+  Size getPartialCount(const Partial &partial) const;
   /// Whether a store, or a load, passes through a tile.
   bool isStaged(bool isStore, uint32_t id) const;
   /// The schedule, in words.
@@ -45,6 +45,9 @@ struct ScheduledKernel {
   /// The instructions in its text, apart from unrolled rows.
   int64_t codeSize = 0;
 };
+
+/// A plain reduction of a longer row may be split across blocks.
+constexpr int64_t maxInvariantLength = 1 << 18;
 
 /// Whether each of `op`'s results must have the same bits however many there
 /// are.

@@ -23,9 +23,9 @@ llvm::FailureOr<mlir::func::FuncOp> findEntry(mlir::ModuleOp module,
 /// Checks that `function` is one block of supported ops on supported types.
 llvm::LogicalResult verifySupported(mlir::func::FuncOp function);
 
-/// The shape of each of `function`'s arguments, given one such as "8x768" for
-/// each that has a `?`.
-llvm::FailureOr<llvm::SmallVector<Shape>>
+/// The shape of each of `function`'s arguments, given one such as "1..4096x768"
+/// for each that has a `?`.
+llvm::FailureOr<std::vector<ShapeRange>>
 resolveArgumentShapes(mlir::func::FuncOp function,
                       llvm::ArrayRef<std::string> given);
 

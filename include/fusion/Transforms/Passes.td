@@ -4,23 +4,27 @@
 include "fusion/Target/Options.td"
 
 def SpecializePass : Pass<"fusion-specialize", "::mlir::ModuleOp"> {
-  let summary = "Inline all calls and give every tensor a static shape";
+  let summary = "Inline all calls and give every tensor its sizes";
   let description = [{
     Keeps only the entry function. With no options and no `@main`, it keeps and
     specializes every public function. Unsupported ops are refused here.
+
+    With a range, each `?` gets a formula. Sizes that need other code, such as
+    0, get a function of their own after the first.
   }];
   let options = [
     Option<"entry", "entry", "std::string", [{""}], "The entry function">,
     ListOption<"shapes", "shapes", "std::string",
-               "The shape, as in 8x768, of each argument that has a '?'">
+               "The shape, as in 8x768 or 1..4096x768, of each argument that has a '?'">
   ];
+  let dependentDialects = ["::fusion::FusionDialect"];
 }
 
 def AutodiffPass : Pass<"fusion-autodiff", "::mlir::ModuleOp"> {
   let summary = "Replace each fusion.vjp with its forward and backward ops";
   let description = [{
-    Inlines the calls of the public functions, and erases the private ones. The
-    operands of a `vjp` need static shapes.
+    Inlines the calls of the public functions, and erases the private ones. A
+    function with `?` keeps its signature, and stays right for all sizes.
   }];
   let dependentDialects = ["::fusion::FusionDialect"];
 }
@@ -31,7 +35,8 @@ def SplitVjpPass : Pass<"fusion-split-vjp", "::mlir::ModuleOp"> {
     `@f` becomes `@f_forward`, which returns `@f`'s results and then residuals,
     and `@f_backward`, which takes the residuals and then cotangents, and
     returns gradients. The residuals are the fewest bytes from which the rest is
-    cheap to recompute. Shapes must be static.
+    cheap to recompute. A `?` that the backward pass needs, and that no residual
+    has, gets an empty one: `tensor<?x0xf32>`.
   }];
   let options = [
     Option<"entry", "entry", "std::string", [{""}], "The function to split">,

@@ -59,10 +59,14 @@ static void expandNonTemporal(Emitter &e, vector::StoreOp op) {
       std::min<int64_t>(size * op.getVectorType().getNumElements(), 64);
   Value base = e.make<memref::ExtractAlignedPointerAsIndexOp>(op.getBase());
   Value address = e.multiplyAdd(op.getIndices().front(), size, base);
+  Value bypasses = e.isZero(e.remainder(address, alignment));
+  auto function = op->getParentOfType<func::FuncOp>();
+  if (auto index = function->getAttrOfType<IntegerAttr>(bypassArgumentAttrName))
+    bypasses = e.both(
+        bypasses, e.isBelow(e.index(0), function.getArgument(index.getInt())));
   auto clone = [&] { return cast<vector::StoreOp>(e.clone(*op)); };
   choose(
-      e, e.isZero(e.remainder(address, alignment)),
-      [&] { clone().setAlignment(alignment); },
+      e, bypasses, [&] { clone().setAlignment(alignment); },
       [&] { clone().setNontemporal(false); });
 }
 

@@ -33,6 +33,10 @@ mlir::Value expandIntegerOp(Emitter &e, mlir::Operation *op);
 mlir::Value expandFunction(Emitter &e, mlir::Operation *op);
 mlir::Value expandPhilox(Emitter &e, PhiloxOp op);
 
+/// On a kernel: the argument that is 0 where its non-temporal stores should be
+/// ordinary ones.
+constexpr llvm::StringLiteral bypassArgumentAttrName = "fusion.bypass_argument";
+
 /// Builds what stands for a masked access that `target` lacks, or for a
 /// non-temporal store, which needs alignment. Such a `op` is erased.
 void expandAccess(Emitter &e, mlir::Operation *op, const CpuTarget &target);

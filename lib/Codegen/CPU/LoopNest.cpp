@@ -70,7 +70,7 @@ LoopNest::LoopNest(Emitter &e, const KernelForm &form,
   for (const TiledAccess &access : s.staged)
     tiles.emplace_back(e, form, s, access, buffers);
   for (NodeId id : s.kept)
-    kept.try_emplace(id, e, "kept", s.blockColumns);
+    kept.try_emplace(id, e, "kept", s.getMostBlockColumns());
 }
 
 const cpu::Tile *LoopNest::findTile(bool isStore, uint32_t id) const {
@@ -107,14 +107,15 @@ void LoopNest::forEachSlot(const Evaluator &outer, Variable axis,
     e.loop(isRow ? "row" : "column", range.first, end, e.index(1),
            [&](Value slot) { enter(slot, {}); });
   };
-  int64_t lanes = s.getLanes(axis), extent = form.getExtent(axis);
-  if (extent % lanes == 0)
+  int64_t lanes = s.getLanes(axis);
+  const Size &extent = form.getExtent(axis);
+  if (extent.isMultipleOf(lanes))
     return !isRow && s.blockColumns == 1 ? enter(range.first, {})
                                          : loop(range.end);
 
-  Value count = isRow ? share.rows : e.index(extent);
+  Value count = isRow ? share.rows : e.size(extent);
   Value last = e.divide(count, lanes);
-  if (extent > lanes)
+  if (extent.getMax() >= lanes)
     loop(e.createOrFold<arith::MinUIOp>(range.end, last));
   e.when(e.isBelow(last, range.end),
          [&] { enter(last, createMask(e, e.remainder(count, lanes), lanes)); });
@@ -131,15 +132,15 @@ Value LoopNest::getPlaceInBlock(const Evaluator &element) {
 /// Asks for a later row. Each pass takes a part of it, so that memory is busy
 /// while the passes that find their own row in the cache compute.
 void LoopNest::prefetch(const Evaluator &element, int pass) {
-  Value column = e.add(element.column.slot, e.index(pass * s.blockColumns));
-  column = e.divide(column, form.passes.size());
+  Value column = e.add(element.column.slot, e.size(pass * s.blockColumns));
+  column = e.divide(column, std::ssize(form.passes));
   for (auto [id, node] : llvm::enumerate(form.nodes)) {
     if (!node.isPerElement || !node.guards.empty())
       continue;
     LanePattern pattern =
         form.getLanePattern(node.index, s.lanes).ignoringAlignment(s.lanes);
     int64_t size = getByteSize(node.getElementType());
-    int64_t rowBytes = s.blockColumns * s.lanes * size;
+    int64_t rowBytes = s.blockColumns.getEstimate() * s.lanes * size;
     if (pattern.kind != LanePattern::Kind::Contiguous ||
         rowBytes > maxPrefetchBytes)
       continue;
@@ -212,7 +213,7 @@ void LoopNest::buildPass(Evaluator &row, const RowPass &pass) {
     forEachSlot(row, Variable::Column, slots,
                 [&](Evaluator &element) { buildElement(element, pass, into); });
   };
-  if (sums.empty() || s.blockColumns <= CpuSchedule::spanSlots) {
+  if (sums.empty() || s.getMostBlockColumns() <= CpuSchedule::spanSlots) {
     buildSlots(columns, sums);
   } else {
     forEachPiece("span", columns, CpuSchedule::spanSlots, [&](SlotRange span) {
@@ -287,11 +288,9 @@ void LoopNest::storePartials(Value block, Value rowBlock) {
 void LoopNest::buildBlock(Value block) {
   Value rowBlock = e.divide(block, s.columnBlocks);
   Value firstColumn =
-      e.multiply(e.remainder(block, s.columnBlocks), s.blockColumns);
-  Value blockColumns = e.index(s.blockColumns);
-  columns = clip(firstColumn, blockColumns,
-                 e.index(llvm::divideCeilSigned(form.columns,
-                                                s.getLanes(Variable::Column))));
+      e.multiply(e.remainder(block, s.columnBlocks), s.maxBlockColumns);
+  Value blockColumns = e.size(s.blockColumns);
+  columns = clip(firstColumn, blockColumns, e.size(s.columnSlots));
   int64_t rowLanes = s.getLanes(Variable::Row);
   Value rowSlots = e.divide(e.add(share.rows, e.index(rowLanes - 1)), rowLanes);
   SlotRange rows = clip(e.make<arith::MulIOp>(rowBlock, share.blockRows),
@@ -299,7 +298,7 @@ void LoopNest::buildBlock(Value block) {
 
   for (const Partial &partial : form.partials)
     partials.emplace_back(e, partial.reduction, s.lanes,
-                          partial.keepsColumns ? s.blockColumns : 1);
+                          partial.keepsColumns ? s.getMostBlockColumns() : 1);
   if (tiles.empty())
     buildTile(rows);
   else

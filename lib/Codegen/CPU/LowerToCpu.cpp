@@ -1,4 +1,5 @@
 #include "../Launch.h"
+#include "Expansions.h"
 #include "LoopNest.h"
 #include "fusion/Codegen/Passes.h"
 #include "fusion/Dialect/Attributes.h"
@@ -23,13 +24,14 @@ static constexpr int64_t bypassBytes = 4 << 20;
 static void bypassCache(const KernelForm &form, const CpuSchedule &schedule,
                         const Buffers &buffers) {
   for (auto [id, store] : llvm::enumerate(form.stores)) {
-    if (store.level != Level::Element || bytesOf(store.result) < bypassBytes)
+    if (store.level != Level::Element ||
+        bytesOf(store.result).getMax() < bypassBytes)
       continue;
     int64_t size = getByteSize(elementTypeOf(store.result));
     bool isInLongRuns =
         !schedule.findStaged(/*isStore=*/true, id) &&
-        (form.columns == 1 ||
-         (form.laneAxis == Variable::Column && form.columns * size >= 1024));
+        (form.columns == 1 || (form.laneAxis == Variable::Column &&
+                               (form.columns * size).getEstimate() >= 1024));
     for (Operation *user : buffers.at(store.result).getUsers())
       if (auto op = dyn_cast<vector::StoreOp>(user))
         op.setNontemporal(op.getVectorType().getNumElements() * size >=
@@ -37,17 +39,30 @@ static void bypassCache(const KernelForm &form, const CpuSchedule &schedule,
   }
 }
 
-/// A function of `tensors`, and then of the scalars in a `Share`.
+/// Where only some sizes are large, a parameter says whether a run's are.
+static void bypassOnlyIfLarge(func::FuncOp function, const KernelForm &form,
+                              const CpuSchedule &schedule,
+                              Parameters &parameters) {
+  Size caches = (form.getCount() * schedule.elementBytes)
+                    .floorDiv(CpuSchedule::cacheBytes);
+  if (!caches.isStatic() && caches.getMin() == 0)
+    function->setAttr(
+        cpu::bypassArgumentAttrName,
+        Builder(function).getIndexAttr(
+            cast<BlockArgument>(parameters.add(caches, "")).getArgNumber()));
+}
+
+/// A function of `tensors`, and then of the scalars that it appends to `sizes`.
 static func::FuncOp buildFunction(StringRef name, ArrayRef<Value> tensors,
                                   const KernelForm &form,
-                                  const CpuSchedule &schedule) {
+                                  const CpuSchedule &schedule, Sizes &sizes) {
   MLIRContext *context = tensors.front().getContext();
   Emitter e(UnknownLoc::get(context), context);
   auto types = llvm::map_to_vector(tensors, [](Value tensor) -> Type {
     return MemRefType::get(ShapedType::kDynamic,
                            getStorageType(elementTypeOf(tensor)));
   });
-  types.append(4, e.getIndexType());
+  types.append(2, e.getIndexType());
   auto function = e.make<func::FuncOp>((name + "_kernel").str(),
                                        e.getFunctionType(types, {}));
   function->setAttr(scheduleAttrName, e.getStringAttr(schedule.describe(form)));
@@ -57,12 +72,21 @@ static func::FuncOp buildFunction(StringRef name, ArrayRef<Value> tensors,
   Buffers buffers;
   for (auto [tensor, memory] : llvm::zip(tensors, body->getArguments()))
     buffers[tensor] = memory;
-  ValueRange scalars = body->getArguments().take_back(4);
-  cpu::buildLoopNest(e, form, schedule, buffers,
-                     {scalars[0], scalars[1], scalars[2], scalars[3]});
+  Parameters parameters(function, tensors.size(), e.getIndexType());
+  e.parameters = &parameters;
+  ValueRange blocks = body->getArguments().take_back(2);
+  cpu::Share share{.firstBlock = blocks[0], .endBlock = blocks[1]};
+  share.rows = parameters.add(form.rows, "");
+  share.blockRows = parameters.add(schedule.blockRows, "");
+  cpu::buildLoopNest(e, parameters.generalize(form, /*alignment=*/1), schedule,
+                     buffers, share);
   e.make<func::ReturnOp>();
-  if (schedule.bypassesCache)
+  if (schedule.bypassesCache) {
     bypassCache(form, schedule, buffers);
+    bypassOnlyIfLarge(function, form, schedule, parameters);
+  }
+  sizes.append(parameters.getValues());
+  sizes.append({0, schedule.getBlocks()});
 
   // In a loop, an alloca would take more of the stack in each turn.
   SmallVector<memref::AllocaOp> allocas;
@@ -84,20 +108,15 @@ static LaunchOp lowerPart(KernelOp op, Region &part,
   ValueRange results = part.front().getTerminator()->getOperands();
   auto tensors = llvm::to_vector(inputs);
   llvm::append_range(tensors, results);
+  Sizes sizes{schedule.getBlocks(), schedule.getThreads(kernel.form)};
   StringAttr name = functions.insert(
-      buildFunction(op.getName(), tensors, kernel.form, schedule));
+      buildFunction(op.getName(), tensors, kernel.form, schedule, sizes));
 
-  OpBuilder builder(op);
   auto symbol =
       SymbolRefAttr::get(SymbolTable::getSymbolName(functions.getOp()),
                          FlatSymbolRefAttr::get(name));
-  int64_t scalars[] = {kernel.form.rows, schedule.blockRows, 0,
-                       schedule.getBlocks()};
-  auto launch = LaunchOp::create(
-      builder, op.getLoc(), results.getTypes(), symbol, inputs.getArrayRef(),
-      schedule.getBlocks(), schedule.maxThreads, scalars);
-  inheritAttributes(launch, op);
-  return launch;
+  return createLaunch(op, op.getLoc(), symbol, inputs.getArrayRef(),
+                      results.getTypes(), sizes);
 }
 
 static LogicalResult lower(func::FuncOp function, const Target &target,

@@ -85,8 +85,8 @@ void cpu::Tile::loadBlock(const Block &block) const {
   SmallVector<Value> vectors;
   for (int64_t i : llvm::seq(side)) {
     Value column = e.add(block.column, e.index(i));
-    if (form.columns % side != 0)
-      column = e.make<arith::MinUIOp>(column, e.index(form.columns - 1));
+    if (!form.columns.isMultipleOf(side))
+      column = e.make<arith::MinUIOp>(column, e.size(form.columns - 1));
     vectors.push_back(e.load(tensor,
                              e.evaluate(offset, block.rowVector, column, 1),
                              access.rowLanes, block.rowMask));
@@ -114,8 +114,8 @@ void cpu::Tile::storeBlock(const Block &block) const {
   for (int64_t i : llvm::seq(side)) {
     Value column = e.add(block.column, e.index(i));
     Value exists;
-    if (form.columns % side != 0 && i >= form.columns % side)
-      exists = e.isBelow(column, e.index(form.columns));
+    if (Size rest = form.columns.mod(side); rest != 0 && i >= rest.getMin())
+      exists = e.isBelow(column, e.size(form.columns));
     e.when(exists, [&] {
       e.store(vectors[i], tensor,
               e.evaluate(offset, block.rowVector, column, 1), block.rowMask);
@@ -126,7 +126,7 @@ void cpu::Tile::storeBlock(const Block &block) const {
 void cpu::Tile::transfer(SlotRange rows, SlotRange columnSlots) const {
   Value firstColumn = e.multiply(columnSlots.first, s.lanes);
   Value endColumn = e.multiply(columnSlots.end, s.lanes);
-  endColumn = e.createOrFold<arith::MinUIOp>(endColumn, e.index(form.columns));
+  endColumn = e.createOrFold<arith::MinUIOp>(endColumn, e.size(form.columns));
   Value columnStep = e.index(getPieceLanes());
   Value rowStep = e.index(access.rowLanes);
   e.loop("column", firstColumn, endColumn, columnStep, [&](Value column) {
@@ -135,7 +135,7 @@ void cpu::Tile::transfer(SlotRange rows, SlotRange columnSlots) const {
       Block block{
           e.divide(row, access.rowLanes), column,
           getOffset(e.make<arith::SubIOp>(row, rows.first), columnInTile)};
-      if (form.rows % access.rowLanes != 0)
+      if (!form.rows.isMultipleOf(access.rowLanes))
         block.rowMask = createMask(e, e.make<arith::SubIOp>(rows.end, row),
                                    access.rowLanes);
       access.isStore ? storeBlock(block) : loadBlock(block);

@@ -135,9 +135,9 @@ RowScope LoopNest::enterRow(Value firstRow, Value step, Value unrolledRow) {
   Cursor &cursor = row.evaluator.row;
   cursor.slot =
       e.named(lanes > 1 ? "vector" : "row", e.add(firstRow, row.rowInTile));
-  if (s.rowSlots % s.getTileRows() != 0 || form.rows % lanes != 0)
+  if (!form.rows.isMultipleOf(s.getTileRows() * lanes))
     cursor.inRange = e.named("row_exists", e.isBelow(cursor.slot, rowSlots));
-  if (form.rows % lanes != 0) {
+  if (!form.rows.isMultipleOf(lanes)) {
     Value left =
         e.make<arith::SubIOp>(grid.rows, e.multiply(cursor.slot, lanes));
     cursor.laneMask = e.named("lane_exists",
@@ -155,9 +155,9 @@ Evaluator LoopNest::enterColumn(Evaluator outer, Value columnInTile) {
   Cursor &cursor = outer.column;
   cursor.slot = e.named(s.getLanes(Variable::Column) > 1 ? "vector" : "column",
                         e.add(at.firstColumn, columnInTile));
-  if (s.columnSlots % s.getTileColumns() != 0)
-    cursor.inRange = e.named("column_exists",
-                             e.isBelow(cursor.slot, e.index(s.columnSlots)));
+  if (!s.columnSlots.isMultipleOf(s.chunks * s.columnThreads))
+    cursor.inRange =
+        e.named("column_exists", e.isBelow(cursor.slot, e.size(s.columnSlots)));
   return outer;
 }
 
@@ -421,12 +421,12 @@ void LoopNest::finishPartials() {
       continue;
     }
     ThreadGroup group = s.getGroup(Variable::Row);
-    e.unrolled("chunk", s.spans * s.chunks, [&](Value slot) {
+    e.unrolled("chunk", s.getMostSlots(), [&](Value slot) {
       Value total = block.reduce(sum.getShare(scratch, slot), group)[0];
       Evaluator column = enterColumn(kernelScope, getColumnInTile(slot));
       Value base = e.multiply(rowBlock, form.columns);
       column.store(total, result, partial.offset, e.isZero(rowThread), base);
-      if (s.spans * s.chunks > 1 && group.getWarps() > 1)
+      if (s.getMostSlots() > 1 && group.getWarps() > 1)
         block.synchronize();
     });
   }
@@ -446,7 +446,7 @@ void LoopNest::build() {
     if (partial.keepsColumns)
       partialSums.emplace_back(
           e, form, partial.reduction, partial.node, Variable::Row,
-          s.getLanes(Variable::Column), s.spans * s.chunks, &block,
+          s.getLanes(Variable::Column), s.getMostSlots(), &block,
           s.findShared(SharedBuffer::Role::ColumnSums, id));
     else
       partialSums.emplace_back(e, form, partial.reduction, partial.node,

@@ -33,8 +33,9 @@ namespace {
 /// Builds the function for one `fusion.kernel`, and its launch.
 class KernelLowering {
 public:
-  KernelLowering(KernelOp op, ArrayRef<ScheduledKernel> parts)
-      : op(op), parts(parts),
+  KernelLowering(KernelOp op, ArrayRef<ScheduledKernel> parts,
+                 bool prefersNarrow)
+      : op(op), parts(parts), prefersNarrow(prefersNarrow),
         e(UnknownLoc::get(op.getContext()), op.getContext()) {
     getUsedValuesDefinedAbove(op.getParts(), inputs);
   }
@@ -43,6 +44,7 @@ public:
   void replaceWithLaunch(SymbolRefAttr function);
 
 private:
+  bool needsWideIndices();
   gpu::GPUFuncOp declareFunction();
   Buffers nameBuffers(gpu::GPUFuncOp function);
   int64_t getThreads() const {
@@ -51,10 +53,29 @@ private:
 
   KernelOp op;
   ArrayRef<ScheduledKernel> parts;
+  bool prefersNarrow;
   SetVector<Value> inputs;
+  Sizes scalars;
+  SmallVector<Attribute> requirements;
   Emitter e;
 };
 } // namespace
+
+/// If it says no, `requirements` keep all indices within 31 bits.
+bool KernelLowering::needsWideIndices() {
+  for (const ScheduledKernel &part : parts) {
+    Size slack = INT32_MAX - part.getGpuSchedule().getLargestIndex(part.form);
+    if (slack.getMin() >= 0)
+      continue;
+    if (!prefersNarrow || slack.getMax() < 0) {
+      requirements.clear();
+      return true;
+    }
+    requirements.push_back(
+        RequirementAttr::get(op.getContext(), slack, narrowIndicesReason));
+  }
+  return false;
+}
 
 gpu::GPUFuncOp KernelLowering::declareFunction() {
   SmallVector<Type> types;
@@ -62,7 +83,6 @@ gpu::GPUFuncOp KernelLowering::declareFunction() {
                                           ValueRange(op.getResults())))
     types.push_back(MemRefType::get(ShapedType::kDynamic,
                                     getStorageType(elementTypeOf(tensor))));
-  types.append(parts.size(), e.getI64Type());
 
   std::string name = sanitize(op.getName()) + "_kernel";
   auto function = e.make<gpu::GPUFuncOp>(name, e.getFunctionType(types, {}));
@@ -74,9 +94,7 @@ gpu::GPUFuncOp KernelLowering::declareFunction() {
       e.getStringAttr(llvm::join(
           llvm::map_range(parts, std::mem_fn(&ScheduledKernel::describe)),
           "; ")));
-  if (llvm::any_of(parts, [](const ScheduledKernel &part) {
-        return part.getGpuSchedule().needsWideIndices(part.form);
-      }))
+  if (needsWideIndices())
     function->setAttr(wideIndicesAttrName, e.getUnitAttr());
   if (llvm::any_of(parts, [](const ScheduledKernel &part) {
         return part.codeSize > maxInlinedSize;
@@ -116,8 +134,12 @@ Buffers KernelLowering::nameBuffers(gpu::GPUFuncOp function) {
 gpu::GPUFuncOp KernelLowering::buildFunction() {
   gpu::GPUFuncOp function = declareFunction();
   Buffers buffers = nameBuffers(function);
-  auto rowCounts =
-      llvm::to_vector(function.getArguments().take_back(parts.size()));
+  Parameters parameters(function, inputs.size() + op.getNumResults(),
+                        e.getI64Type());
+  e.parameters = &parameters;
+  auto rowCounts = llvm::map_to_vector(parts, [&](const ScheduledKernel &part) {
+    return parameters.add(part.form.rows, "row_count");
+  });
   e.setInsertionPointToStart(&function.front());
   // Static arrays add up, but the parts' blocks can share dynamic memory.
   int64_t staticBytes = 0, dynamicBytes = 0;
@@ -131,51 +153,53 @@ gpu::GPUFuncOp KernelLowering::buildFunction() {
   ThreadBlock block(e, function, getThreads(), isDynamic);
   Value index = e.make<gpu::BlockIdOp>(gpu::Dimension::x);
 
-  int64_t begin = 0;
+  Size begin = 0;
   for (auto [part, rowCount] : llvm::zip_equal(parts, rowCounts)) {
-    int64_t blocks = part.getGpuSchedule().getBlocks();
+    Size blocks = part.getGpuSchedule().getBlocks();
     GridPosition grid{index, e.make<gpu::GridDimOp>(gpu::Dimension::x)};
     Value isMine;
     if (parts.size() > 1) {
       // For earlier blocks, the difference wraps around.
-      grid = {e.createOrFold<arith::SubIOp>(index, e.index(begin)),
-              e.index(blocks)};
+      grid = {e.createOrFold<arith::SubIOp>(index, e.size(begin)),
+              e.size(blocks)};
       isMine = e.isBelow(e.named("block", grid.block), grid.blocks);
     }
     e.when(isMine, [&] {
-      grid.rows = e.named(
-          "rows", e.make<arith::IndexCastUIOp>(e.getIndexType(),
-                                               e.named("row_count", rowCount)));
-      buildLoopNest(e, block, part.form, part.getGpuSchedule(), buffers, grid);
+      grid.rows = e.named("rows", e.toIndex(rowCount));
+      const GpuSchedule &schedule = part.getGpuSchedule();
+      int64_t alignment =
+          schedule.staged.empty() ? schedule.lanes : sectorBytes;
+      buildLoopNest(e, block, parameters.generalize(part.form, alignment),
+                    schedule, buffers, grid);
     });
     begin += blocks;
   }
   e.make<gpu::ReturnOp>();
+  scalars = parameters.getValues();
   widenArithmetic(function);
   return function;
 }
 
 void KernelLowering::replaceWithLaunch(SymbolRefAttr function) {
-  int64_t blocks = 0;
-  SmallVector<int64_t> rowCounts;
-  for (const ScheduledKernel &part : parts) {
-    blocks += part.getGpuSchedule().getBlocks();
-    rowCounts.push_back(part.form.rows);
-  }
+  Sizes sizes{0, getThreads()};
+  for (const ScheduledKernel &part : parts)
+    sizes.front() += part.getGpuSchedule().getBlocks();
+  sizes.append(scalars);
   auto names = llvm::map_to_vector(op->getResults(), [](OpResult result) {
     return getValueName(getYielded(result));
   });
-  OpBuilder builder(op);
-  auto launch = LaunchOp::create(
-      builder, withValueNames(op.getLoc(), names), op.getResultTypes(),
-      function, inputs.getArrayRef(), blocks, getThreads(), rowCounts);
-  inheritAttributes(launch, op);
+  LaunchOp launch =
+      createLaunch(op, withValueNames(op.getLoc(), names), function,
+                   inputs.getArrayRef(), op.getResultTypes(), sizes);
+  if (!requirements.empty())
+    launch->setDiscardableAttr(FusionDialect::requiresAttrName,
+                               e.getArrayAttr(requirements));
   op->replaceAllUsesWith(launch);
   op.erase();
 }
 
 static LogicalResult lower(func::FuncOp function, const Target &target,
-                           SymbolTable &functions) {
+                           SymbolTable &functions, bool prefersNarrow) {
   if (!std::holds_alternative<GpuTarget>(target))
     return emitError(function.getLoc())
            << "@" << function.getName()
@@ -184,7 +208,7 @@ static LogicalResult lower(func::FuncOp function, const Target &target,
     auto parts = ScheduledKernel::forParts(op, target);
     if (failed(parts) || failed(verifyDonations(op, *parts)))
       return failure();
-    KernelLowering lowering(op, *parts);
+    KernelLowering lowering(op, *parts, prefersNarrow);
     StringAttr name = functions.insert(lowering.buildFunction());
     lowering.replaceWithLaunch(
         SymbolRefAttr::get(SymbolTable::getSymbolName(functions.getOp()),
@@ -206,7 +230,8 @@ struct LowerToGpuPass : fusion::impl::LowerToGpuPassBase<LowerToGpuPass> {
     SymbolTable functions(container);
     for (auto function : module.getOps<func::FuncOp>()) {
       FailureOr<Target> target = resolveTarget(function, arch, smCount);
-      if (failed(target) || failed(lower(function, *target, functions)))
+      if (failed(target) ||
+          failed(lower(function, *target, functions, narrowIndices)))
         return signalPassFailure();
     }
     eraseRedundantOps(container);

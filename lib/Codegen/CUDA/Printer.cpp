@@ -204,6 +204,13 @@ std::optional<Expression> Printer::spellInfix(Operation *op) {
     return Expression{fmt::format("i64({}) - {}", use(op->getOperand(0)),
                                   -shift.getSExtValue()),
                       Sum, "offset", /*readsMemory=*/false, "i64"};
+  if (isa<arith::AddIOp>(op) &&
+      op->getOperand(1).getDefiningOp<arith::IndexCastOp>()) {
+    std::string offset = use(op->getOperand(0));
+    return Expression{
+        fmt::format("i64({}) + {}", offset, use(op->getOperand(1))), Sum,
+        "offset", /*readsMemory=*/false, "i64"};
+  }
   if (auto compare = dyn_cast<arith::CmpIOp>(op)) {
     static constexpr StringLiteral symbols[] = {"==", "!=", "<",
                                                 "<=", ">",  ">="};
@@ -226,6 +233,8 @@ Expression Printer::spellElementwise(Operation *op) {
     return *infix;
   Type type = op->getResult(0).getType();
   std::string text = use(op->getOperand(0));
+  if (isa<arith::IndexCastOp>(op))
+    return {text, Precedence::Atom, "shift", /*readsMemory=*/false, "i64"};
   if (type.isIndex())
     return {fmt::format("{}({})", indexType, text)};
   if (isa<arith::BitcastOp>(op))

@@ -47,14 +47,13 @@ void Tile::transfer(const TilePosition &at) const {
 //===----------------------------------------------------------------------===//
 
 Value Tile::getRunStart(const TilePosition &at) const {
-  return e.multiplyAdd(at.firstRow, form.columns,
-                       e.index(offset.getConstant()));
+  return e.multiplyAdd(at.firstRow, form.columns, e.size(offset.getConstant()));
 }
 
 Value Tile::getLead(const TilePosition &at) const {
   int64_t sector = sectorBytes / getByteSize(elementTypeOf(global));
-  if (s.getTileRows() * form.columns % sector == 0)
-    return e.index(offset.getConstant() % sector);
+  if ((s.getTileRows() * form.columns).isMultipleOf(sector))
+    return e.size(offset.getConstant().mod(sector));
   return e.named("lead", e.remainder(getRunStart(at), sector));
 }
 
@@ -73,7 +72,7 @@ void Tile::copyRun(const TilePosition &at) const {
   Value lead = getLead(at);
   Value origin = e.named("origin", subtract(getRunStart(at), lead));
   Value rows = e.index(s.getTileRows());
-  if (form.rows % s.getTileRows() != 0)
+  if (!form.rows.isMultipleOf(s.getTileRows()))
     rows = least(rows, subtract(at.rows, at.firstRow));
   Value end = e.named("end", e.multiplyAdd(rows, form.columns, lead));
   // A row has a sector or more, so the first bound never passes the second.
@@ -162,7 +161,7 @@ void Tile::transpose(const TilePosition &at) const {
   IndexExpr globalOffset =
       getLanePattern(offset, Variable::Row, form.rows, access.rowLanes).index;
   int64_t height = access.rowLanes, width = access.columnLanes;
-  int64_t pitch = s.getTileColumns() * s.lanes;
+  int64_t pitch = s.getTileColumns().getConstant() * s.lanes;
   int64_t groups = s.getTileRows() / height;
   int64_t blocks = groups * (pitch / width);
 
@@ -176,10 +175,10 @@ void Tile::transpose(const TilePosition &at) const {
     Value exists;
     if (blocks % s.getThreads() != 0)
       exists = e.isBelow(item, e.index(blocks));
-    if (form.rows % s.getTileRows() != 0)
+    if (!form.rows.isMultipleOf(s.getTileRows()))
       exists = e.both(exists, e.isBelow(e.multiply(row, height), rows));
-    if (form.columns % pitch != 0)
-      exists = e.both(exists, e.isBelow(column, e.index(form.columns)));
+    if (!form.columns.isMultipleOf(pitch))
+      exists = e.both(exists, e.isBelow(column, e.size(form.columns)));
 
     e.when(exists, [&] {
       Value corner = e.named(

@@ -13,9 +13,9 @@ public:
                      const double *b, int bStride, double beta, double *c,
                      int cStride);
 
-  BlasGemm(const GemmShape &shape, Dgemm *dgemm) : s(shape), dgemm(dgemm) {}
+  explicit BlasGemm(Dgemm *dgemm) : dgemm(dgemm) {}
 
-  Status run(const void *a, const void *b, void *result,
+  Status run(const GemmShape &s, const void *a, const void *b, void *result,
              void *) const override {
     // The values of CBLAS's enumerations.
     constexpr int rowMajor = 101, plain = 111, transposed = 112;
@@ -31,7 +31,6 @@ public:
   }
 
 private:
-  GemmShape s;
   Dgemm *dgemm;
 };
 } // namespace
@@ -47,5 +46,5 @@ cpu::createBlasGemm(const GemmShape &shape) {
   FUSION_TRY(blas);
   BlasGemm::Dgemm *dgemm = nullptr;
   FUSION_TRY(blas->bind("cblas_dgemm", dgemm));
-  return std::make_shared<BlasGemm>(shape, dgemm);
+  return std::make_shared<BlasGemm>(dgemm);
 }

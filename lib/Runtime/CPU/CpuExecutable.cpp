@@ -28,7 +28,7 @@ Preparation CpuExecutable::prepare(Libraries &libraries,
                                    const Step &step) const {
   FUSION_TRY(checkParameterCount(step));
   if (const auto *call = std::get_if<LibraryCall>(&step.action))
-    return libraries.prepare(call->problem, plan.buffers[call->scratch].bytes);
+    return libraries.prepare(*call);
   if (std::get<KernelLaunch>(step.action).kernel >= plan.cpuCode.kernels.size())
     return Error{"it has no code for a CPU"};
   return nullptr;
@@ -52,21 +52,25 @@ Status CpuExecutable::load() {
 
 Status CpuExecutable::execute(const Bindings &bindings, Stream,
                               const StepObserver &afterStep) const {
-  auto runStep = [&](size_t index, std::span<void *> parameters) -> Status {
+  std::array<void *, maxParameters> words;
+  const CallSizes &sizes = bindings.sizes;
+  auto runStep = [&](size_t index) -> Status {
     const Step &step = plan.steps[index];
+    std::span parameters = getParameters(step, bindings, words.data());
     if (const auto *call = std::get_if<LibraryCall>(&step.action))
       return calls[index]->run(
-          parameters,
+          sizes.getProblem(*call), parameters,
           std::bit_cast<void *>(getAddress(call->scratch, bindings)), threads);
     // Each thread's range takes the place of the last two scalars.
     const auto &launch = std::get<KernelLaunch>(step.action);
-    threads.forEachRange(
-        launch.blocks, launch.threads, [&](int64_t first, int64_t end) {
-          plan.cpuCode.kernels[launch.kernel](parameters.data(), first, end);
-        });
+    threads.forEachRange(sizes.getBlocks(launch), sizes.getThreads(launch),
+                         [&](int64_t first, int64_t end) {
+                           plan.cpuCode.kernels[launch.kernel](
+                               parameters.data(), first, end);
+                         });
     return {};
   };
-  return forEachStep<void *>(bindings, afterStep, runStep);
+  return forEachStep(afterStep, runStep);
 }
 
 Result<ExecutablePtr> cpu::loadExecutable(DevicePtr device, Plan plan,

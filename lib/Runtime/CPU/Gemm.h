@@ -18,16 +18,19 @@ struct GemmShape {
   bool accumulates;
 };
 
+/// It takes the shape that it was made for, or any of that kind.
 class Gemm {
 public:
   virtual ~Gemm() = default;
-  virtual uint64_t getScratchBytes() const { return 0; }
-  virtual Status run(const void *a, const void *b, void *result,
-                     void *scratch) const = 0;
+  virtual uint64_t getScratchBytes(const GemmShape &shape) const { return 0; }
+  virtual Status run(const GemmShape &shape, const void *a, const void *b,
+                     void *result, void *scratch) const = 0;
 };
 
-/// For f32 and bf16 operands.
-Result<std::shared_ptr<const Gemm>> createOneDnnGemm(const GemmShape &shape);
+/// For f32 and bf16 operands. With `takesAnySizes`, oneDNN generates no code
+/// for the sizes.
+Result<std::shared_ptr<const Gemm>> createOneDnnGemm(const GemmShape &shape,
+                                                     bool takesAnySizes);
 /// For f64 operands.
 Result<std::shared_ptr<const Gemm>> createBlasGemm(const GemmShape &shape);
 

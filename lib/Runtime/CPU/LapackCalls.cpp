@@ -21,11 +21,11 @@ public:
       : problem(problem), strides(problem.getStrides()),
         prototype(std::move(prototype)) {}
 
-  Status run(std::span<void *const> buffers, void *scratch,
-             const Threads &threads) const override;
+  Status run(const Problem &given, std::span<void *const> buffers,
+             void *scratch, const Threads &threads) const override;
 
 private:
-  int64_t countUsefulThreads() const;
+  int64_t countUsefulThreads(int64_t batch) const;
   void solve(Lapack<T> &lapack, std::span<void *const> buffers,
              int64_t index) const;
 
@@ -36,14 +36,14 @@ private:
 } // namespace
 
 template <typename T>
-int64_t PreparedLapack<T>::countUsefulThreads() const {
+int64_t PreparedLapack<T>::countUsefulThreads(int64_t batch) const {
   // In multiplications: what a call costs at the least, and what pays for
   // waking a thread.
   constexpr double callWork = 1 << 10, threadWork = 1 << 15;
   // OpenBLAS has buffers for a fixed number of callers at once.
   constexpr double maxCallers = 64;
   double work = callWork + double(problem.m) * problem.n * problem.k;
-  return std::clamp(work * problem.batch / threadWork, 1.0, maxCallers);
+  return std::clamp(work * batch / threadWork, 1.0, maxCallers);
 }
 
 template <typename T>
@@ -91,13 +91,15 @@ void PreparedLapack<T>::solve(Lapack<T> &lapack, std::span<void *const> buffers,
 }
 
 template <typename T>
-Status PreparedLapack<T>::run(std::span<void *const> buffers, void *,
+Status PreparedLapack<T>::run(const Problem &given,
+                              std::span<void *const> buffers, void *,
                               const Threads &threads) const {
   if (buffers.size() != strides.size())
     return makeError("the step has {} buffers, but needs {}", buffers.size(),
                      strides.size());
+  int64_t batch = std::get<LapackProblem>(given).batch;
   return threads.tryEachRange(
-      problem.batch, countUsefulThreads(),
+      batch, countUsefulThreads(batch),
       [&](int64_t first, int64_t end) -> Status {
         if constexpr (!Lapack<T>::isComplex) {
           if (isSmallCholesky(problem)) {
@@ -128,7 +130,7 @@ static Preparation prepareAs(const LapackProblem &problem) {
   return std::make_shared<PreparedLapack<T>>(problem, *lapack);
 }
 
-Preparation Libraries::prepareNew(const LapackProblem &problem, uint64_t) {
+Preparation Libraries::prepareNew(const LapackProblem &problem, bool) {
   if (problem.routine == Routine::Syevj || problem.routine == Routine::Gesvdj)
     return makeError("LAPACK has no {}; legalize the linear algebra for a CPU",
                      toString(problem.routine));

@@ -3,12 +3,13 @@
 using namespace fusion;
 using namespace fusion::cpu;
 
-Preparation Libraries::prepare(const Problem &problem, uint64_t scratchBytes) {
-  auto [entry, isNew] = prepared.try_emplace({problem, scratchBytes}, nullptr);
+Preparation Libraries::prepare(const LibraryCall &call) {
+  bool isSized = !call.sized.empty();
+  auto [entry, isNew] = prepared.try_emplace({call.problem, isSized}, nullptr);
   if (isNew)
-    entry->second = std::visit(
-        [&](const auto &kind) { return prepareNew(kind, scratchBytes); },
-        problem);
+    entry->second =
+        std::visit([&](const auto &kind) { return prepareNew(kind, isSized); },
+                   call.problem);
   return entry->second;
 }
 

@@ -17,9 +17,10 @@ namespace fusion::cpu {
 class PreparedCall {
 public:
   virtual ~PreparedCall() = default;
-  /// `buffers` are the step's reads, then its writes.
-  virtual Status run(std::span<void *const> buffers, void *scratch,
-                     const Threads &threads) const = 0;
+  /// `buffers` are the step's reads, then its writes. `problem` is the one that
+  /// was prepared, but for any sizes that depend on the call.
+  virtual Status run(const Problem &problem, std::span<void *const> buffers,
+                     void *scratch, const Threads &threads) const = 0;
 };
 
 using Preparation = Result<std::shared_ptr<const PreparedCall>>;
@@ -28,14 +29,14 @@ using Preparation = Result<std::shared_ptr<const PreparedCall>>;
 class Libraries {
 public:
   /// Equal problems share one preparation.
-  Preparation prepare(const Problem &problem, uint64_t scratchBytes);
+  Preparation prepare(const LibraryCall &call);
 
 private:
   /// There is one overload for each kind of `Problem`.
-  Preparation prepareNew(const Matmul &matmul, uint64_t scratchBytes);
-  Preparation prepareNew(const LapackProblem &problem, uint64_t scratchBytes);
+  Preparation prepareNew(const Matmul &matmul, bool isSized);
+  Preparation prepareNew(const LapackProblem &problem, bool isSized);
 
-  std::map<std::pair<Problem, uint64_t>, Preparation> prepared;
+  std::map<std::pair<Problem, bool>, Preparation> prepared;
 };
 
 /// At least `bytes`, aligned to 64, that are this thread's until it asks again.

@@ -19,16 +19,10 @@ namespace {
 /// Along the batch, m and n.
 using Extents = std::array<int64_t, 3>;
 
-class PreparedMatmul : public PreparedCall {
-public:
-  explicit PreparedMatmul(const Matmul &matmul);
-
-  Status createGemms();
-  Status run(std::span<void *const> buffers, void *scratch,
-             const Threads &threads) const override;
-
-private:
+struct Tiling {
+  explicit Tiling(const Matmul &matmul);
   void chooseTile();
+
   int64_t countTiles(int axis) const {
     return (sizes[axis] + tile[axis] - 1) / tile[axis];
   }
@@ -37,16 +31,30 @@ private:
   }
   /// A bf16 result is summed in f32, in the thread's scratch memory.
   bool isNarrow() const { return matmul.resultType == ElementType::BF16; }
-  Status runTile(std::span<void *const> buffers, const Extents &start) const;
+  GemmShape getShape(const Extents &size) const;
+  /// Multiplies the tile of `size` at `start`.
+  Status run(const Gemm &gemm, std::span<void *const> buffers,
+             const Extents &start, const Extents &size) const;
 
   Matmul matmul;
   Extents sizes, tile;
+};
+
+class PreparedMatmul : public PreparedCall {
+public:
+  Status createGemms(const Tiling &tiling, bool isSized);
+  Status run(const Problem &problem, std::span<void *const> buffers,
+             void *scratch, const Threads &threads) const override;
+
+private:
   /// By the tile's size, which is smaller at the edges.
   std::map<Extents, std::shared_ptr<const Gemm>> gemms;
+  /// In their place, if the sizes depend on the call: by each operand's order.
+  std::map<std::pair<bool, bool>, std::shared_ptr<const Gemm>> openGemms;
 };
 } // namespace
 
-PreparedMatmul::PreparedMatmul(const Matmul &problem)
+Tiling::Tiling(const Matmul &problem)
     : matmul(problem), sizes{matmul.batch, matmul.m, matmul.n}, tile(sizes) {
   // A vector has both orders, and oneDNN takes it to be row-major.
   if (matmul.a.stride == 1 && !matmul.a.isKMajor)
@@ -58,7 +66,7 @@ PreparedMatmul::PreparedMatmul(const Matmul &problem)
 
 /// Each tile packs its operands anew, so the more tiles there are already, the
 /// larger one must be to be halved.
-void PreparedMatmul::chooseTile() {
+void Tiling::chooseTile() {
   // Short sums take as long as writing their results.
   auto getWork = [&] {
     return double(tile[1]) * tile[2] * std::max<int64_t>(matmul.k, 32);
@@ -72,23 +80,32 @@ void PreparedMatmul::chooseTile() {
   }
 }
 
-Status PreparedMatmul::createGemms() {
+GemmShape Tiling::getShape(const Extents &size) const {
+  const Extents &sums = isNarrow() ? size : sizes;
+  return {size[0],  size[1],           size[2],
+          matmul.k, matmul.a,          matmul.b,
+          sums[2],  sums[1] * sums[2], matmul.addend != Matmul::Addend::None};
+}
+
+Status PreparedMatmul::createGemms(const Tiling &tiling, bool isSized) {
   for (unsigned edges = 0; edges < 8; ++edges) {
-    Extents size = tile;
+    Extents size = tiling.tile;
     for (int axis = 0; axis < 3; ++axis)
       if (edges >> axis & 1)
-        size[axis] = (sizes[axis] - 1) % tile[axis] + 1;
-    if (gemms.contains(size))
+        size[axis] = (tiling.sizes[axis] - 1) % tiling.tile[axis] + 1;
+    // A size of 1 may change an operand's order.
+    GemmShape shape = tiling.getShape(size);
+    shape.a.isKMajor |= isSized && edges & 1;
+    shape.b.isKMajor &= !(isSized && edges & 2);
+    auto &gemm =
+        isSized ? openGemms[{shape.a.isKMajor, shape.b.isKMajor}] : gemms[size];
+    if (gemm)
       continue;
-    const Extents &sums = isNarrow() ? size : sizes;
-    GemmShape shape{
-        size[0],  size[1],           size[2],
-        matmul.k, matmul.a,          matmul.b,
-        sums[2],  sums[1] * sums[2], matmul.addend != Matmul::Addend::None};
-    auto gemm = matmul.a.type == ElementType::F64 ? createBlasGemm(shape)
-                                                  : createOneDnnGemm(shape);
-    FUSION_TRY(gemm);
-    gemms[size] = *gemm;
+    auto created = shape.a.type == ElementType::F64
+                       ? createBlasGemm(shape)
+                       : createOneDnnGemm(shape, isSized);
+    FUSION_TRY(created);
+    gemm = *created;
   }
   return {};
 }
@@ -111,13 +128,10 @@ static void *locate(void *address, const Matmul::Operand &operand,
                  operand.type);
 }
 
-Status PreparedMatmul::runTile(std::span<void *const> buffers,
-                               const Extents &start) const {
-  Extents size;
-  for (int axis = 0; axis < 3; ++axis)
-    size[axis] = std::min(tile[axis], sizes[axis] - start[axis]);
-  const Gemm &gemm = *gemms.at(size);
-  uint64_t gemmBytes = (gemm.getScratchBytes() + 63) / 64 * 64;
+Status Tiling::run(const Gemm &gemm, std::span<void *const> buffers,
+                   const Extents &start, const Extents &size) const {
+  GemmShape shape = getShape(size);
+  uint64_t gemmBytes = (gemm.getScratchBytes(shape) + 63) / 64 * 64;
   uint64_t sumBytes = isNarrow() ? size[0] * size[1] * size[2] * 4 : 0;
   Result<std::byte *> scratch = getThreadScratch(gemmBytes + sumBytes);
   FUSION_TRY(scratch);
@@ -142,7 +156,7 @@ Status PreparedMatmul::runTile(std::span<void *const> buffers,
   }
 
   FUSION_TRY(
-      gemm.run(locate(buffers[0], matmul.a, start[0], start[1]),
+      gemm.run(shape, locate(buffers[0], matmul.a, start[0], start[1]),
                locate(buffers[1], matmul.b, start[0], start[2]),
                isNarrow() ? sums : advance(buffers.back(), getOffset(0), type),
                *scratch));
@@ -153,27 +167,40 @@ Status PreparedMatmul::runTile(std::span<void *const> buffers,
   return {};
 }
 
-Status PreparedMatmul::run(std::span<void *const> buffers, void *,
+Status PreparedMatmul::run(const Problem &problem,
+                           std::span<void *const> buffers, void *,
                            const Threads &threads) const {
-  int64_t tiles = countTiles();
-  return threads.tryEachRange(
-      tiles, tiles, [&](int64_t first, int64_t end) -> Status {
-        for (int64_t index = first; index < end; ++index) {
-          int64_t line = index / countTiles(2);
-          FUSION_TRY(runTile(buffers, {line / countTiles(1) * tile[0],
-                                       line % countTiles(1) * tile[1],
-                                       index % countTiles(2) * tile[2]}));
-        }
-        return {};
-      });
+  Tiling t(std::get<Matmul>(problem));
+  auto runTile = [&](int64_t index) {
+    int64_t line = index / t.countTiles(2);
+    Extents start{line / t.countTiles(1), line % t.countTiles(1),
+                  index % t.countTiles(2)},
+        size;
+    for (int axis = 0; axis < 3; ++axis) {
+      start[axis] *= t.tile[axis];
+      size[axis] = std::min(t.tile[axis], t.sizes[axis] - start[axis]);
+    }
+    const Gemm &gemm =
+        gemms.empty()
+            ? *openGemms.at({t.matmul.a.isKMajor, t.matmul.b.isKMajor})
+            : *gemms.at(size);
+    return t.run(gemm, buffers, start, size);
+  };
+  return threads.tryEachRange(t.countTiles(), t.countTiles(),
+                              [&](int64_t first, int64_t end) -> Status {
+                                for (int64_t index = first; index < end;
+                                     ++index)
+                                  FUSION_TRY(runTile(index));
+                                return {};
+                              });
 }
 
-Preparation Libraries::prepareNew(const Matmul &matmul, uint64_t) {
+Preparation Libraries::prepareNew(const Matmul &matmul, bool isSized) {
   if (matmul.isScaled() || matmul.a.type == ElementType::F16)
     return makeError("the CPU's libraries take no {}; legalize the dots for a "
                      "CPU, which widens it",
                      toString(matmul.a.type));
-  auto call = std::make_shared<PreparedMatmul>(matmul);
-  FUSION_TRY(call->createGemms());
+  auto call = std::make_shared<PreparedMatmul>();
+  FUSION_TRY(call->createGemms(Tiling(matmul), isSized));
   return call;
 }

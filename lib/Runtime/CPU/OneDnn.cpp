@@ -194,15 +194,23 @@ Result<Object> OneDnn::chooseMatmul(const Matmul &matmul,
   return Object(choice, f.destroyChoice);
 }
 
-auto OneDnn::createMatmul(const std::array<Layout, 3> &layouts,
-                          bool accumulates) const -> Result<Matmul> {
-  const Functions &f = *functions;
-  Matmul matmul{};
+auto OneDnn::withLayouts(Matmul matmul,
+                         const std::array<Layout, 3> &layouts) const
+    -> Result<Matmul> {
   for (size_t index = 0; index < layouts.size(); ++index) {
     Result<Object> layout = describe(layouts[index]);
     FUSION_TRY(layout);
     matmul.layouts[index] = *layout;
   }
+  return matmul;
+}
+
+auto OneDnn::createMatmul(const std::array<Layout, 3> &layouts,
+                          bool accumulates) const -> Result<Matmul> {
+  const Functions &f = *functions;
+  Result<Matmul> described = withLayouts({}, layouts);
+  FUSION_TRY(described);
+  Matmul matmul = *described;
   Result<Object> attributes = createAttributes(accumulates);
   FUSION_TRY(attributes);
   Result<Object> choice = chooseMatmul(matmul, attributes->get());

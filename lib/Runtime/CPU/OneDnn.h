@@ -18,6 +18,9 @@ public:
   /// One of the library's objects.
   using Object = std::shared_ptr<void>;
 
+  /// A size or a stride that only each run gives.
+  static constexpr int64_t anySize = INT64_MIN;
+
   /// A batch of matrices of f32 or bf16.
   struct Layout {
     bool isBf16;
@@ -38,6 +41,9 @@ public:
   /// Without these instructions, oneDNN is slower in bf16 or refuses it.
   bool hasBf16() const;
 
+  /// `matmul`, with layouts for its first three tensors.
+  Result<Matmul> withLayouts(Matmul matmul,
+                             const std::array<Layout, 3> &layouts) const;
   /// These three take as many threads as OpenMP would give the caller.
   Result<Matmul> createMatmul(const std::array<Layout, 3> &layouts,
                               bool accumulates) const;

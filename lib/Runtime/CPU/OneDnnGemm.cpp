@@ -4,44 +4,6 @@
 using namespace fusion;
 using namespace fusion::cpu;
 
-namespace {
-class PrimitiveGemm : public Gemm {
-public:
-  PrimitiveGemm(const OneDnn &library, OneDnn::Matmul matmul)
-      : library(library), matmul(std::move(matmul)) {}
-
-  uint64_t getScratchBytes() const override { return matmul.scratchBytes; }
-  Status run(const void *a, const void *b, void *result,
-             void *scratch) const override {
-    SerialScope serial;
-    return library.run(matmul, {const_cast<void *>(a), const_cast<void *>(b),
-                                result, scratch});
-  }
-
-private:
-  const OneDnn &library;
-  OneDnn::Matmul matmul;
-};
-
-/// Multiplies bf16 operands in f32, some of their depth at a time.
-class WideningGemm : public Gemm {
-public:
-  WideningGemm(const OneDnn &library, const GemmShape &shape)
-      : library(library), s(shape), depth(std::min<int64_t>(shape.k, 512)) {}
-
-  uint64_t getScratchBytes() const override {
-    return (s.m + s.n) * depth * sizeof(float);
-  }
-  Status run(const void *a, const void *b, void *result,
-             void *scratch) const override;
-
-private:
-  const OneDnn &library;
-  GemmShape s;
-  int64_t depth;
-};
-} // namespace
-
 static std::array<OneDnn::Layout, 3> getLayouts(const GemmShape &s) {
   auto describe = [&](int64_t rows, int64_t columns,
                       const Matmul::Operand &matrix, bool isRowMajor) {
@@ -60,6 +22,92 @@ static std::array<OneDnn::Layout, 3> getLayouts(const GemmShape &s) {
                    /*isRowMajor=*/true)};
 }
 
+namespace {
+class PrimitiveGemm : public Gemm {
+public:
+  PrimitiveGemm(const OneDnn &library, OneDnn::Matmul matmul)
+      : library(library), matmul(std::move(matmul)) {}
+
+  uint64_t getScratchBytes(const GemmShape &) const override {
+    return matmul.scratchBytes;
+  }
+  Status run(const GemmShape &, const void *a, const void *b, void *result,
+             void *scratch) const override {
+    SerialScope serial;
+    return library.run(matmul, {const_cast<void *>(a), const_cast<void *>(b),
+                                result, scratch});
+  }
+
+private:
+  const OneDnn &library;
+  OneDnn::Matmul matmul;
+};
+
+/// A primitive for bf16 operands, which is told its sizes in each run.
+class OpenPrimitiveGemm : public Gemm {
+public:
+  OpenPrimitiveGemm(const OneDnn &library, OneDnn::Matmul matmul)
+      : library(library), matmul(std::move(matmul)) {}
+
+  uint64_t getScratchBytes(const GemmShape &) const override {
+    return matmul.scratchBytes;
+  }
+  Status run(const GemmShape &s, const void *a, const void *b, void *result,
+             void *scratch) const override {
+    SerialScope serial;
+    Result<OneDnn::Matmul> sized = library.withLayouts(matmul, getLayouts(s));
+    FUSION_TRY(sized);
+    return library.run(*sized, {const_cast<void *>(a), const_cast<void *>(b),
+                                result, scratch});
+  }
+
+private:
+  const OneDnn &library;
+  OneDnn::Matmul matmul;
+};
+
+/// Multiplies f32 operands of any sizes.
+class PlainGemm : public Gemm {
+public:
+  explicit PlainGemm(const OneDnn &library) : library(library) {}
+
+  Status run(const GemmShape &s, const void *a, const void *b, void *result,
+             void *) const override {
+    SerialScope serial;
+    for (int64_t i = 0; i < s.batch; ++i)
+      FUSION_TRY(library.sgemm(
+          s.a.isKMajor ? 'N' : 'T', s.b.isKMajor ? 'T' : 'N', s.m, s.n, s.k,
+          static_cast<const float *>(a) + i * s.a.batchStride, s.a.stride,
+          static_cast<const float *>(b) + i * s.b.batchStride, s.b.stride,
+          s.accumulates, static_cast<float *>(result) + i * s.batchStride,
+          s.stride));
+    return {};
+  }
+
+private:
+  const OneDnn &library;
+};
+
+/// Multiplies bf16 operands in f32, some of their depth at a time.
+class WideningGemm : public Gemm {
+public:
+  explicit WideningGemm(const OneDnn &library) : library(library) {}
+
+  uint64_t getScratchBytes(const GemmShape &s) const override {
+    return (s.m + s.n) * getDepth(s) * sizeof(float);
+  }
+  Status run(const GemmShape &s, const void *a, const void *b, void *result,
+             void *scratch) const override;
+
+private:
+  static int64_t getDepth(const GemmShape &s) {
+    return std::min<int64_t>(s.k, 512);
+  }
+
+  const OneDnn &library;
+};
+} // namespace
+
 /// Widens `size` by `depth` elements of a matrix, from depth `first` on, into a
 /// dense one of the same order. Returns its stride.
 static int64_t widen(const uint16_t *from, const Matmul::Operand &layout,
@@ -74,8 +122,9 @@ static int64_t widen(const uint16_t *from, const Matmul::Operand &layout,
   return length;
 }
 
-Status WideningGemm::run(const void *a, const void *b, void *result,
-                         void *scratch) const {
+Status WideningGemm::run(const GemmShape &s, const void *a, const void *b,
+                         void *result, void *scratch) const {
+  int64_t depth = getDepth(s);
   auto *wideA = static_cast<float *>(scratch);
   float *wideB = wideA + s.m * depth;
   SerialScope serial;
@@ -98,14 +147,29 @@ Status WideningGemm::run(const void *a, const void *b, void *result,
 }
 
 Result<std::shared_ptr<const Gemm>>
-cpu::createOneDnnGemm(const GemmShape &shape) {
+cpu::createOneDnnGemm(const GemmShape &shape, bool takesAnySizes) {
   const Result<OneDnn> &library = OneDnn::get();
   FUSION_TRY(library);
   if (shape.a.type == ElementType::BF16 && !library->hasBf16())
-    return std::make_shared<WideningGemm>(*library, shape);
+    return std::make_shared<WideningGemm>(*library);
+  if (takesAnySizes && shape.a.type == ElementType::F32 &&
+      !getenv("FUSION_TMP_OPEN"))
+    return std::make_shared<PlainGemm>(*library);
+
   SerialScope serial;
+  std::array layouts = getLayouts(shape);
+  if (takesAnySizes) {
+    std::array isRowMajor = {shape.a.isKMajor, !shape.b.isKMajor, true};
+    for (size_t i = 0; i < layouts.size(); ++i) {
+      std::fill_n(layouts[i].sizes.begin(), 3, OneDnn::anySize);
+      layouts[i].strides[0] = layouts[i].strides[isRowMajor[i] ? 1 : 2] =
+          OneDnn::anySize;
+    }
+  }
   Result<OneDnn::Matmul> matmul =
-      library->createMatmul(getLayouts(shape), shape.accumulates);
+      library->createMatmul(layouts, shape.accumulates);
   FUSION_TRY(matmul);
+  if (takesAnySizes)
+    return std::make_shared<OpenPrimitiveGemm>(*library, *matmul);
   return std::make_shared<PrimitiveGemm>(*library, *matmul);
 }

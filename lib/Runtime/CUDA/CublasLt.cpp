@@ -55,9 +55,7 @@ Status MatmulDescriptors::createOperation() {
   if (matmul.addend == Matmul::Addend::Row)
     FUSION_TRY(set<uint32_t>(setter, operation, CUBLASLT_MATMUL_DESC_EPILOGUE,
                              CUBLASLT_EPILOGUE_BIAS));
-  // The heuristic reads how these pointers are aligned, but not their data.
-  constexpr size_t maxReads = 5;
-  return setPointers(std::vector<CUdeviceptr>(maxReads, bufferAlignment));
+  return {};
 }
 
 Status
@@ -76,21 +74,30 @@ MatmulDescriptors::setPointers(std::span<const CUdeviceptr> reads) const {
   return {};
 }
 
-Status MatmulDescriptors::createLayout(cublasLtMatrixLayout_t &layout,
-                                       int64_t rows, int64_t columns,
-                                       const Matmul::Operand &operand) const {
+Status MatmulDescriptors::setLayout(cublasLtMatrixLayout_t &layout,
+                                    int64_t rows, int64_t columns,
+                                    const Matmul::Operand &operand) const {
   if (operand.isKMajor)
     std::swap(rows, columns);
-  FUSION_TRY(library.cublasLtMatrixLayoutCreate(
-      &layout, getDataType(operand.type), rows, columns, operand.stride));
-  if (matmul.batch == 1)
-    return {};
   const auto &setter = library.cublasLtMatrixLayoutSetAttribute;
+  if (!layout) {
+    FUSION_TRY(library.cublasLtMatrixLayoutCreate(
+        &layout, getDataType(operand.type), rows, columns, operand.stride));
+    if (matmul.batch == 1)
+      return {};
+  } else {
+    FUSION_TRY(
+        set<uint64_t>(setter, layout, CUBLASLT_MATRIX_LAYOUT_ROWS, rows));
+    FUSION_TRY(
+        set<uint64_t>(setter, layout, CUBLASLT_MATRIX_LAYOUT_COLS, columns));
+    FUSION_TRY(set<int64_t>(setter, layout, CUBLASLT_MATRIX_LAYOUT_LD,
+                            operand.stride));
+  }
   FUSION_TRY(set<int32_t>(setter, layout, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT,
                           matmul.batch));
   return set<int64_t>(setter, layout,
                       CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET,
-                      operand.batchStride);
+                      matmul.batch == 1 ? 0 : operand.batchStride);
 }
 
 Status MatmulDescriptors::createPreference(uint64_t workspaceBytes) {
@@ -100,9 +107,13 @@ Status MatmulDescriptors::createPreference(uint64_t workspaceBytes) {
                            CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES,
                            workspaceBytes));
   // The other schemes of split-K round partial sums to the result's type.
-  FUSION_TRY(set<uint32_t>(setter, preference,
-                           CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
-                           CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE));
+  return set<uint32_t>(setter, preference,
+                       CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
+                       CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE);
+}
+
+Status MatmulDescriptors::setAlignments() const {
+  const auto &setter = library.cublasLtMatmulPreferenceSetAttribute;
   for (auto [attribute, operand] :
        {std::pair(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, matmul.b),
         std::pair(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, matmul.a),
@@ -121,10 +132,20 @@ Status MatmulDescriptors::createPreference(uint64_t workspaceBytes) {
 
 Status MatmulDescriptors::create(uint64_t workspaceBytes) {
   FUSION_TRY(createOperation());
-  FUSION_TRY(createLayout(a, matmul.n, matmul.k, matmul.b));
-  FUSION_TRY(createLayout(b, matmul.m, matmul.k, matmul.a));
-  FUSION_TRY(createLayout(d, matmul.n, matmul.m, getResult(matmul)));
-  return createPreference(workspaceBytes);
+  FUSION_TRY(createPreference(workspaceBytes));
+  return resize(matmul);
+}
+
+Status MatmulDescriptors::resize(const Matmul &problem) {
+  matmul = problem;
+  FUSION_TRY(setLayout(a, matmul.n, matmul.k, matmul.b));
+  FUSION_TRY(setLayout(b, matmul.m, matmul.k, matmul.a));
+  FUSION_TRY(setLayout(d, matmul.n, matmul.m, getResult(matmul)));
+  // The heuristic reads how these pointers are aligned, but not their data.
+  std::array<CUdeviceptr, 5> reads{};
+  reads.fill(bufferAlignment);
+  FUSION_TRY(setPointers(reads));
+  return setAlignments();
 }
 
 MatmulDescriptors::~MatmulDescriptors() {

@@ -54,11 +54,13 @@ public:
 
   /// Makes the descriptors. Their pointers are stand-ins, for the heuristic.
   Status create(uint64_t workspaceBytes);
+  /// Makes them describe `problem`, which differs only in its sizes.
+  Status resize(const Matmul &problem);
   /// Points the operation at the factors and the bias among a step's `reads`.
   Status setPointers(std::span<const CUdeviceptr> reads) const;
 
   const CublasLt &library;
-  const Matmul matmul;
+  Matmul matmul;
   cublasLtMatmulDesc_t operation = nullptr;
   /// C has the layout of D.
   cublasLtMatrixLayout_t a = nullptr, b = nullptr, d = nullptr;
@@ -66,9 +68,10 @@ public:
 
 private:
   Status createOperation();
-  Status createLayout(cublasLtMatrixLayout_t &layout, int64_t rows,
-                      int64_t columns, const Matmul::Operand &operand) const;
+  Status setLayout(cublasLtMatrixLayout_t &layout, int64_t rows,
+                   int64_t columns, const Matmul::Operand &operand) const;
   Status createPreference(uint64_t workspaceBytes);
+  Status setAlignments() const;
 };
 
 } // namespace fusion::cuda

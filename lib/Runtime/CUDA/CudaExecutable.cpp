@@ -8,6 +8,12 @@ using namespace fusion;
 using namespace fusion::cuda;
 
 namespace {
+struct PreparedStep {
+  /// Null unless the step is a library call that the library may solve.
+  std::shared_ptr<const PreparedCall> call;
+  std::vector<PreparedStep> fallback;
+};
+
 class CudaExecutable : public Executable {
 public:
   CudaExecutable(DevicePtr device, std::shared_ptr<const Context> context,
@@ -25,16 +31,18 @@ private:
   Status loadKernel(const KernelImage &image);
   /// Appends `step`, or else its fallback, to the Plan's steps.
   Status loadStep(Libraries &libraries, Step step);
+  Result<PreparedStep> prepare(Libraries &libraries, const Step &step);
   Status markUnwritten(size_t index, const Bindings &bindings) const;
-  Status launch(const KernelLaunch &launch, std::span<CUdeviceptr> parameters,
-                CUstream stream) const;
+  Status enqueue(const Step &step, const PreparedStep &ready,
+                 const Bindings &bindings, CUstream stream) const;
+  Status launch(const KernelLaunch &launch, int64_t blocks,
+                std::span<CUdeviceptr> parameters, CUstream stream) const;
 
   std::shared_ptr<const Context> context;
   std::vector<CUfunction> kernels;
   /// The kernels' modules, and the constants' memory.
   std::vector<std::shared_ptr<const void>> owned;
-  /// For each step; null unless it is a library call.
-  std::vector<std::shared_ptr<const PreparedCall>> calls;
+  std::vector<PreparedStep> prepared;
   /// For each buffer, the first step that writes it.
   std::vector<size_t> firstWriter;
 };
@@ -43,6 +51,11 @@ private:
 //===----------------------------------------------------------------------===//
 // Loading
 //===----------------------------------------------------------------------===//
+
+static Error lackAlgorithm(const Device &device) {
+  return {"the library has no algorithm for it on " +
+          device.getProperties().name};
+}
 
 Result<CUmodule> CudaExecutable::loadModule(const KernelImage &image) const {
   const Driver &driver = *context->driver;
@@ -80,32 +93,44 @@ Status CudaExecutable::loadKernel(const KernelImage &image) {
       image.dynamicSharedBytes);
 }
 
-Status CudaExecutable::loadStep(Libraries &libraries, Step step) {
-  auto fail = [&](const Error &cause) {
-    return blame(plan.steps.size(), step, cause);
-  };
-  if (Status status = checkParameterCount(step); !status)
-    return fail(status.error());
+Result<PreparedStep> CudaExecutable::prepare(Libraries &libraries,
+                                             const Step &step) {
+  FUSION_TRY(checkParameterCount(step));
+  const auto *call = std::get_if<LibraryCall>(&step.action);
+  if (!call)
+    return PreparedStep();
+  uint64_t &scratchBytes = plan.buffers[call->scratch].bytes;
+  Preparation preparation = libraries.prepare(*call, scratchBytes);
+  FUSION_TRY(preparation);
+  PreparedStep ready{*preparation};
+  if (!ready.call && call->fallback.empty())
+    return lackAlgorithm(*device);
+  if (ready.call)
+    scratchBytes = std::max(scratchBytes, ready.call->getScratchBytes());
 
-  std::shared_ptr<const PreparedCall> prepared;
-  if (auto *call = std::get_if<LibraryCall>(&step.action)) {
-    uint64_t &scratchBytes = plan.buffers[call->scratch].bytes;
-    Preparation preparation = libraries.prepare(call->problem, scratchBytes);
-    if (!preparation)
-      return fail(preparation.error());
-    prepared = *preparation;
-    if (!prepared && call->fallback.empty())
-      return fail({"the library has no algorithm for it on " +
-                   device->getProperties().name});
-    if (!prepared) {
-      for (Step &substitute : call->fallback)
-        FUSION_TRY(loadStep(libraries, std::move(substitute)));
-      return {};
-    }
-    scratchBytes = std::max(scratchBytes, prepared->getScratchBytes());
+  // Where the sizes depend on the call, so may the library's answer.
+  if (call->sized.empty())
+    return ready;
+  for (const Step &substitute : call->fallback) {
+    Result<PreparedStep> other = prepare(libraries, substitute);
+    FUSION_TRY(other);
+    ready.fallback.push_back(std::move(*other));
+  }
+  return ready;
+}
+
+Status CudaExecutable::loadStep(Libraries &libraries, Step step) {
+  Result<PreparedStep> ready = prepare(libraries, step);
+  if (!ready)
+    return blame(plan.steps.size(), step, ready.error());
+  if (auto *call = std::get_if<LibraryCall>(&step.action);
+      call && !ready->call) {
+    for (Step &substitute : call->fallback)
+      FUSION_TRY(loadStep(libraries, std::move(substitute)));
+    return {};
   }
   plan.steps.push_back(std::move(step));
-  calls.push_back(std::move(prepared));
+  prepared.push_back(std::move(*ready));
   return {};
 }
 
@@ -158,50 +183,69 @@ Status CudaExecutable::markUnwritten(size_t index,
                                      const Bindings &bindings) const {
   for (BufferId id : plan.steps[index].writes) {
     const Buffer &buffer = plan.buffers[id];
-    if (buffer.kind == Buffer::Kind::Temporary && buffer.bytes != 0 &&
+    uint64_t bytes = bindings.sizes.getBytes(buffer);
+    if (buffer.kind == Buffer::Kind::Temporary && bytes != 0 &&
         firstWriter[id] == index)
       FUSION_TRY(context->driver->fusionSimMarkUnwritten(
-          getAddress(id, bindings), buffer.bytes));
+          getAddress(id, bindings), bytes));
   }
   return {};
 }
 
-Status CudaExecutable::launch(const KernelLaunch &launch,
+Status CudaExecutable::launch(const KernelLaunch &launch, int64_t blocks,
                               std::span<CUdeviceptr> parameters,
                               CUstream stream) const {
   // The driver refuses an empty grid.
-  if (launch.blocks == 0)
+  if (blocks == 0)
     return {};
   std::array<void *, maxParameters> pointers;
   for (size_t index = 0; index < parameters.size(); ++index)
     pointers[index] = &parameters[index];
   return context->driver->cuLaunchKernel(
-      kernels[launch.kernel], launch.blocks, 1, 1, launch.threads, 1, 1,
+      kernels[launch.kernel], blocks, 1, 1, launch.threads, 1, 1,
       plan.kernels[launch.kernel].dynamicSharedBytes, stream, pointers.data(),
       /*extra=*/nullptr);
 }
 
-Status CudaExecutable::execute(const Bindings &bindings, Stream anyStream,
+Status CudaExecutable::enqueue(const Step &step, const PreparedStep &ready,
+                               const Bindings &bindings,
+                               CUstream stream) const {
+  std::array<CUdeviceptr, maxParameters> words;
+  std::span parameters = getParameters(step, bindings, words.data());
+  if (const auto *kernel = std::get_if<KernelLaunch>(&step.action))
+    return launch(*kernel, bindings.sizes.getBlocks(*kernel), parameters,
+                  stream);
+
+  const auto &call = std::get<LibraryCall>(step.action);
+  Result<bool> isSolved =
+      !ready.call
+          ? false
+          : ready.call->enqueue(bindings.sizes.getProblem(call), parameters,
+                                getAddress(call.scratch, bindings), stream);
+  FUSION_TRY(isSolved);
+  if (!*isSolved && ready.fallback.empty())
+    return lackAlgorithm(*device);
+  for (size_t index = 0; !*isSolved && index < ready.fallback.size(); ++index)
+    FUSION_TRY(
+        enqueue(call.fallback[index], ready.fallback[index], bindings, stream));
+  return {};
+}
+
+Status CudaExecutable::execute(const Bindings &bindings, Stream stream,
                                const StepObserver &afterStep) const {
-  auto *stream = static_cast<CUstream>(anyStream);
-  auto runStep = [&](size_t index,
-                     std::span<CUdeviceptr> parameters) -> Status {
-    const Step &step = plan.steps[index];
+  auto runStep = [&](size_t index) -> Status {
     if (context->driver->isSimulator())
       FUSION_TRY(markUnwritten(index, bindings));
-    if (const auto *call = std::get_if<LibraryCall>(&step.action))
-      return calls[index]->enqueue(parameters,
-                                   getAddress(call->scratch, bindings), stream);
-    return launch(std::get<KernelLaunch>(step.action), parameters, stream);
+    return enqueue(plan.steps[index], prepared[index], bindings,
+                   static_cast<CUstream>(stream));
   };
-  return context->enter([&](const Driver &) {
-    return forEachStep<CUdeviceptr>(bindings, afterStep, runStep);
-  });
+  return context->enter(
+      [&](const Driver &) { return forEachStep(afterStep, runStep); });
 }
 
 Result<Replay> CudaExecutable::capture(const Bindings &bindings) const {
-  for (size_t index = 0; index < calls.size(); ++index)
-    if (calls[index] && !calls[index]->isCapturable())
+  for (size_t index = 0; index < prepared.size(); ++index)
+    if (const auto &call = prepared[index].call; call && !call->isCapturable())
       return makeError("step {} ({}) cannot be captured in a CUDA graph", index,
                        plan.steps[index].name);
   CUgraphExec instance = nullptr;

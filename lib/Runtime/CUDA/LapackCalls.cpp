@@ -56,8 +56,9 @@ public:
   uint64_t getScratchBytes() const override {
     return getArrayCount() * getArrayBytes() + workspaceBytes;
   }
-  Status enqueue(std::span<const CUdeviceptr> buffers, CUdeviceptr scratch,
-                 CUstream stream) const override;
+  Result<bool> enqueue(const Problem &given,
+                       std::span<const CUdeviceptr> buffers,
+                       CUdeviceptr scratch, CUstream stream) const override;
 
 protected:
   /// Starts the library, and sets `workspaceBytes`.
@@ -93,8 +94,10 @@ Status PreparedLapack::load() {
   return getArrayCount() ? session->loadPointerKernel() : Status();
 }
 
-Status PreparedLapack::enqueue(std::span<const CUdeviceptr> buffers,
-                               CUdeviceptr scratch, CUstream stream) const {
+Result<bool> PreparedLapack::enqueue(const Problem &given,
+                                     std::span<const CUdeviceptr> buffers,
+                                     CUdeviceptr scratch,
+                                     CUstream stream) const {
   if (buffers.size() != strides.size())
     return makeError("the step has {} buffers, but {} needs {}", buffers.size(),
                      choice.name, strides.size());
@@ -102,8 +105,9 @@ Status PreparedLapack::enqueue(std::span<const CUdeviceptr> buffers,
               .stream = stream};
   std::lock_guard lock(session->mutex);
   FUSION_TRY(useStream(stream, chunk.workspace));
-  for (int64_t first = 0; first < problem.batch; first += chunk.count) {
-    chunk.count = std::min(choice.matricesPerCall, problem.batch - first);
+  int64_t batch = std::get<LapackProblem>(given).batch;
+  for (int64_t first = 0; first < batch; first += chunk.count) {
+    chunk.count = std::min(choice.matricesPerCall, batch - first);
     for (size_t i = 0; i < buffers.size(); ++i)
       chunk.buffers[i] = {buffers[i] + first * strides[i]};
     chunk.info = chunk.buffers[buffers.size() - 1];
@@ -115,7 +119,7 @@ Status PreparedLapack::enqueue(std::span<const CUdeviceptr> buffers,
     }
     FUSION_TRY(call(chunk));
   }
-  return {};
+  return true;
 }
 
 //===----------------------------------------------------------------------===//
@@ -259,7 +263,12 @@ Status PreparedCusolver::start() {
 Status PreparedCusolver::call(const Chunk &chunk) const {
   cusolverDnHandle_t handle = session->solver;
   int m = problem.m, n = problem.n;
-  int size = chunk.count == choice.matricesPerCall ? workSize : lastWorkSize;
+  int size = workSize;
+  if (chunk.count != choice.matricesPerCall)
+    FUSION_TRY(queryWorkspace(chunk.count, &size));
+  if (size > std::max(workSize, lastWorkSize))
+    return makeError("it needs more workspace for {} matrices than for {}",
+                     chunk.count, choice.matricesPerCall);
   Address a = chunk.buffers[0], work = chunk.workspace, info = chunk.info;
   // The pivots, tau or the spectrum, if the routine writes one.
   Address values = chunk.buffers[2];
@@ -402,7 +411,12 @@ Status PreparedJacobi::call(const Chunk &chunk) const {
   return {};
 }
 
-Preparation Libraries::prepareNew(const LapackProblem &problem, uint64_t) {
+Preparation Libraries::prepareNew(const LapackProblem &given, uint64_t,
+                                  bool isSized) {
+  // Any batch runs in chunks, of many small matrices or of one large one.
+  LapackProblem problem = given;
+  if (isSized && std::max(problem.m, problem.n) > 128)
+    problem.batch = 1;
   bool isCublas = LapackChoice(problem).isCublas;
   Result<SharedLibrary> file =
       open(isCublas ? ToolkitLibrary::Cublas : ToolkitLibrary::Cusolver);

@@ -9,13 +9,14 @@ Result<SharedLibrary> Libraries::open(ToolkitLibrary library) const {
   return openToolkitLibrary(library, context->driver->getVersion());
 }
 
-Preparation Libraries::prepare(const Problem &problem, uint64_t scratchBytes) {
-  std::pair key(problem, scratchBytes);
+Preparation Libraries::prepare(const LibraryCall &call, uint64_t scratchBytes) {
+  bool isSized = !call.sized.empty();
+  std::tuple key(call.problem, scratchBytes, isSized);
   if (auto found = prepared.find(key); found != prepared.end())
     return found->second;
   Preparation fresh = std::visit(
-      [&](const auto &kind) { return prepareNew(kind, scratchBytes); },
-      problem);
+      [&](const auto &kind) { return prepareNew(kind, scratchBytes, isSized); },
+      call.problem);
   prepared.emplace(key, fresh);
   return fresh;
 }

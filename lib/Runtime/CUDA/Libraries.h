@@ -20,9 +20,12 @@ class SolverSession;
 class PreparedCall {
 public:
   virtual ~PreparedCall() = default;
-  /// `buffers` are the step's reads, then its writes.
-  virtual Status enqueue(std::span<const CUdeviceptr> buffers,
-                         CUdeviceptr scratch, CUstream stream) const = 0;
+  /// `buffers` are the step's reads, then its writes. `problem` is the one that
+  /// was prepared, but for any sizes that depend on the call. Returns false,
+  /// and does nothing, if the library has no way to solve it at those.
+  virtual Result<bool> enqueue(const Problem &problem,
+                               std::span<const CUdeviceptr> buffers,
+                               CUdeviceptr scratch, CUstream stream) const = 0;
   /// The scratch memory that the library asks for, if that is its choice.
   virtual uint64_t getScratchBytes() const { return 0; }
   /// Whether a CUDA graph is known to capture what `enqueue` does.
@@ -40,12 +43,14 @@ public:
       : context(std::move(context)) {}
 
   /// Equal problems share one preparation.
-  Preparation prepare(const Problem &problem, uint64_t scratchBytes);
+  Preparation prepare(const LibraryCall &call, uint64_t scratchBytes);
 
 private:
   /// There is one overload for each kind of `Problem`.
-  Preparation prepareNew(const Matmul &matmul, uint64_t scratchBytes);
-  Preparation prepareNew(const LapackProblem &problem, uint64_t scratchBytes);
+  Preparation prepareNew(const Matmul &matmul, uint64_t scratchBytes,
+                         bool isSized);
+  Preparation prepareNew(const LapackProblem &problem, uint64_t scratchBytes,
+                         bool isSized);
 
   /// The simulator stands in for every library.
   Result<SharedLibrary> open(ToolkitLibrary library) const;
@@ -53,7 +58,7 @@ private:
   std::shared_ptr<const Context> context;
   std::shared_ptr<const CublasLtSession> cublasLt;
   std::shared_ptr<SolverSession> solvers;
-  std::map<std::pair<Problem, uint64_t>, Preparation> prepared;
+  std::map<std::tuple<Problem, uint64_t, bool>, Preparation> prepared;
 };
 
 } // namespace fusion::cuda

@@ -32,24 +32,32 @@ public:
       : session(std::move(session)),
         descriptors(this->session->library, matmul) {}
 
-  /// Returns whether there is one.
-  Result<bool> chooseAlgorithm(uint64_t scratchBytes);
-  Status enqueue(std::span<const CUdeviceptr> buffers, CUdeviceptr scratch,
-                 CUstream stream) const override;
+  /// Returns whether the library has an algorithm.
+  Result<bool> start(uint64_t scratchBytes);
+  Result<bool> enqueue(const Problem &problem,
+                       std::span<const CUdeviceptr> buffers,
+                       CUdeviceptr scratch, CUstream stream) const override;
 
 private:
+  Status chooseAlgorithm() const;
+
   std::shared_ptr<const CublasLtSession> session;
-  MatmulDescriptors descriptors;
-  cublasLtMatmulAlgo_t algorithm{};
   uint64_t workspaceBytes = 0;
-  /// The operation's descriptor holds one call's pointers at a time.
+  /// These hold one call's sizes and pointers at a time.
+  mutable MatmulDescriptors descriptors;
+  mutable std::optional<cublasLtMatmulAlgo_t> algorithm;
   mutable std::mutex mutex;
 };
 } // namespace
 
-Result<bool> PreparedMatmul::chooseAlgorithm(uint64_t scratchBytes) {
+Result<bool> PreparedMatmul::start(uint64_t scratchBytes) {
   workspaceBytes = scratchBytes;
   FUSION_TRY(descriptors.create(workspaceBytes));
+  FUSION_TRY(chooseAlgorithm());
+  return algorithm.has_value();
+}
+
+Status PreparedMatmul::chooseAlgorithm() const {
   const auto &heuristic = session->library.cublasLtMatmulAlgoGetHeuristic;
   std::array<cublasLtMatmulHeuristicResult_t, 4> results{};
   int count = 0;
@@ -62,21 +70,23 @@ Result<bool> PreparedMatmul::chooseAlgorithm(uint64_t scratchBytes) {
   if (code == CUBLAS_STATUS_NOT_SUPPORTED ||
       (code != CUBLAS_STATUS_SUCCESS &&
        descriptors.matmul.addend == Matmul::Addend::Row))
-    return false;
+    return {};
   FUSION_TRY(heuristic.check(code));
   // The fastest comes first. Timing them could choose otherwise in each run.
   for (const auto &result : std::span(results.data(), count)) {
     if (result.state == CUBLAS_STATUS_SUCCESS) {
       algorithm = result.algo;
-      return true;
+      break;
     }
   }
-  return false;
+  return {};
 }
 
-Status PreparedMatmul::enqueue(std::span<const CUdeviceptr> buffers,
-                               CUdeviceptr scratch, CUstream stream) const {
-  const Matmul &matmul = descriptors.matmul;
+Result<bool> PreparedMatmul::enqueue(const Problem &problem,
+                                     std::span<const CUdeviceptr> buffers,
+                                     CUdeviceptr scratch,
+                                     CUstream stream) const {
+  const auto &matmul = std::get<Matmul>(problem);
   std::span reads = buffers.first(buffers.size() - 1);
   bool accumulates = matmul.addend == Matmul::Addend::Matrices;
   auto call = [&](auto alpha) {
@@ -86,15 +96,24 @@ Status PreparedMatmul::enqueue(std::span<const CUdeviceptr> buffers,
         session->handle, descriptors.operation, &alpha, pointer(reads[1]),
         descriptors.a, pointer(reads[0]), descriptors.b, &beta,
         pointer(accumulates ? reads.back() : buffers.back()), descriptors.d,
-        pointer(buffers.back()), descriptors.d, &algorithm, pointer(scratch),
+        pointer(buffers.back()), descriptors.d, &*algorithm, pointer(scratch),
         workspaceBytes, stream);
   };
   std::lock_guard lock(mutex);
+  if (matmul != descriptors.matmul || !algorithm) {
+    algorithm.reset();
+    FUSION_TRY(descriptors.resize(matmul));
+    FUSION_TRY(chooseAlgorithm());
+  }
+  if (!algorithm)
+    return false;
   FUSION_TRY(descriptors.setPointers(reads));
-  return matmul.resultType == ElementType::F64 ? call(1.0) : call(1.0F);
+  FUSION_TRY(matmul.resultType == ElementType::F64 ? call(1.0) : call(1.0F));
+  return true;
 }
 
-Preparation Libraries::prepareNew(const Matmul &matmul, uint64_t scratchBytes) {
+Preparation Libraries::prepareNew(const Matmul &matmul, uint64_t scratchBytes,
+                                  bool isSized) {
   if (!cublasLt) {
     Result<SharedLibrary> file = open(ToolkitLibrary::CublasLt);
     FUSION_TRY(file);
@@ -103,7 +122,7 @@ Preparation Libraries::prepareNew(const Matmul &matmul, uint64_t scratchBytes) {
     cublasLt = std::move(session);
   }
   auto call = std::make_shared<PreparedMatmul>(cublasLt, matmul);
-  Result<bool> isSolvable = call->chooseAlgorithm(scratchBytes);
+  Result<bool> isSolvable = call->start(scratchBytes);
   FUSION_TRY(isSolvable);
-  return *isSolvable ? call : nullptr;
+  return *isSolvable || isSized ? call : nullptr;
 }

@@ -52,6 +52,12 @@ static Field asField(T &member) {
 
 static Field getField(Layout &layout, int attribute) {
   switch (attribute) {
+  case CUBLASLT_MATRIX_LAYOUT_ROWS:
+    return asField(layout.rows);
+  case CUBLASLT_MATRIX_LAYOUT_COLS:
+    return asField(layout.columns);
+  case CUBLASLT_MATRIX_LAYOUT_LD:
+    return asField(layout.ld);
   case CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT:
     return asField(layout.batchCount);
   case CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET:

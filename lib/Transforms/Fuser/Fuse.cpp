@@ -30,7 +30,7 @@ static LogicalResult verifyFusible(func::FuncOp function,
     if (isa<LinearAlgebraOpInterface>(op) && !isa<LibraryCallOpInterface>(op))
       return op.emitOpError()
              << "is not a library call; run --fusion-legalize-linalg first";
-    if (!isa<arith::ConstantOp, func::ReturnOp, KernelOp, LaunchOp,
+    if (!isa<arith::ConstantOp, SplatOp, func::ReturnOp, KernelOp, LaunchOp,
              LibraryCallOpInterface, ViewAsComplexOp, ViewAsRealOp>(op) &&
         !isPrimitive(&op))
       return op.emitOpError()

@@ -28,7 +28,7 @@ static bool isExpendable(Value value) {
   while (value.hasOneUse() && value != getStorage(value))
     value = value.getDefiningOp()->getOperand(0);
   return value.hasOneUse() && isa<OpResult>(value) &&
-         !value.getDefiningOp<arith::ConstantOp>();
+         !isConstant(value.getDefiningOp());
 }
 
 void fusion::insertCopies(Block &block) {
@@ -39,9 +39,9 @@ void fusion::insertCopies(Block &block) {
                        getDonors(cast<func::FuncOp>(block.getParentOp())))) {
     Value storage = getStorage(use.get());
     Operation *source = storage.getDefiningOp();
-    if (countOf(storage) > 0 && storage != donor &&
-        (!source || isa<arith::ConstantOp>(source) ||
-         recomputed.contains(source) || !returned.insert(storage).second))
+    if (countOf(storage) != 0 && storage != donor &&
+        (!source || isConstant(source) || recomputed.contains(source) ||
+         !returned.insert(storage).second))
       use.set(buildCopy(use.get(), use.getOwner()));
   }
   eraseDeadOps(block);

@@ -11,7 +11,7 @@ using namespace fusion;
 /// Whether `op` only rearranges or converts a value for the op that it stands
 /// in for, as a transpose does for a dot.
 static bool isPreparation(Operation *op) {
-  return isa<arith::ExtFOp, PadOp, ViewOpInterface>(op) &&
+  return isa<arith::ExtFOp, PadAtOp, PadOp, ViewOpInterface>(op) &&
          getSourceOpName(op) != op->getName().stripDialect() &&
          !(isa<CopyOp>(op) &&
            llvm::is_contained(
@@ -23,7 +23,7 @@ static bool isPreparation(Operation *op) {
 static std::string chooseName(const Subgraph &graph) {
   SetVector<StringRef> all, notable, prepared;
   for (Operation *op : graph.ops) {
-    if (isa<arith::ConstantOp>(op) && graph.ops.size() > 1)
+    if (isConstant(op) && graph.ops.size() > 1)
       continue;
     StringRef name = getSourceOpName(op);
     all.insert(name);
@@ -41,7 +41,7 @@ static std::string chooseName(const Subgraph &graph) {
 }
 
 /// The number of blocks that have a share of `result`.
-static int64_t getPartialCount(const ScheduledKernel &kernel, Value result) {
+static Size getPartialCount(const ScheduledKernel &kernel, Value result) {
   for (const Partial &partial : kernel.form.partials)
     if (partial.reduction.getResult() == result)
       return kernel.getPartialCount(partial);
@@ -59,22 +59,22 @@ static SmallVector<Value> outline(FusedKernel &fused) {
   IRMapping mapping;
   for (Operation *op : graph.ops) {
     Value result = op->getResult(0);
-    int64_t count = getPartialCount(fused.kernel, result);
+    Size count = getPartialCount(fused.kernel, result);
     if (count == 1) {
       builder.clone(*op, mapping);
       continue;
     }
     auto reduce = cast<ReduceOp>(op);
-    Shape shape(shapeOf(result));
+    Sizes shape = sizesOf(result);
     shape.insert(shape.begin(), count);
     mapping.map(result,
                 PartialReduceOp::create(
-                    builder, op->getLoc(), typeOf(result).clone(shape),
+                    builder, op->getLoc(), withSizes(result, shape),
                     reduce.getKind(), mapping.lookupOrDefault(reduce.getX()),
                     reduce.getAxes()));
     fused.boundaries.push_back(
         fmt::format("{} reduces across {} blocks; a later kernel finishes it",
-                    describeSourceOp(op), count));
+                    describeSourceOp(op), toString(count)));
   }
   auto yielded = llvm::map_to_vector(
       graph.results, [&](Value result) { return mapping.lookup(result); });

@@ -26,18 +26,38 @@ static constexpr size_t maxSiblings = 4;
 /// How many reasons a kernel gives for where it ends.
 static constexpr size_t maxBoundaries = 3;
 
+/// Whether `op` is arithmetic on scalars that need no memory: the sizes, and
+/// constants. `known` has the earlier ones, and how many ops each takes.
+static bool derivesFromSizes(Operation *op, DenseMap<Value, int> &known) {
+  constexpr int maxScalarOps = 16;
+  int ops = 1;
+  bool hasSize = false;
+  for (Value operand : op->getOperands()) {
+    bool isSize = known.contains(operand) || operand.getDefiningOp<SizeOp>();
+    ops += isSize || getSplat(operand) ? known.lookup(operand) : maxScalarOps;
+    hasSize |= isSize;
+  }
+  if (!hasSize || ops > maxScalarOps || !op->hasTrait<OpTrait::Elementwise>())
+    return false;
+  known[op->getResult(0)] = ops;
+  return true;
+}
+
 DenseSet<Operation *> fusion::findRecomputedOps(Block &block) {
+  DenseMap<Value, int> ofSizes;
   DenseSet<Operation *> recomputed;
   DenseMap<Value, int> depths;
   for (Operation &op : block) {
     if (!isPrimitive(&op) || isa<CopyOp>(op) ||
-        !isa<arith::ConstantOp, arith::ExtFOp, IotaOp, ViewOpInterface>(op))
+        (!isa<arith::ConstantOp, arith::ExtFOp, IotaOp, SizeOp, SplatOp,
+              ViewOpInterface>(op) &&
+         !derivesFromSizes(&op, ofSizes)))
       continue;
     int depth = op.getNumOperands() == 0 ? 0 : depths.lookup(op.getOperand(0));
     if (depth >= maxViewDepth)
       continue;
     recomputed.insert(&op);
-    depths[op.getResult(0)] = depth + 1;
+    depths[op.getResult(0)] = ofSizes.contains(op.getResult(0)) ? 0 : depth + 1;
   }
   return recomputed;
 }
@@ -271,10 +291,10 @@ bool Partitioner::tryMerge(GroupId a, GroupId b) {
 bool Partitioner::mergeAll() {
   std::multimap<int64_t, Value, std::greater<>> values;
   for (Value argument : block.getArguments())
-    values.emplace(bytesOf(argument), argument);
+    values.emplace(bytesOf(argument).getEstimate(), argument);
   for (Operation &op : block)
     for (Value result : op.getResults())
-      values.emplace(bytesOf(result), result);
+      values.emplace(bytesOf(result).getEstimate(), result);
 
   bool changed = false;
   for (Value value : llvm::make_second_range(values)) {

@@ -103,7 +103,7 @@ LogicalResult fusion::placeDonations(func::FuncOp function,
   for (auto [use, donor] :
        llvm::zip_equal(function.front().getTerminator()->getOpOperands(),
                        getDonors(function)))
-    if (donor && countOf(donor) > 0 && getStorage(use.get()) != donor)
+    if (donor && countOf(donor) != 0 && getStorage(use.get()) != donor)
       donations.emplace_back(&use, donor);
 
   // One donation's order may undo another's, so all are judged at the end.

@@ -231,15 +231,16 @@ TEST_P(CallTest, ReportsTheSteps) {
   auto keep = [](const char *text, size_t bytes, void *user) {
     static_cast<std::string *>(user)->assign(text, bytes);
   };
-  EXPECT_OK(fusionGetReport(executable, keep, &report));
+  EXPECT_OK(fusionGetReport(executable, nullptr, 0, keep, &report));
   EXPECT_THAT(report,
               HasSubstr(R"("device": ")" + nameDevice({GetParam(), 0}) + '"'));
   // An add and a negation move five tensors, and one kernel moves four.
   EXPECT_THAT(report, HasSubstr(R"("unfused_bytes": 320,)"));
   EXPECT_THAT(report, HasSubstr(R"("bytes": 256,)"));
-  EXPECT_EQ(getMessage(fusionGetReport(executable, nullptr, nullptr)),
-            "onText is null");
-  EXPECT_EQ(getMessage(fusionGetReport(nullptr, keep, &report)),
+  EXPECT_EQ(
+      getMessage(fusionGetReport(executable, nullptr, 0, nullptr, nullptr)),
+      "onText is null");
+  EXPECT_EQ(getMessage(fusionGetReport(nullptr, nullptr, 0, keep, &report)),
             "executable is null");
 }
 

@@ -33,9 +33,10 @@ protected:
                         << "\nfunc.func @main(%x: !x) -> !y {\n"
                         << body << "\nreturn %y : !y\n}";
     Program program = unwrap(Program::load(path, ""));
-    EXPECT_EQ(
-        getMessage(program.specialize(unwrap(resolveShapes(program, {})))), "");
-    return unwrap(compile(program, CpuTarget::getNative(), compiler));
+    CompileRequest request{unwrap(resolveShapes(program, {}))};
+    return unwrap(compile(program, request, Target(CpuTarget::getNative()),
+                          compiler))
+        .plans.front();
   }
 
   Tensor run(const Tensor &x, ElementType result, const std::string &body) {

@@ -31,9 +31,21 @@ TEST(IndexExpr, KeepsDividendsFromBeingNegative) {
 
 TEST(IndexExpr, ReshapesCancel) {
   IndexExpr offset = row * 40 + column;
-  std::vector<std::vector<int64_t>> shapes = {
+  std::vector<std::vector<Size>> shapes = {
       {480}, {3, 160}, {32, 15}, {1, 2, 5, 1, 48}, {5, 3, 2, 16}};
-  for (const std::vector<int64_t> &shape : shapes)
+  for (const std::vector<Size> &shape : shapes)
+    EXPECT_EQ(str(linearize(delinearize(offset, shape), shape)), str(offset));
+}
+
+TEST(IndexExpr, ReshapesOfFormulasCancel) {
+  Size batch = Size::symbol(0, {1, 64}), length = Size::symbol(1, {1, 512}) + 1;
+  IndexExpr offset = IndexExpr::get(Variable::Row, batch * length) * 384 +
+                     IndexExpr::get(Variable::Column, 384);
+  std::vector<std::vector<Size>> shapes = {{batch * length * 384},
+                                           {batch, length, 12, 32},
+                                           {batch, length * 384},
+                                           {batch * length * 3, 128}};
+  for (const std::vector<Size> &shape : shapes)
     EXPECT_EQ(str(linearize(delinearize(offset, shape), shape)), str(offset));
 }
 
@@ -82,8 +94,8 @@ TEST(IndexExpr, SimplifiesWithoutChangingValues) {
     for (int64_t r = 0; r < 12; ++r) {
       for (int64_t c = 0; c < 40; ++c) {
         ASSERT_EQ(expr.evaluate(r, c), plain(r, c)) << str(expr);
-        ASSERT_GE(plain(r, c), expr.getMin()) << str(expr);
-        ASSERT_LE(plain(r, c), expr.getMax()) << str(expr);
+        ASSERT_GE(plain(r, c), expr.getMin().getConstant()) << str(expr);
+        ASSERT_LE(plain(r, c), expr.getMax().getConstant()) << str(expr);
       }
     }
   }

@@ -28,7 +28,9 @@ Sample makeSample(std::mt19937 &random) {
       for (int64_t index = 0; index < type.shape.back(); ++index)
         bytes.insert(byte + index * strides.back() * width);
   }
-  return {unwrap(StridedView::create(address, type, strides.data())), bytes};
+  return {unwrap(StridedView::create(address, type.element, type.shape,
+                                     strides.data())),
+          bytes};
 }
 
 TEST(StridedViewTest, FindsTheOverlapsThatListingEachByteFinds) {
@@ -46,7 +48,8 @@ TEST(StridedViewTest, TellsApartTheHalvesOfAHugeMatrix) {
   TensorType half{ElementType::F32, {1 << 24, 4096}};
   int64_t strides[] = {8192, 1};
   auto at = [&](uint64_t column) {
-    return unwrap(StridedView::create(4096 + 4 * column, half, strides));
+    return unwrap(StridedView::create(4096 + 4 * column, half.element,
+                                      half.shape, strides));
   };
   EXPECT_FALSE(at(0).overlaps(at(4096)));
   EXPECT_TRUE(at(0).overlaps(at(4095)));

@@ -3,4 +3,4 @@ fusion_unit_test(SupportTests
   FilesTest.cpp
   NumberFormatsTest.cpp
   TensorTest.cpp
-  LINK FusionSupport FusionLLVM FusionCudaHeaders FusionDLPack)
+  SizeTest.cpp LINK FusionSupport FusionLLVM FusionCudaHeaders FusionDLPack)

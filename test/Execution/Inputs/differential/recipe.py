@@ -20,6 +20,18 @@ class Recipe:
     sizes: tuple = ()
     # Whether it has no `?` and no donation.
     plain: bool = False
+    # Whether most of its sizes are `?`.
+    open: bool = False
+
+
+class AllBut(set):
+    """The sizes that are not in the set."""
+
+    def __contains__(self, size):
+        return not super().__contains__(size)
+
+    def isdisjoint(self, shape):
+        return not any(size in self for size in shape)
 
 
 class Program:
@@ -29,6 +41,8 @@ class Program:
         b.sizes.update(recipe.sizes)
         hidden, donate = b.sample([0, *SIZES, *LONG_SIZES], 16), b.chance(0.25)
         b.hidden = set(hidden if b.chance(0.3) and not recipe.plain else ())
+        if recipe.open:
+            b.hidden = AllBut(hidden[:8])
         element = b.choice(FLOATS * 4 + INTEGERS * 2 + FP8S + COMPLEXES + ["i1", "ui8", "ui8"])
         b.values.append(b.fresh(b.shape(), element))
         b.grow(b.randint(2, 9))
@@ -46,6 +60,12 @@ class Program:
         self.flags = [
             f"--shape={'x'.join(map(str, value.shape))}" for value in arguments if "?" in value.type
         ]
+        # For each of those arguments, its sizes and whether each is a `?`.
+        self.axes = [
+            [(size, size in b.hidden) for size in value.shape]
+            for value in arguments
+            if "?" in value.type
+        ]
         self.results = [value.name for value in chosen]
         self.defined = [value.name for value in printer.defined]
         self.outer = [name for name in self.defined if name in {value.name for value in values}]
@@ -61,7 +81,7 @@ class Program:
             yield replace(recipe, results=tuple(other for other in self.results if other != name))
         for name in self.defined:
             yield replace(recipe, results=tuple(self.results), cuts=recipe.cuts | {name})
-        if not recipe.plain:
+        if not (recipe.plain or recipe.open):
             yield replace(recipe, plain=True)
         for drawn, size in self.sizes.items():
             for smaller in sorted({1, 2, size // 8, size // 2} & set(range(1, size))):
