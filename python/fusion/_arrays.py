@@ -104,6 +104,10 @@ class NumPy:
     def get_stream(self, memory: str) -> int:
         return 0
 
+    def is_capturing(self, memory: str) -> bool:
+        """Whether that stream records a CUDA graph."""
+        return False
+
     def finish(self, results: list[Any], memory: str) -> list[Any]:
         """Hands over the results of a call that has been queued."""
         return results
@@ -171,6 +175,9 @@ class Torch(NumPy):
 
     def get_stream(self, memory: str) -> int:
         return 0 if memory == "cpu" else int(self.torch.cuda.current_stream(memory).cuda_stream)
+
+    def is_capturing(self, memory: str) -> bool:
+        return memory != "cpu" and bool(self.torch.cuda.is_current_stream_capturing())
 
 
 class Jax(NumPy):

@@ -74,6 +74,8 @@ class CompileOptions(ctypes.Structure):
         ("argument_count", c_size_t),
         ("cache_folder", c_char_p),
         ("cancel", POINTER(c_int32)),
+        ("largest_arguments", POINTER(Tensor)),
+        ("example_arguments", POINTER(Tensor)),
     ]
 
 
@@ -100,6 +102,7 @@ library.fusionProgramGetResultCount.restype = c_size_t
 library.fusionProgramGetDonor.restype = c_int64
 library.fusionRun.argtypes = library.fusionRunOnHostTensors.argtypes = [c_void_p, c_void_p]
 library.fusionGetWorkspaceSize.argtypes = [c_void_p, c_void_p, c_void_p]
+library.fusionGetResultShapes.argtypes = [c_void_p, c_void_p, c_size_t, c_void_p, c_size_t]
 for folder in find_nvidia_folders():
     library.fusionAddLibraryFolder(os.fsencode(folder))
 

@@ -10,10 +10,10 @@ from . import _arrays, _devices, _native
 Shapes = tuple[tuple[int, ...], ...]
 
 
-# The kernel cache makes an evicted executable quick to load again.
+# The kernel cache makes an evicted program quick to load again.
 @functools.lru_cache(maxsize=1024)
-def load(text: str, entry: str, shapes: Shapes, device: str) -> _native.Executable:
-    return _native.Executable(_native.Source(text, entry), shapes, _devices.open_device(device))
+def load(text: str, entry: str, device: str) -> _native.Program:
+    return _native.Program(_native.Source(text, entry), _devices.open_device(device))
 
 
 @dataclass
@@ -25,7 +25,7 @@ class Argument:
 
 
 class Function:
-    """What `compile` returns. It is compiled for each set of shapes on first use."""
+    """What `compile` returns. It is compiled on first use, and takes its sizes in each call."""
 
     def __init__(self, text: str, entry: str | None = None, device: str | None = None) -> None:
         _devices.check_choice(device)
@@ -33,6 +33,8 @@ class Function:
         self._source = _native.Source(text, self._entry)
         self._arguments = self._source.arguments
         self._last_call: tuple[Shapes, str] | None = None
+        self._programs: dict[str, _native.Program] = {}
+        self._executable: tuple[Any, _native.Executable] | None = None
 
     def __call__(self, *arguments: Any) -> Any:
         """Returns the result, or a tuple if there are several, as arrays of the arguments' kind."""
@@ -42,7 +44,7 @@ class Function:
         memory = self._find_memory(given)
         shapes = tuple(tuple(each.array.shape) for each in given)
         device = _devices.choose(self._device, memory)
-        executable = load(self._text, self._entry, shapes, device)
+        executable = self._bind(shapes, device)
         self._last_call = shapes, device
 
         # Any other donor is left as it is, and the runtime copies it to a fresh result.
@@ -73,6 +75,8 @@ class Function:
             return workspaces[-1], library.get_address(workspaces[-1])
 
         addresses = [owner.get_address(array) for owner, array in tensors]
+        if library.is_capturing(memory):
+            executable.keep_loaded()
         executable.run(addresses, strides, allocate, library.get_stream(memory))
 
         results = [array for _, array in tensors[len(given) :]]
@@ -89,7 +93,15 @@ class Function:
         """The steps and their costs, as `fusion-run --report` gives them. Shapes are as above."""
         device = self._last_call[1] if self._last_call else self._device
         device = "cpu" if device in (None, "auto") else device
-        return load(self._text, self._entry, self._get_shapes(examples), device).get_report()
+        return self._bind(self._get_shapes(examples), device).get_report()
+
+    def _bind(self, shapes: Shapes, device: str) -> _native.Executable:
+        last = self._executable
+        if not last or last[0] != (shapes, device):
+            if device not in self._programs:
+                self._programs[device] = load(self._text, self._entry, device)
+            self._executable = last = (shapes, device), self._programs[device].bind(shapes)
+        return last[1]
 
     def _get_shapes(self, examples: Sequence[Any]) -> Shapes:
         if examples:

@@ -1,6 +1,8 @@
 """Sources, devices and executables. Tensors cross as addresses, so no array library is needed."""
 
 import ctypes
+import functools
+import itertools
 import json
 import weakref
 from array import array
@@ -31,7 +33,13 @@ ARGUMENTS, RESULTS, WORKSPACE, WORKSPACE_BYTES, STREAM = (
 )
 CALL_BYTES, TENSOR_WORDS = sizeof(_capi.Call), sizeof(_capi.Tensor) // 8
 ADDRESSES = slice(CALL_BYTES // 8, None, TENSOR_WORDS)
+SHAPES = slice((CALL_BYTES + _capi.Tensor.shape.offset) // 8, None, TENSOR_WORDS)
 STRIDES = (CALL_BYTES + _capi.Tensor.strides.offset) // 8
+
+# The largest size that a `?` may have.
+SIZE_LIMIT = 2**48
+# Only sizes that need a compilation of their own make so many.
+MOST_VARIANTS = 128
 
 
 def describe(element: str, shape: Sequence[int], location: _capi.Location = HOST) -> _capi.Tensor:
@@ -63,16 +71,27 @@ class Source:
         self.buffer, self._entry = (encoded, c_size_t(len(encoded))), entry.encode()
         self.arguments: list[TensorType] = []
         keep = _capi.TensorCallback(lambda tensor, _: self.arguments.append(get_type(tensor[0])))
-        options = self.get_options([], c_int32())
+        options = self.get_options(None, c_int32())
         check(call(library.fusionDescribeSource, *self.buffer, options, keep, None))
 
-    def get_options(self, shapes: Shapes, cancel: c_int32) -> Any:
-        pairs = zip(self.arguments, shapes, strict=False)
-        tensors = (_capi.Tensor * len(shapes))(*(describe(a[0], shape) for a, shape in pairs))
-        size, flag = sizeof(_capi.CompileOptions), ctypes.pointer(cancel)
-        return byref(
-            _capi.CompileOptions(size, b"<program>", self._entry, tensors, len(shapes), None, flag)
-        )
+    def get_options(self, shapes: Shapes | None, cancel: c_int32) -> Any:
+        """For the variant that takes `shapes`, among those for all sizes of each `?`."""
+        options = _capi.CompileOptions(sizeof(_capi.CompileOptions), b"<program>", self._entry)
+        options.cancel = ctypes.pointer(cancel)
+        if shapes is None:
+            return byref(options)
+
+        def describe_all(shapes: Shapes) -> Any:
+            pairs = zip(self.arguments, shapes, strict=True)
+            return (_capi.Tensor * len(shapes))(*(describe(a[0], shape) for a, shape in pairs))
+
+        def fill(size: int) -> Shapes:
+            return [[size if own < 0 else own for own in shape] for _, shape in self.arguments]
+
+        options.argument_count, options.example_arguments = len(shapes), describe_all(shapes)
+        options.arguments = describe_all(fill(0))
+        options.largest_arguments = describe_all(fill(SIZE_LIMIT))
+        return byref(options)
 
     def emit_cuda(self, shapes: Shapes, architecture: str) -> str:
         def emit(cancel: c_int32) -> str:
@@ -99,26 +118,25 @@ class Device:
         check(call(library.fusionDeviceSynchronize, self.handle, None))
 
 
-class Executable:
-    """A program that is compiled for one set of shapes, and loaded on a device."""
+class Variant:
+    """A program that is compiled for some of its sizes, and loaded on a device."""
 
     def __init__(self, source: Source, shapes: Shapes, device: Device) -> None:
         self.results: list[TensorType] = []
         # For each result that is written over an argument, that argument.
         self.donors: dict[int, int] = {}
-        self._handle = c_void_p()
+        self.handle = c_void_p()
         _capi.call_interruptibly(lambda cancel: self._load(source, shapes, device, cancel))
 
-        arguments = [(each[0], shape) for each, shape in zip(source.arguments, shapes, strict=True)]
-        # These own the shapes that the template points to.
-        self._tensors = [
-            describe(*each, device.tensor_location) for each in (*arguments, *self.results)
-        ]
-        header = _capi.Call(CALL_BYTES, None, len(arguments), None, len(self.results))
-        self._template = array("Q", b"".join(map(bytes, [header, *self._tensors])))
-        self._results_offset = CALL_BYTES + len(arguments) * sizeof(_capi.Tensor)
-        self._run = library.fusionRunOnHostTensors if device.is_simulated else library.fusionRun
-        self._workspace_bytes = 0 if device.is_simulated else self._measure_workspace(None)
+        types = [*source.arguments, *self.results]
+        tensors = [describe(*each, device.tensor_location) for each in types]
+        header = _capi.Call(CALL_BYTES, None, len(source.arguments), None, len(self.results))
+        self.template = array("Q", b"".join(map(bytes, [header, *tensors])))
+        # Until a call gives its own, any aligned address will do.
+        self.template[ADDRESSES] = array("Q", [256] * len(types))
+        self.results_offset = CALL_BYTES + len(source.arguments) * sizeof(_capi.Tensor)
+        self.first_axes = list(itertools.accumulate((len(t[1]) for t in types), initial=0))
+        self.is_simulated = device.is_simulated
 
     def _load(self, source: Source, shapes: Shapes, device: Device, cancel: c_int32) -> None:
         program, options = c_void_p(), source.get_options(shapes, cancel)
@@ -130,12 +148,77 @@ class Executable:
                 self.results.append(get_type(tensor))
                 if (donor := library.fusionProgramGetDonor(program, c_size_t(index))) >= 0:
                     self.donors[index] = donor
-            check(library.fusionPrepare(program, device.handle, byref(self._handle)))
-            own(self, library.fusionExecutableDestroy, self._handle)
+            check(library.fusionPrepare(program, device.handle, byref(self.handle)))
+            own(self, library.fusionExecutableDestroy, self.handle)
         finally:
             library.fusionProgramDestroy(program)
 
-    def _measure_workspace(self, call_address: int | None) -> int:
+    def bind(self, shapes: Shapes) -> "Executable | None":
+        """None if this variant does not take them. They have the arguments' ranks."""
+        sizes = array("q", itertools.chain.from_iterable(shapes))
+        # One more, so that even the array of a program of scalars has an address.
+        sizes.frombytes(bytes(8 * (self.first_axes[-1] - len(sizes) + 1)))
+        words, first = self.template[:], sizes.buffer_info()[0]
+        words[SHAPES] = array("Q", [first + 8 * axis for axis in self.first_axes[:-1]])
+        start = words.buffer_info()[0]
+        words[ARGUMENTS], words[RESULTS] = start + CALL_BYTES, start + self.results_offset
+        tensors = words[ARGUMENTS], len(shapes), words[RESULTS], len(self.results)
+        if call(library.fusionGetResultShapes, self.handle, *tensors):
+            return None
+        return Executable(self, words, sizes)
+
+
+class Program:
+    """A source on a device. Each variant is compiled when a call first needs it."""
+
+    def __init__(self, source: Source, device: Device) -> None:
+        self._source, self._device = source, device
+        self._ranks = [len(shape) for _, shape in source.arguments]
+        # The last that was used comes first.
+        self._variants: tuple[Variant, ...] = ()
+
+    def bind(self, shapes: Shapes) -> "Executable":
+        variants = self._variants
+        for variant in variants if list(map(len, shapes)) == self._ranks else ():
+            if executable := variant.bind(shapes):
+                break
+        else:
+            variant = Variant(self._source, shapes, self._device)
+            if not (executable := variant.bind(shapes)):
+                raise Error(library.fusionGetLastError().decode(errors="replace"))
+        if not variants or variant is not variants[0]:
+            others = (each for each in self._variants if each is not variant)
+            self._variants = (variant, *others)[:MOST_VARIANTS]
+        return executable
+
+
+# A CUDA graph holds the kernels' addresses, and nothing tells when it is gone.
+_captured: set[Variant] = set()
+
+
+class Executable:
+    """A variant at one set of shapes."""
+
+    def __init__(self, variant: Variant, words: "array[int]", sizes: "array[int]") -> None:
+        # The template points into the sizes.
+        self._variant, self._template, self._sizes = variant, words, sizes
+        self._handle, self.donors = variant.handle, variant.donors
+        self._results_offset = variant.results_offset
+        self._run = library.fusionRunOnHostTensors if variant.is_simulated else library.fusionRun
+        start = words.buffer_info()[0]
+        self._workspace_bytes = 0 if variant.is_simulated else self._measure_workspace(start)
+
+    @functools.cached_property
+    def results(self) -> list[TensorType]:
+        types = self._variant.results
+        bounds = itertools.pairwise(self._variant.first_axes[-len(types) - 1 :])
+        return [(t[0], self._sizes[a:b].tolist()) for t, (a, b) in zip(types, bounds, strict=True)]
+
+    def keep_loaded(self) -> None:
+        """For a call that a CUDA graph captures."""
+        _captured.add(self._variant)
+
+    def _measure_workspace(self, call_address: int) -> int:
         size = c_size_t()
         check(library.fusionGetWorkspaceSize(self._handle, call_address, byref(size)), ValueError)
         return size.value
@@ -175,5 +258,7 @@ class Executable:
                 check(status, ValueError)
 
     def get_report(self) -> dict[str, Any]:
-        report: dict[str, Any] = json.loads(fetch_text(library.fusionGetReport, self._handle))
+        count = c_size_t(self._template[ARGUMENTS + 1])
+        arguments = self._handle, c_void_p(self._template[ARGUMENTS]), count
+        report: dict[str, Any] = json.loads(fetch_text(library.fusionGetReport, *arguments))
         return report

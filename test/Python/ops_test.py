@@ -5,8 +5,9 @@ import fusion.torch
 import pytest
 import torch
 import torch.nn.functional as F
+from fusion.torch._layout import Layout
 from fusion.torch._partition import apply_rule
-from fusion.torch._region import Layout, Region
+from fusion.torch._region import Region
 
 aten = torch.ops.aten
 

@@ -15,9 +15,9 @@ from torch.fx import GraphModule
 from .. import _devices
 from ._autograd import divide_passes
 from ._builder import Unsupported
+from ._cuda_graphs import CudaGraphs, Phase
 from ._partition import Findings, partition
 from ._scalars import only_if_ordinary
-from ._shapes import Symbols
 from ._storage import check_updates, keep_storage_of_copies
 
 # PyTorch spells these in ops that have rules, with the roundings of its own kernels.
@@ -26,8 +26,6 @@ DECOMPOSED = """
     hardswish hardswish_backward hardtanh_backward lerp log_sigmoid_backward log_sigmoid_forward
     mish mish_backward mse_loss mse_loss_backward
 """
-# How many sets of sizes a graph with dynamic shapes keeps ready.
-MOST_SPECIALIZATIONS = 128
 Observer = Callable[[Findings], None]
 
 
@@ -52,7 +50,7 @@ def compile_forward(module: GraphModule, inputs: Sequence[Any], **options: Any) 
 
 def compile_backward(module: GraphModule, inputs: Sequence[Any], **options: Any) -> Any:
     """PyTorch refuses a second derivative only along some paths, and takes it for 0 on others."""
-    backward = compile_graph(module, inputs, **options)
+    backward = compile_graph(module, inputs, Phase.BACKWARD, **options)
 
     def run(inputs: list[Any]) -> Any:
         # PyTorch may have hidden `create_graph` by calling us in a custom function. A hook sees it.
@@ -66,32 +64,37 @@ def compile_backward(module: GraphModule, inputs: Sequence[Any], **options: Any)
 
 
 def compile_graph(
-    module: GraphModule, _: Sequence[Any], device: str | None, observe: Observer | None
+    module: GraphModule,
+    _: Sequence[Any],
+    phase: Phase,
+    device: str | None,
+    observe: Observer | None,
+    graphs: CudaGraphs | None,
 ) -> Callable[[list[Any]], Any]:
     keep_storage_of_copies(module.graph)
-    symbols = Symbols(module.graph)
-
-    @functools.lru_cache(maxsize=MOST_SPECIALIZATIONS)
-    def specialize(values: tuple[Any, ...]) -> Any:
-        partitioned, findings = partition(module, symbols.bind(values), device)
-        if observe:
-            observe(findings)
-        # Taking a list and emptying it lets each saved tensor go after its last use.
-        partitioned.graph.set_codegen(torch.fx.graph._BoxedCodeGen())
-        partitioned.recompile()
-        return partitioned.forward
-
-    forward = None if symbols else specialize(())
+    partitioned, findings = partition(module, device)
+    if observe:
+        observe(findings)
+    # Taking a list and emptying it lets each saved tensor go after its last use.
+    partitioned.graph.set_codegen(torch.fx.graph._BoxedCodeGen())
+    partitioned.recompile()
+    forward = partitioned.forward
+    if graphs:
+        forward = graphs.wrap(module, forward, phase)
 
     def run(inputs: list[Any]) -> Any:
-        return (forward or specialize(symbols.read(inputs)))(inputs)
+        return forward(inputs)
 
     run._boxed_call = True  # type: ignore[attr-defined]
     return run
 
 
 def trace(
-    module: GraphModule, inputs: Sequence[Any], options: Any, observe: Observer | None = None
+    module: GraphModule,
+    inputs: Sequence[Any],
+    options: Any,
+    observe: Observer | None = None,
+    mode: str | None = None,
 ) -> Any:
     options = dict(options or {})
     device = options.pop("device", None)
@@ -99,9 +102,12 @@ def trace(
         raise ValueError(f"unknown options {sorted(options)}; the only one is 'device'")
     _devices.check_choice(device)
     decomposed = get_decompositions([getattr(torch.ops.aten, name) for name in DECOMPOSED.split()])
+    graphs = CudaGraphs() if mode in ("reduce-overhead", "max-autotune") else None
+    settings = {"device": device, "observe": observe, "graphs": graphs}
     compile_passes = aot_autograd(
-        fw_compiler=functools.partial(compile_forward, device=device, observe=observe),
-        bw_compiler=functools.partial(compile_backward, device=device, observe=observe),
+        fw_compiler=functools.partial(compile_forward, phase=Phase.FORWARD, **settings),
+        inference_compiler=functools.partial(compile_forward, phase=Phase.INFERENCE, **settings),
+        bw_compiler=functools.partial(compile_backward, **settings),
         partition_fn=divide_passes,
         decompositions={op: only_if_ordinary(op, each) for op, each in decomposed.items()},
         # Only then may a backward pass update a buffer, as Fp8Linear's does.
@@ -127,10 +133,14 @@ def trace(
 
 
 def backend(
-    module: GraphModule, inputs: Sequence[Any], options: dict[str, Any] | None = None, **_: Any
+    module: GraphModule,
+    inputs: Sequence[Any],
+    options: dict[str, Any] | None = None,
+    mode: str | None = None,
+    **_: Any,
 ) -> Any:
-    """What `torch.compile` calls for `backend="fusion"`. Inductor's `mode` is ignored."""
-    return trace(module, inputs, options)
+    """What `torch.compile` calls for `backend="fusion"`."""
+    return trace(module, inputs, options, mode=mode)
 
 
 @dataclass

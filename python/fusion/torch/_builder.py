@@ -4,11 +4,13 @@ import math
 import struct
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import torch
 
 from .._arrays import DTYPE_NAMES
+from ._symbolic import SYMBOL, Size, Symbolic
+from ._symbolic import Unsupported as Unsupported
 
 # The rules take every integer as signed, so unsigned tensors are left to PyTorch.
 ELEMENTS = {
@@ -19,23 +21,21 @@ ELEMENTS = {
 Number = bool | int | float
 
 
-class Unsupported(Exception):
-    """Why an op is left to PyTorch."""
-
-
 @dataclass(frozen=True)
 class Type:
-    shape: tuple[int, ...]
+    shape: tuple[Size, ...]
     dtype: torch.dtype
 
     def __str__(self) -> str:
-        return f"tensor<{''.join(f'{size}x' for size in self.shape)}{ELEMENTS[self.dtype]}>"
+        sizes = "".join("?x" if isinstance(size, Symbolic) else f"{size}x" for size in self.shape)
+        formulas = ", ".join(str(size) for size in self.shape if isinstance(size, Symbolic))
+        return f"tensor<{sizes}{ELEMENTS[self.dtype]}{formulas and f', #fusion.sizes<{formulas}>'}>"
 
 
 @dataclass(frozen=True)
 class Value:
     name: str
-    shape: tuple[int, ...]
+    shape: tuple[Size, ...]
     dtype: torch.dtype
 
     @property
@@ -44,6 +44,11 @@ class Value:
 
     def axis(self, dim: int) -> int:
         return dim % max(len(self.shape), 1)
+
+
+class Scalar(NamedTuple):
+    number: Symbolic
+    dtype: torch.dtype
 
 
 # For each aten op, `rule(builder, result types, *args, **kwargs)`, with a Value for each tensor.
@@ -99,6 +104,8 @@ class Builder:
         self.arguments: list[Value] = []
         # Which arguments are to be fresh random seeds, in each call.
         self.seeds: list[int] = []
+        # And which hold a number that each call computes.
+        self.scalars: dict[int, Scalar] = {}
         self._lines: list[str] = []
 
     def add_argument(self, type: Type) -> Value:
@@ -109,12 +116,21 @@ class Builder:
         self.seeds.append(len(self.arguments))
         return self.add_argument(Type((2,), torch.int64))
 
-    def finish(self, results: Sequence[Value]) -> str:
-        arguments = ", ".join(f"{each.name}: {each.type}" for each in self.arguments)
+    def finish(self, results: Sequence[Value]) -> tuple[str, list[str]]:
+        """The text, and the Python of each size that it takes from a last, empty argument."""
+        arguments = [f"{each.name}: {each.type}" for each in self.arguments]
         names = ", ".join(each.name for each in results)
         types = ", ".join(str(each.type) for each in results)
         body = "".join(f"  {line}\n" for line in [*self._lines, f"return {names} : {types}"])
-        return f"func.func @main({arguments}) -> ({types}) {{\n{body}}}\n"
+
+        symbols = dict.fromkeys(SYMBOL.findall("".join([*arguments, body])))
+        given = {str(size) for each in self.arguments for size in each.shape}
+        carriers = [symbol for symbol in symbols if f"«{symbol}»" not in given]
+        for index, symbol in enumerate(carriers):
+            arguments.append(f"%size{index}: tensor<?x0xi8, #fusion.sizes<«{symbol}»>>")
+        text = f"func.func @main({', '.join(arguments)}) -> ({types}) {{\n{body}}}\n"
+        numbers = {symbol: f"n{index}" for index, symbol in enumerate(symbols)}
+        return SYMBOL.sub(lambda found: numbers[found[1]], text), carriers
 
     def emit(self, head: str, operands: Sequence[Value], tail: str, *types: Type) -> list[Value]:
         line = len(self._lines)
@@ -129,26 +145,39 @@ class Builder:
         tail = f"{details} : ({given}) -> ({', '.join(map(str, types))})"
         return self.emit(f"fusion.{name}", operands, tail, *types)
 
-    def apply(self, head: str, x: Value, *others: Value | Number, details: str = "") -> Value:
+    def apply(
+        self, head: str, x: Value, *others: Value | Number | Symbolic, details: str = ""
+    ) -> Value:
         """An op that is written with one type. Other operands are converted to that of `x`."""
         operands = [x, *(self.convert(each, x.type) for each in others)]
         dtype = torch.bool if head.startswith("arith.cmp") else x.dtype
         return self.emit(head, operands, f"{details} : {x.type}", Type(x.shape, dtype))[0]
 
-    def select(self, condition: Value, a: Value, b: Value | Number) -> Value:
+    def select(self, condition: Value, a: Value, b: Value | Number | Symbolic) -> Value:
         condition = self.convert(condition, Type(a.shape, torch.bool))
         operands = [condition, a, self.convert(b, a.type)]
         return self.emit("arith.select", operands, f": {condition.type}, {a.type}", a.type)[0]
 
-    def convert(self, x: Value | Number, type: Type) -> Value:
+    def convert(self, x: Value | Number | Symbolic, type: Type) -> Value:
         """Casts and broadcasts as PyTorch does."""
+        if isinstance(x, Symbolic):
+            x = self.cast(self.evaluate(x), get_compute_type(type.dtype))
         if isinstance(x, Value):
             return self.broadcast(self.cast(x, type.dtype), type.shape)
         if not isinstance(x, Number):
             raise Unsupported(f"it has the operand {x!r}, which is not a real number")
         wide = Type(type.shape, get_compute_type(type.dtype))
-        head = f"arith.constant dense<{spell_element(x, wide.dtype)}>"
-        return self.cast(self.emit(head, [], f": {wide}", wide)[0], type.dtype)
+        value, scalar = f"dense<{spell_element(x, wide.dtype)}>", Type((), wide.dtype)
+        is_static = all(isinstance(size, int) for size in type.shape)
+        head = f"arith.constant {value} :" if is_static else f"fusion.splat {value} : {scalar} to"
+        return self.cast(self.emit(head, [], str(wide), wide)[0], type.dtype)
+
+    def evaluate(self, x: Symbolic) -> Value:
+        if x.formula:
+            return self.emit(f"fusion.size <{x}>", [], ": tensor<i64>", Type((), torch.int64))[0]
+        dtype = {torch.SymInt: torch.int64, torch.SymBool: torch.bool}.get(type(x.number))
+        self.scalars[len(self.arguments)] = scalar = Scalar(x, dtype or torch.float64)
+        return self.add_argument(Type((), scalar.dtype))
 
     def cast(self, x: Value, dtype: torch.dtype) -> Value:
         if x.dtype == dtype:
@@ -177,14 +206,14 @@ class Builder:
     def widen(self, x: Value) -> Value:
         return self.cast(x, get_compute_type(x.dtype))
 
-    def restructure(self, name: str, x: Value, details: str, shape: Sequence[int]) -> Value:
+    def restructure(self, name: str, x: Value, details: str, shape: Sequence[Size]) -> Value:
         return self.call(name, [x], details, Type(tuple(shape), x.dtype))[0]
 
-    def broadcast(self, x: Value, shape: tuple[int, ...]) -> Value:
+    def broadcast(self, x: Value, shape: tuple[Size, ...]) -> Value:
         dims = list(range(len(shape) - len(x.shape), len(shape)))
         return x if x.shape == shape else self.restructure("broadcast", x, f"dims {dims}", shape)
 
-    def reshape(self, x: Value, shape: Sequence[int]) -> Value:
+    def reshape(self, x: Value, shape: Sequence[Size]) -> Value:
         return x if x.shape == tuple(shape) else self.restructure("reshape", x, "", shape)
 
     def transpose(self, x: Value, order: Sequence[int]) -> Value:
@@ -192,28 +221,34 @@ class Builder:
             return x
         return self.restructure("transpose", x, f"perm {list(order)}", [x.shape[i] for i in order])
 
-    def slice(self, x: Value, axis: int, kept: range) -> Value:
-        if len(kept) == x.shape[axis]:
+    def slice(self, x: Value, axis: int, start: Size, count: Size, step: int = 1) -> Value:
+        if count == x.shape[axis]:
             return x
-        kept = kept or range(0)
-        shape = (*x.shape[:axis], len(kept), *x.shape[axis + 1 :])
-        details = f"axis {axis} from {kept.start} to {kept.stop} step {kept.step}"
-        return self.restructure("slice", x, details, shape)
+        shape = (*x.shape[:axis], count, *x.shape[axis + 1 :])
+        if isinstance(start, Symbolic) or isinstance(count, Symbolic):
+            return self.restructure("slice_at", x, f"axis {axis} from <{start}> step {step}", shape)
+        start, end = (start, start + (count - 1) * step + 1) if count else (0, 0)
+        return self.restructure("slice", x, f"axis {axis} from {start} to {end} step {step}", shape)
 
-    def pad(self, x: Value, axis: int, size: int, places: range) -> Value:
-        """Spreads `x` over `places` of an axis of `size`, with zeros in between."""
-        shape = (*x.shape[:axis], size, *x.shape[axis + 1 :])
-        if not places or len(places) == size:
-            return x if places else self.convert(0, Type(shape, x.dtype))
-        details = f"low {places[0]} high {size - 1 - places[-1]} interior {places.step - 1}"
-        return self.restructure("pad", x, f"axis {axis} {details}", shape)
+    def pad(self, x: Value, axis: int, size: Size, start: Size, step: int = 1) -> Value:
+        """The reverse: `x` at those places of an axis of `size`, with zeros in between."""
+        shape, count = (*x.shape[:axis], size, *x.shape[axis + 1 :]), x.shape[axis]
+        if count in (0, size):
+            return x if count else self.convert(0, Type(shape, x.dtype))
+        if not (isinstance(start, int) and isinstance(count, int) and isinstance(size, int)):
+            details = f"axis {axis} low <{start}> interior {step - 1}"
+            return self.restructure("pad_at", x, details, shape)
+        high = size - start - (count - 1) * step - 1
+        return self.restructure(
+            "pad", x, f"axis {axis} low {start} high {high} interior {step - 1}", shape
+        )
 
     def concat(self, parts: Sequence[Value], axis: int) -> Value:
         shape = list(parts[0].shape)
         shape[axis] = sum(part.shape[axis] for part in parts)
         return self.call("concat", parts, f"axis {axis}", Type(tuple(shape), parts[0].dtype))[0]
 
-    def iota(self, shape: tuple[int, ...], axis: int) -> Value:
+    def iota(self, shape: tuple[Size, ...], axis: int) -> Value:
         return self.call("iota", [], f"axis {axis}", Type(shape, torch.int64))[0]
 
     def reduce(self, kind: str, x: Value, axes: Sequence[int]) -> Value:

@@ -13,9 +13,10 @@ import torch
 from torch import Tensor
 
 from ._builder import ELEMENTS, RULES, Builder, Type, Value, get_compute_type
+from ._layout import Layout
 from ._partition import apply_rule
 from ._pointwise import add, maximum, reciprocal
-from ._region import Layout, Region
+from ._region import Region
 from ._structure import select, stack
 
 # Delayed scaling's state has a row for each of these.

@@ -5,6 +5,7 @@ belongs to neither side: a region that needs it indexes its base, and PyTorch ma
 its own ops and for the graph's outputs, which so alias what they should.
 """
 
+import functools
 import inspect
 import operator
 from dataclasses import dataclass, field
@@ -19,9 +20,11 @@ from .. import Error
 from . import _composites, _recurrent, _statistics, _structure  # noqa: F401  They register rules.
 from ._autograd import is_random
 from ._builder import RULES, Builder, Unsupported, Value
-from ._region import Layout, Region
+from ._layout import Layout
+from ._region import Region
 from ._scalars import check_scalars
-from ._shapes import SYMBOLIC, Shapes
+from ._shapes import SYMBOLIC, Symbols
+from ._symbolic import Symbolic, to_python
 
 
 @dataclass
@@ -68,14 +71,12 @@ class Stretch:
 
 
 class Partitioner:
-    def __init__(
-        self, module: GraphModule, shapes: Shapes, choice: str | None, refusals: dict[Node, str]
-    ) -> None:
-        self.module, self.shapes, self.choice = module, shapes, choice
+    def __init__(self, module: GraphModule, choice: str | None, refusals: dict[Node, str]) -> None:
+        self.module, self.symbols, self.choice = module, Symbols(module.graph), choice
         # The ops that have a rule, but that the target cannot compile. `run` adds those it finds.
         self.refusals = refusals
         self.findings = Findings()
-        # Symbolic numbers, which these shapes make constants.
+        # The nodes that give a number which follows from the symbols.
         self.numbers: dict[Node, Any] = {}
         # For each view, the tensor that owns its memory.
         self.bases: dict[Node, Node] = {}
@@ -83,11 +84,13 @@ class Partitioner:
         self.schedule: list[list[Node] | Node] = []
         self.graph = Graph()
         self.copies: dict[Node, Any] = {}
+        # Equal layers share a region, and so the work for each new size.
+        self.regions: dict[Any, Region] = {}
 
     def describe(self, node: Node) -> Any:
         if "val" not in node.meta:
             raise Unsupported("the type of one of its values is unknown")
-        return self.shapes.describe(node.meta["val"])
+        return self.symbols.describe(node.meta["val"])
 
     def get_base(self, node: Node) -> Node:
         return self.bases.get(node, node)
@@ -152,10 +155,23 @@ class Partitioner:
                 close_region()
             region[node], region_device = None, device
 
+    @functools.cached_property
+    def symbol_values(self) -> Any:
+        """In the new graph."""
+        sources = tuple(map(self.get_copy, self.symbols.sources))
+        return self.call(self.symbols.make_reader(), "read_symbols", sources) if sources else ()
+
+    def call(self, function: Any, name: str, arguments: tuple[Any, ...]) -> Node:
+        function.__module__, function.__name__ = __name__, name
+        return self.graph.call_function(function, arguments)
+
     def get_copy(self, node: Node) -> Any:
         """The node's value in the new graph."""
-        if node in self.numbers:
-            return self.numbers[node]
+        if node in self.numbers and node not in self.copies:
+            self.copies[node] = number = self.numbers[node]
+            if isinstance(number, Symbolic):
+                function = self.symbols.make_function(to_python(number))
+                self.copies[node] = self.call(function, "compute_number", (self.symbol_values,))
         if node not in self.copies:
             self.copies[node] = self.graph.node_copy(node, self.get_copy)
             if node.target is torch.ops.aten.copy_.default:
@@ -176,7 +192,7 @@ class Partitioner:
         outputs = [node for node in tensors if self.is_needed_outside(node, members)]
         if not outputs:
             return None
-        region = Region(self.describe(outputs[0]).device, self.choice)
+        region = Region(self.describe(outputs[0]).device, self.choice, self.symbols)
         values: dict[Node, Any] = {}
         inputs = []
 
@@ -206,7 +222,7 @@ class Partitioner:
             if type(error) is not Error:
                 raise
             raise Unsupported(f"it cannot be compiled: {summarize(error)}") from error
-        return Stretch(region, inputs, outputs)
+        return Stretch(self.regions.setdefault(region.key, region), inputs, outputs)
 
     def blame(self, nodes: list[Node], reason: Unsupported) -> None:
         """Finds, by halving, the ops for which `nodes` were refused."""
@@ -224,7 +240,8 @@ class Partitioner:
     def emit(self, nodes: list[Node], stretch: Stretch) -> None:
         ops = [str(node.target) for node in nodes if node.target is not operator.getitem]
         self.findings.regions.append((stretch.region, ops))
-        call = self.graph.call_function(stretch.region, tuple(map(self.get_copy, stretch.inputs)))
+        inputs = tuple(map(self.get_copy, stretch.inputs))
+        call = self.graph.call_function(stretch.region, inputs, {"symbols": self.symbol_values})
         for index, node in enumerate(stretch.outputs):
             self.copies[node] = self.graph.call_function(operator.getitem, (call, index))
 
@@ -248,11 +265,9 @@ class Partitioner:
         return GraphModule(self.module, self.graph)
 
 
-def partition(
-    module: GraphModule, shapes: Shapes, choice: str | None
-) -> tuple[GraphModule, Findings]:
+def partition(module: GraphModule, choice: str | None) -> tuple[GraphModule, Findings]:
     refusals: dict[Node, str] = {}
     while True:
-        partitioner = Partitioner(module, shapes, choice, refusals)
+        partitioner = Partitioner(module, choice, refusals)
         if (partitioned := partitioner.run()) is not None:
             return partitioned, partitioner.findings

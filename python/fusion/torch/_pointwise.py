@@ -16,8 +16,9 @@ from ._builder import (
     lowers,
     spell_real,
 )
+from ._symbolic import Size, Symbolic, get_example
 
-Operand = Value | Number
+Operand = Value | Number | Symbolic
 Formula = Callable[..., Value]
 
 
@@ -95,7 +96,7 @@ pointwise(2, "silu_backward")(arithmetic("fusion.activation_backward silu"))
 
 
 def is_bool(x: Operand) -> bool:
-    return x.dtype == torch.bool if isinstance(x, Value) else isinstance(x, bool)
+    return x.dtype == torch.bool if isinstance(x, Value) else isinstance(get_example(x), bool)
 
 
 def register_sum(name: str, combine: Formula, sign: int, is_swapped: bool = False) -> None:
@@ -195,6 +196,12 @@ def clamp(b: Builder, out: Type, x: Value, min: Any = None, max: Any = None) -> 
     for bound, apply in ((min, limit_below), (max, limit_above)):
         if isinstance(bound, float) and math.isnan(bound):
             raise Unsupported("versions of PyTorch differ on a bound of NaN")
+        if (
+            isinstance(bound, Symbolic)
+            and not out.dtype.is_floating_point
+            and out.dtype.itemsize < 8
+        ):
+            raise Unsupported(f"{out.dtype} may not hold its bound")
         if isinstance(bound, Number) and not out.dtype.is_floating_point:
             # A bound that the type cannot reach clamps nothing.
             bound = saturate(bound, out.dtype)
@@ -212,10 +219,12 @@ def hardtanh(b: Builder, out: Type, x: Value, min_val: Number = -1, max_val: Num
     return clamp(b, out, x, min_val, max_val)
 
 
-def promote(b: Builder, shape: tuple[int, ...], *operands: Operand) -> list[Value]:
+def promote(b: Builder, shape: tuple[Size, ...], *operands: Operand) -> list[Value]:
     """To the type in which an op that gives bools reads them."""
     examples = (
-        torch.empty(x.shape, dtype=x.dtype, device="meta") if isinstance(x, Value) else x
+        torch.empty([1] * len(x.shape), dtype=x.dtype, device="meta")
+        if isinstance(x, Value)
+        else get_example(x)
         for x in operands
     )
     dtype = torch.result_type(*examples)

@@ -10,7 +10,7 @@ from ._pointwise import add, multiply, sigmoid_backward
 def split_gates(b: Builder, gates: Value) -> list[Value]:
     """Input, forget, candidate and output."""
     size = gates.shape[1] // 4
-    return [b.slice(gates, 1, range(i * size, (i + 1) * size)) for i in range(4)]
+    return [b.slice(gates, 1, i * size, size) for i in range(4)]
 
 
 @lowers("_thnn_fused_lstm_cell")

@@ -1,77 +1,62 @@
 """A stretch of a PyTorch graph that runs as one program."""
 
 import functools
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+import operator
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
 
 import torch
 
-from .. import _devices, _function
+from .. import _devices, _function, _native
 from .._arrays import resolve_lazy_tensor
 from ._builder import Builder, Type, Value
+from ._layout import Layout
+from ._shapes import Symbols
+from ._symbolic import to_python
+
+NO_SYMBOLS = Symbols(torch.fx.Graph())
 
 
-@dataclass(frozen=True)
-class Layout:
-    """All that is known of a tensor before it exists."""
+def spell_tuple(items: Iterable[str]) -> str:
+    return f"({''.join(f'{each}, ' for each in items)})"
 
-    shape: tuple[int, ...]
-    strides: tuple[int, ...]
-    dtype: torch.dtype
-    device: torch.device
 
-    @staticmethod
-    def of(tensor: torch.Tensor) -> "Layout":
-        return Layout(tuple(tensor.shape), tensor.stride(), tensor.dtype, tensor.device)
+def spell_layouts(layouts: Iterable[Layout]) -> str:
+    pairs = ((each.shape, each.strides) for each in layouts)
+    return spell_tuple(spell_tuple(spell_tuple(map(to_python, x)) for x in pair) for pair in pairs)
 
-    @property
-    def type(self) -> Type:
-        return Type(self.shape, self.dtype)
 
-    def get_order(self) -> list[int]:
-        """The axes as they lie in memory, the outermost first. Those of size 1 stay in place."""
-        moving = [axis for axis, size in enumerate(self.shape) if size > 1]
-        ordered = iter(sorted(moving, key=lambda axis: -self.strides[axis]))
-        return [next(ordered) if axis in moving else axis for axis in range(len(self.shape))]
+class Instance(NamedTuple):
+    """A region at the values of its graph's symbols."""
 
-    def make_dense(self) -> "Layout":
-        """With the same order of axes, but no gaps or overlaps."""
-        strides, stride = list(self.strides), 1
-        for axis in reversed(self.get_order()):
-            if self.shape[axis] > 1:
-                strides[axis] = stride
-                stride *= self.shape[axis]
-        return Layout(self.shape, tuple(strides), self.dtype, self.device)
-
-    def allocate(self) -> torch.Tensor:
-        return torch.empty_strided(self.shape, self.strides, dtype=self.dtype, device=self.device)
-
-    def get_allocator(self) -> Callable[[], torch.Tensor]:
-        """As `allocate`, but on the CPU it skips PyTorch's dispatcher, as Inductor's code does."""
-        if self.device.type != "cpu":
-            return self.allocate
-        allocate = torch._C._dynamo.guards._empty_strided_cpu
-        return functools.partial(allocate, self.shape, self.strides, self.dtype)
+    symbols: Sequence[Any]
+    executable: _native.Executable
+    # Each input's place among the program's arguments, and its shape, strides and type.
+    inputs: list[tuple[int, tuple[int, ...], tuple[int, ...], torch.dtype]]
+    # For each other argument, its place and what makes it.
+    extras: list[tuple[int, Callable[[], torch.Tensor]]]
+    allocators: list[Callable[[], torch.Tensor]]
 
 
 class Region:
     """Built with `read` and a rule for each op, closed with `compile`, and then called."""
 
-    def __init__(self, device: torch.device, choice: str | None) -> None:
+    def __init__(
+        self, device: torch.device, choice: str | None, symbols: Symbols = NO_SYMBOLS
+    ) -> None:
         self.__name__ = "fusion_region"
-        self.device = device
+        self.device, self._symbols = device, symbols
         self.runs_on = _devices.choose(choice, str(device))
-        is_gpu = device.type == "cuda"
-        self.builder = Builder(is_gpu and torch.backends.cuda.matmul.fp32_precision == "tf32")
-        # By their place among the program's arguments, which include the seeds.
+        self._is_gpu = device.type == "cuda"
+        self.builder = Builder(self._is_gpu and torch.backends.cuda.matmul.fp32_precision == "tf32")
+        # By their place among the program's arguments.
         self._inputs: dict[int, Layout] = {}
 
     def read(self, layout: Layout) -> Value:
         """The next input. It is read where it lies, whatever the order of its axes."""
-        if 0 in layout.strides:
-            strides = torch._prims_common.make_contiguous_strides_for(layout.shape)
-            layout = Layout(layout.shape, tuple(strides), layout.dtype, layout.device)
-        self._inputs[len(self.builder.arguments)] = layout.make_dense()
+        is_expanded = 0 in layout.strides
+        layout = layout.make_dense(list(range(len(layout.shape))) if is_expanded else None)
+        self._inputs[len(self.builder.arguments)] = layout
         order = layout.get_order()
         stored = Type(tuple(layout.shape[axis] for axis in order), layout.dtype)
         inverse = sorted(range(len(order)), key=order.__getitem__)
@@ -79,50 +64,108 @@ class Region:
 
     def compile(self, results: Sequence[tuple[Value, Layout]]) -> None:
         """Each result gets the strides that PyTorch's op would give it, so views of it hold."""
-        stored = [self.builder.transpose(value, layout.get_order()) for value, layout in results]
-        self.text = self.builder.finish(stored)
-        shapes = tuple(argument.shape for argument in self.builder.arguments)
-        self.executable = _function.load(self.text, "", shapes, self.runs_on)
-        self._allocators = [layout.make_dense().get_allocator() for _, layout in results]
-        self._seeds = self.builder.seeds
-        self._is_gpu = self.device.type == "cuda"
+        builder = self.builder
+        stored = [builder.transpose(value, layout.get_order()) for value, layout in results]
+        self.text, carriers = builder.finish(stored)
+        self._seeds, self._scalars = builder.seeds, {i: x.dtype for i, x in builder.scalars.items()}
+        self._orders = {index: layout.get_order() for index, layout in self._inputs.items()}
+        self._padding = [0] * len(carriers)
+        self._result_types = [layout.dtype for _, layout in results]
+
+        # One function of the symbols gives all the numbers that a call needs.
+        shapes = [spell_tuple(map(to_python, each.shape)) for each in builder.arguments]
+        numbers = spell_tuple(
+            [
+                spell_tuple([*shapes, *(f"({size}, 0)" for size in carriers)]),
+                spell_layouts(self._inputs.values()),
+                spell_layouts(layout.make_dense() for _, layout in results),
+                spell_tuple(to_python(each.number) for each in builder.scalars.values()),
+            ]
+        )
         del self.builder
 
-    def _conform(self, tensor: torch.Tensor, layout: Layout) -> torch.Tensor:
+        self._program = _function.load(self.text, "", self.runs_on)
+        self._get_numbers = self._symbols.make_function(numbers)
+        # Regions with equal keys can take each other's place.
+        self.key = self.text, numbers, self.device, *self._seeds, *self._scalars
+        self._instance = self._instantiate(tuple(self._symbols.examples))
+
+    @property
+    def executable(self) -> _native.Executable:
+        return self._instance.executable
+
+    def _instantiate(self, symbols: Sequence[Any]) -> Instance:
+        shapes, inputs, outputs, scalars = self._get_numbers(symbols)
+        device, partial = self.device, functools.partial
+        # On the CPU this skips PyTorch's dispatcher, as Inductor's code does.
+        allocate = self._allocate if self._is_gpu else torch._C._dynamo.guards._empty_strided_cpu
+        extras: list[tuple[int, Callable[[], torch.Tensor]]] = [
+            (index, partial(torch.randint, 2**62, (2,), device=device)) for index in self._seeds
+        ]
+        for (index, dtype), number in zip(self._scalars.items(), scalars, strict=True):
+            extras.append((index, partial(torch.full, (), number, dtype=dtype, device=device)))
+        return Instance(
+            symbols,
+            self._program.bind(shapes),
+            [(i, *own, x.dtype) for (i, x), own in zip(self._inputs.items(), inputs, strict=True)],
+            sorted(extras, key=operator.itemgetter(0)),
+            [
+                partial(allocate, *own, t)
+                for own, t in zip(outputs, self._result_types, strict=True)
+            ],
+        )
+
+    def _allocate(self, shape: Any, strides: Any, dtype: torch.dtype) -> torch.Tensor:
+        return torch.empty_strided(shape, strides, dtype=dtype, device=self.device)
+
+    def _conform(self, tensor: torch.Tensor, shape: Any, dtype: torch.dtype) -> torch.Tensor:
         """An input that is not as it was traced, but for its strides."""
-        if (tensor.shape, tensor.device) != (layout.shape, self.device):
-            raise RuntimeError(f"an op gave {Layout.of(tensor)}, but was traced to give {layout}")
+        if (tensor.shape, tensor.device) != (shape, self.device):
+            raise RuntimeError(
+                f"an op gave {Layout.of(tensor)}, but was traced to give {shape} on {self.device}"
+            )
         # Some of PyTorch's kernels give another type than their traces do.
-        return resolve_lazy_tensor(tensor).to(layout.dtype)
+        return resolve_lazy_tensor(tensor).to(dtype)
 
     def _allocate_workspace(self, size: int) -> tuple[torch.Tensor, int]:
         workspace = torch.empty(size, dtype=torch.uint8, device=self.device)
         return workspace, workspace.data_ptr()
 
-    def __call__(self, *inputs: torch.Tensor) -> list[torch.Tensor]:
+    def __call__(self, *inputs: torch.Tensor, symbols: Sequence[Any] = ()) -> list[torch.Tensor]:
+        instance = self._instance
+        if symbols != instance.symbols:
+            self._instance = instance = self._instantiate(symbols)
+        _, executable, expected, extras, allocators = instance
+
         # This list keeps any copy alive until its last use has been queued.
         tensors = list(inputs)
-        for index in self._seeds:
-            tensors.insert(index, torch.randint(2**62, (2,), device=self.device))
+        for index, make in extras:
+            tensors.insert(index, make())
         addresses = [tensor.data_ptr() for tensor in tensors]
         strides: dict[int, Sequence[int]] = {}
-        for index, layout in self._inputs.items():
+        for index, shape, dense_strides, dtype in expected:
             tensor = tensors[index]
             if (
-                tensor.stride() != layout.strides
-                or tensor.shape != layout.shape
-                or tensor.dtype is not layout.dtype
+                tensor.stride() != dense_strides
+                or tensor.shape != shape
+                or tensor.dtype is not dtype
                 or tensor.is_neg()
                 or not addresses[index]
             ):
-                tensors[index] = tensor = self._conform(tensor, layout)
+                tensors[index] = tensor = self._conform(tensor, shape, dtype)
                 addresses[index] = tensor.data_ptr()
-                strides[index] = [tensor.stride(axis) for axis in layout.get_order()]
+                strides[index] = [tensor.stride(axis) for axis in self._orders[index]]
+
+        addresses += self._padding
         outputs = []
-        for allocate in self._allocators:
+        for allocate in allocators:
             outputs.append(output := allocate())
             addresses.append(output.data_ptr())
-        # As Inductor's code does: making a Stream object takes longer than all the rest.
-        stream = torch._C._cuda_getCurrentRawStream(self.device.index) if self._is_gpu else 0
-        self.executable.run(addresses, strides, self._allocate_workspace, stream)
+        stream = 0
+        if self._is_gpu:
+            # As Inductor's code does: making a Stream object takes longer than all the rest.
+            stream = torch._C._cuda_getCurrentRawStream(self.device.index)
+            if torch.cuda.is_current_stream_capturing():
+                executable.keep_loaded()
+        executable.run(addresses, strides, self._allocate_workspace, stream)
         return outputs

@@ -15,7 +15,8 @@ from torch.utils._python_dispatch import _disable_current_modes
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from ._builder import Number, Unsupported
-from ._region import Layout
+from ._layout import Layout
+from ._symbolic import Symbolic, get_example
 
 
 def fits(number: Number, dtype: torch.dtype) -> bool:
@@ -51,10 +52,13 @@ def check_scalars(op: Any, results: Any, args: Any, kwargs: Any) -> None:
         return
 
     def imitate(layout: Layout) -> torch.Tensor:
-        return torch.ones((), dtype=layout.dtype, device=layout.device).expand(layout.shape)
+        return torch.ones((), dtype=layout.dtype, device=layout.device).expand(
+            list(map(get_example, layout.shape))
+        )
 
     with _disable_current_modes():
         try:
+            args, kwargs = tree_map_only(Symbolic, get_example, (args, kwargs))
             op(*tree_map_only(Layout, imitate, args), **tree_map_only(Layout, imitate, kwargs))
         except (RuntimeError, OverflowError) as error:
             raise Unsupported(f"PyTorch refuses it: {error}") from error

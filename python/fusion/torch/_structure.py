@@ -9,6 +9,7 @@ import torch
 
 from ._builder import Builder, Number, Type, Unsupported, Value, lowers
 from ._pointwise import add, multiply, subtract
+from ._symbolic import Size, clip, get_example
 
 Dims = Sequence[int] | None
 
@@ -35,24 +36,32 @@ def transpose(b: Builder, out: Type, x: Value, first: int = 0, second: int = -1)
     return b.transpose(x, [swapped.get(axis, axis) for axis in range(len(x.shape))])
 
 
+def count_from_first(index: Size, size: Size) -> Size:
+    counted: Size = index + size if index < 0 else index
+    return counted
+
+
+def find_start(start: Size | None, size: Size) -> Size:
+    return clip(count_from_first(start or 0, size), 0, size)
+
+
 @lowers("slice.Tensor")
 def slice_(
     b: Builder, out: Type, x: Value, dim: int = 0, start: Any = None, end: Any = None, step: int = 1
 ) -> Value:
-    return b.slice(x, x.axis(dim), range(x.shape[dim])[start:end:step])
+    return b.slice(x, x.axis(dim), find_start(start, x.shape[dim]), out.shape[dim], step)
 
 
 @lowers("slice_backward")
 def unslice(
     b: Builder, out: Type, x: Value, _: Any, dim: int, start: int, end: int, step: int
 ) -> Value:
-    return b.pad(x, x.axis(dim), out.shape[dim], range(out.shape[dim])[start:end:step])
+    return b.pad(x, x.axis(dim), out.shape[dim], find_start(start, out.shape[dim]), step)
 
 
 @lowers("select.int")
 def select(b: Builder, out: Type, x: Value, dim: int, index: int) -> Value:
-    index %= x.shape[dim]
-    return b.reshape(b.slice(x, x.axis(dim), range(index, index + 1)), out.shape)
+    return b.reshape(b.slice(x, x.axis(dim), count_from_first(index, x.shape[dim]), 1), out.shape)
 
 
 def unsqueeze(b: Builder, x: Value, axis: int) -> Value:
@@ -61,14 +70,15 @@ def unsqueeze(b: Builder, x: Value, axis: int) -> Value:
 
 @lowers("select_backward")
 def unselect(b: Builder, out: Type, x: Value, _: Any, dim: int, index: int) -> Value:
-    axis, index = dim % len(out.shape), index % out.shape[dim]
-    return b.pad(unsqueeze(b, x, axis), axis, out.shape[axis], range(index, index + 1))
+    axis, start = dim % len(out.shape), count_from_first(index, out.shape[dim])
+    return b.pad(unsqueeze(b, x, axis), axis, out.shape[axis], start)
 
 
 @lowers("split.Tensor", "split_with_sizes", "unsafe_split.Tensor")
 def split(b: Builder, out: list[Type], x: Value, _: Any, dim: int = 0) -> list[Value]:
-    bounds = itertools.accumulate((each.shape[dim] for each in out), initial=0)
-    return [b.slice(x, x.axis(dim), range(*pair)) for pair in itertools.pairwise(bounds)]
+    counts = [each.shape[dim] for each in out]
+    starts = itertools.accumulate(counts, initial=0)
+    return [b.slice(x, x.axis(dim), *pair) for pair in zip(starts, counts, strict=False)]
 
 
 @lowers("unbind.int")
@@ -93,8 +103,11 @@ def pad(b: Builder, out: Type, x: Value, amounts: Sequence[int], value: Number =
     def spread(x: Value) -> Value:
         for axis, low in zip(reversed(range(len(x.shape))), amounts[::2], strict=False):
             # A negative amount cuts.
-            x = b.slice(x, axis, range(max(-low, 0), min(x.shape[axis], out.shape[axis] - low)))
-            x = b.pad(x, axis, out.shape[axis], range(max(low, 0), max(low, 0) + x.shape[axis]))
+            first, start = (-low, 0) if low < 0 else (0, low)
+            count = clip(
+                x.shape[axis] - first, 0, clip(out.shape[axis] - start, 0, out.shape[axis])
+            )
+            x = b.pad(b.slice(x, axis, first, count), axis, out.shape[axis], start)
         return x
 
     if value == 0 and math.copysign(1, value) > 0:
@@ -124,7 +137,8 @@ def copy(b: Builder, out: Type, _: Value, source: Value, non_blocking: bool = Fa
 
 @lowers("arange", "arange.start", "arange.start_step")
 def arange(b: Builder, out: Type, *bounds: Number, **_: Any) -> Value:
-    if not all(isinstance(bound, int) and abs(bound) <= 2**53 for bound in bounds):
+    examples = [get_example(bound) for bound in bounds]
+    if not all(isinstance(bound, int) and abs(bound) <= 2**53 for bound in examples):
         raise Unsupported("its bounds are not integers that an f64 holds")
     start, step = bounds[0] if len(bounds) > 1 else 0, bounds[2] if len(bounds) > 2 else 1
     return b.cast(add(b, multiply(b, b.iota(out.shape, 0), step), start), out.dtype)
