@@ -9,6 +9,7 @@ fusion_library(FusionRuntime
   CPU/OneDnnGemm.cpp
   CPU/SmallCholesky.cpp
   CPU/Threads.cpp
+  CPU/VectorGemm.cpp
   CUDA/CublasLt.cpp
   CUDA/CudaDevice.cpp
   CUDA/CudaExecutable.cpp

@@ -31,6 +31,8 @@ public:
 /// for the sizes.
 Result<std::shared_ptr<const Gemm>> createOneDnnGemm(const GemmShape &shape,
                                                      bool takesAnySizes);
+/// For f32 and bf16 operands of any sizes, with an m of 1.
+const Gemm &getVectorGemm();
 /// For f64 operands.
 Result<std::shared_ptr<const Gemm>> createBlasGemm(const GemmShape &shape);
 

@@ -31,6 +31,12 @@ struct Tiling {
   }
   /// A bf16 result is summed in f32, in the thread's scratch memory.
   bool isNarrow() const { return matmul.resultType == ElementType::BF16; }
+  /// Whether it has one row, and takes as long as reading its matrix. Very long
+  /// sums are left to the libraries, which add them in blocks.
+  bool isVector() const {
+    return matmul.m == 1 && matmul.k <= 1 << 16 &&
+           matmul.a.type != ElementType::F64;
+  }
   GemmShape getShape(const Extents &size) const;
   /// Multiplies the tile of `size` at `start`.
   Status run(const Gemm &gemm, std::span<void *const> buffers,
@@ -67,6 +73,20 @@ Tiling::Tiling(const Matmul &problem)
 /// Each tile packs its operands anew, so the more tiles there are already, the
 /// larger one must be to be halved.
 void Tiling::chooseTile() {
+  if (isVector()) {
+    // Across a matrix whose rows are strided, a tile still reads long runs.
+    constexpr int64_t tileElements = 1 << 16;
+    int64_t unit = matmul.b.isKMajor ? 16 : 384;
+    int64_t tiles =
+        std::max<int64_t>(std::min(matmul.n * matmul.k / tileElements,
+                                   (matmul.n + unit - 1) / unit),
+                          1);
+    tile[2] =
+        std::min((matmul.n + 16 * tiles - 1) / (16 * tiles) * 16, matmul.n);
+    tile[0] =
+        std::clamp<int64_t>(tileElements / (tile[2] * matmul.k), 1, sizes[0]);
+    return;
+  }
   // Short sums take as long as writing their results.
   auto getWork = [&] {
     return double(tile[1]) * tile[2] * std::max<int64_t>(matmul.k, 32);
@@ -88,6 +108,8 @@ GemmShape Tiling::getShape(const Extents &size) const {
 }
 
 Status PreparedMatmul::createGemms(const Tiling &tiling, bool isSized) {
+  if (tiling.isVector() && !isSized)
+    return {};
   for (unsigned edges = 0; edges < 8; ++edges) {
     Extents size = tiling.tile;
     for (int axis = 0; axis < 3; ++axis)
@@ -180,6 +202,8 @@ Status PreparedMatmul::run(const Problem &problem,
       start[axis] *= t.tile[axis];
       size[axis] = std::min(t.tile[axis], t.sizes[axis] - start[axis]);
     }
+    if (t.isVector())
+      return t.run(getVectorGemm(), buffers, start, size);
     const Gemm &gemm =
         gemms.empty()
             ? *openGemms.at({t.matmul.a.isKMajor, t.matmul.b.isKMajor})

@@ -152,8 +152,7 @@ cpu::createOneDnnGemm(const GemmShape &shape, bool takesAnySizes) {
   FUSION_TRY(library);
   if (shape.a.type == ElementType::BF16 && !library->hasBf16())
     return std::make_shared<WideningGemm>(*library);
-  if (takesAnySizes && shape.a.type == ElementType::F32 &&
-      !getenv("FUSION_TMP_OPEN"))
+  if (takesAnySizes && shape.a.type == ElementType::F32)
     return std::make_shared<PlainGemm>(*library);
 
   SerialScope serial;
