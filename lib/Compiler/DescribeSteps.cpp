@@ -108,7 +108,7 @@ static std::vector<std::string> describeEnds(KernelOp kernel) {
 }
 
 static LogicalResult describeKernel(KernelOp op, const Target &target,
-                                    StepInfo &info) {
+                                    StepInfo &info, SizeRulesBuilder &rules) {
   auto parts = ScheduledKernel::forParts(op, target);
   if (failed(parts))
     return failure();
@@ -119,6 +119,16 @@ static LogicalResult describeKernel(KernelOp op, const Target &target,
   info.schedule = llvm::join(
       llvm::map_range(*parts, std::mem_fn(&ScheduledKernel::describe)), "; ");
   info.boundaries = describeEnds(op);
+
+  Size untouched;
+  for (Value input : getInputs(op)) {
+    Size left = bytesOf(input);
+    for (const ScheduledKernel &part : *parts)
+      left = left - part.getTouchedBytes(input);
+    untouched += Size::max(left, 0);
+  }
+  info.untouchedBytes = untouched.isStatic() ? untouched.getConstant() : 0;
+  info.sizedUntouchedBytes = rules.addIfSized(untouched);
   return success();
 }
 
@@ -154,7 +164,7 @@ FailureOr<StepDescriptions> fusion::describeSteps(func::FuncOp fused,
         all.steps.emplace_back(describeSource(&op, unfused, rules));
     if (auto call = dyn_cast<LibraryCallOpInterface>(op))
       describeLibraryCall(call, target, info);
-    else if (failed(describeKernel(cast<KernelOp>(op), target, info)))
+    else if (failed(describeKernel(cast<KernelOp>(op), target, info, rules)))
       return failure();
     // At sizes that a call need not have, an estimate would mislead.
     if (isVariant(fused))

@@ -191,6 +191,8 @@ void CallSizes::resolve(std::vector<Step> &steps) const {
   for (Step &step : steps) {
     if (auto bytes = std::exchange(step.info.sizedUnfusedBytes, std::nullopt))
       step.info.unfusedBytes = get(*bytes);
+    if (auto bytes = std::exchange(step.info.sizedUntouchedBytes, std::nullopt))
+      step.info.untouchedBytes = get(*bytes);
     if (auto *call = std::get_if<LibraryCall>(&step.action)) {
       call->problem = getProblem(*call);
       call->sized.clear();

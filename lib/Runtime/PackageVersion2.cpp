@@ -91,6 +91,8 @@ template <> constexpr std::tuple fields<StepInfo> = {
     Field{5, &StepInfo::unfusedBytes},
     Field{6, &StepInfo::estimatedSeconds},
     Field{7, &StepInfo::sizedUnfusedBytes},
+    Field{8, &StepInfo::untouchedBytes},
+    Field{9, &StepInfo::sizedUntouchedBytes},
 };
 template <> constexpr std::tuple fields<CompileStatistics> = {
     Field{1, &CompileStatistics::unfusedBytes},

@@ -24,7 +24,7 @@ uint64_t fusion::getBytesMoved(const Plan &plan, const Step &step) {
   for (const std::vector<BufferId> *list : {&step.reads, &step.writes})
     for (BufferId id : *list)
       bytes += plan.buffers[id].bytes;
-  return bytes;
+  return bytes - std::min(bytes, step.info.untouchedBytes);
 }
 
 namespace {

@@ -340,6 +340,7 @@ static Status verifyStep(const Plan &plan, const Step &step) {
       FUSION_TRY(require(id < plan.buffers.size(),
                          "one of its buffers does not exist"));
   FUSION_TRY(verifyFormula(plan, step.info.sizedUnfusedBytes));
+  FUSION_TRY(verifyFormula(plan, step.info.sizedUntouchedBytes));
   for (BufferId id : step.writes)
     FUSION_TRY(require(isWritable(plan, plan.buffers[id]),
                        "it writes an argument or a constant"));

@@ -1,6 +1,8 @@
 #include "KernelCost.h"
 #include "llvm/ADT/SmallSet.h"
 
+#include <cmath>
+
 #include <bit>
 
 using namespace mlir;
@@ -63,6 +65,24 @@ static double getBytes(const ScheduledKernel &kernel) {
     if (store.level == Level::Element && !kernel.isStaged(/*isStore=*/true, id))
       bytes *= getWaste(form, store.offset, size);
     total += bytes;
+  }
+  return total;
+}
+
+Size ScheduledKernel::getTouchedBytes(Value input) const {
+  int64_t size = getByteSize(elementTypeOf(input));
+  Size total;
+  for (const Node &node : form.nodes) {
+    if (node.kind != Node::Kind::Load || node.value != input)
+      continue;
+    Size loads = 1;
+    for (Variable axis : {Variable::Row, Variable::Column})
+      loads *= node.index.dependsOn(axis) ? form.getExtent(axis) : 1;
+    int64_t each = node.isPerElement
+                       ? std::ceil(size * getWaste(form, node.index, size))
+                       : sectorBytes;
+    Size span = node.index.getMax() - node.index.getMin() + 1;
+    total += Size::min(loads * each, span * size);
   }
   return total;
 }

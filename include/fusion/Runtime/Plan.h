@@ -87,7 +87,9 @@ struct StepInfo {
   uint64_t unfusedBytes = 0;
   /// By the compiler's model of the target, or 0 if it has none for this step.
   double estimatedSeconds = 0;
-  std::optional<FormulaId> sizedUnfusedBytes;
+  /// What it leaves alone of its buffers, as a slice does.
+  uint64_t untouchedBytes = 0;
+  std::optional<FormulaId> sizedUnfusedBytes, sizedUntouchedBytes;
 };
 
 /// One thing that is put on the stream.
@@ -158,7 +160,7 @@ struct Plan {
 /// The sizes that each argument is compiled for.
 std::vector<ShapeRange> getRanges(const Plan &plan);
 
-/// The size of the buffers that `step` reads plus those that it writes.
+/// What `step` reads of its buffers, plus what it writes.
 uint64_t getBytesMoved(const Plan &plan, const Step &step);
 
 /// Sets each temporary's offset and the workspace's size. Temporaries that are

@@ -32,6 +32,9 @@ struct ScheduledKernel {
   Size getPartialCount(const Partial &partial) const;
   /// Whether a store, or a load, passes through a tile.
   bool isStaged(bool isStore, uint32_t id) const;
+  /// A bound on the bytes of `input` whose sectors it reads. It may exceed them
+  /// all.
+  Size getTouchedBytes(mlir::Value input) const;
   /// The schedule, in words.
   std::string describe() const;
 

@@ -37,6 +37,27 @@ def updates(count):
     return "\n".join([*lines, f"return {', '.join(f'%y{i}' for i in range(count))} : {types}", "}"])
 
 
+def recurrence(count):
+    """Each step takes its own slice of the input."""
+    whole = f"tensor<{64 * count}x64xf32>"
+    lines = ["!t = tensor<64x64xf32>", f"!all = {whole}"]
+    lines.append("func.func @steps(%all: !all, %x0: !t, %v: !t) -> !t {")
+    # Larger weights would make it chaotic.
+    lines += ["%c = arith.constant dense<0.15> : !t", "%w = arith.mulf %v, %c : !t"]
+    for i in range(count):
+        lines += [
+            f"%a{i} = fusion.slice %all axis 0 from {64 * i} to {64 * i + 64} : (!all) -> !t",
+            f"%d{i} = fusion.dot %x{i}, %w contract [1] x [0] : (!t, !t) -> !t",
+            f"%s{i} = arith.mulf %d{i}, %a{i} : !t",
+            f"%x{i + 1} = math.tanh %s{i} : !t",
+        ]
+    gradient = """func.func @gradient(%all: !all, %x: !t, %w: !t) -> !all {
+%y:2 = fusion.vjp @steps(%all, %x, %w) cotangents(%x) wrt [0] : (!all, !t, !t, !t) -> (!t, !all)
+return %y#1 : !all
+}"""
+    return "\n".join([*lines, f"return %x{count} : !t", "}", gradient])
+
+
 def brackets(count):
     return f"func.func @main() attributes {{a = {'[' * count}{']' * count}}} {{ return }}"
 
