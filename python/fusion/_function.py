@@ -34,7 +34,6 @@ class Function:
         self._arguments = self._source.arguments
         self._last_call: tuple[Shapes, str] | None = None
         self._programs: dict[str, _native.Program] = {}
-        self._executable: tuple[Any, _native.Executable] | None = None
 
     def __call__(self, *arguments: Any) -> Any:
         """Returns the result, or a tuple if there are several, as arrays of the arguments' kind."""
@@ -96,12 +95,9 @@ class Function:
         return self._bind(self._get_shapes(examples), device).get_report()
 
     def _bind(self, shapes: Shapes, device: str) -> _native.Executable:
-        last = self._executable
-        if not last or last[0] != (shapes, device):
-            if device not in self._programs:
-                self._programs[device] = load(self._text, self._entry, device)
-            self._executable = last = (shapes, device), self._programs[device].bind(shapes)
-        return last[1]
+        if device not in self._programs:
+            self._programs[device] = load(self._text, self._entry, device)
+        return self._programs[device].bind(shapes)
 
     def _get_shapes(self, examples: Sequence[Any]) -> Shapes:
         if examples:

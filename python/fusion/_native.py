@@ -176,8 +176,16 @@ class Program:
         self._ranks = [len(shape) for _, shape in source.arguments]
         # The last that was used comes first.
         self._variants: tuple[Variant, ...] = ()
+        # A model's equal layers ask for the same shapes in turn.
+        self._last: tuple[Shapes, Executable] | None = None
 
     def bind(self, shapes: Shapes) -> "Executable":
+        last = self._last
+        if not last or last[0] != shapes:
+            self._last = last = shapes, self._select(shapes)
+        return last[1]
+
+    def _select(self, shapes: Shapes) -> "Executable":
         variants = self._variants
         for variant in variants if list(map(len, shapes)) == self._ranks else ():
             if executable := variant.bind(shapes):

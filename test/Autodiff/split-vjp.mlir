@@ -7,6 +7,40 @@
 // RUN: fusion-opt %t/norm.mlir --fusion-split-vjp | sed -e '/^module {/d' -e '/^}/d' > %t/split.mlir
 // RUN: cat %t/norm.mlir %t/split.mlir %t/both.mlir | fusion-run - --device=ref | FileCheck %t/both.mlir
 
+// With `?`, they do so at any size.
+// RUN: fusion-opt %t/mean.mlir --fusion-split-vjp | FileCheck %t/mean.mlir
+// RUN: fusion-opt %t/mean.mlir --fusion-split-vjp --mlir-print-local-scope | sed -e '/^module {/d' -e '/^}/d' > %t/split.mlir
+// RUN: cat %t/mean.mlir %t/split.mlir %t/any-size.mlir \
+// RUN:   | %run - --shape=1..40x1..40 --shape=1..40 --at=3x7,7 --at=7x7,1 --at=1x1,1 --check \
+// RUN:   | FileCheck %t/any-size.mlir
+
+//--- mean.mlir
+!x = tensor<?x?xf32>
+!v = tensor<?xf32>
+
+// Only sizes are saved, in tensors without elements.
+// CHECK-LABEL: func.func @shift_forward
+// CHECK-SAME: -> (tensor<?xf32>, tensor<?x0xf32>, tensor<?x0xf32>)
+func.func @shift(%x: !x, %bias: !v) -> !v {
+  %wide = fusion.broadcast %bias like %x dims [1] : (!v, !x) -> !x
+  %sum = arith.addf %x, %wide : !x
+  %mean = fusion.reduce mean %sum axes [1] : (!x) -> !v
+  return %mean : !v
+}
+
+//--- any-size.mlir
+!size = tensor<?x0xf32>
+
+// CHECK-COUNT-3: result0 tensor<i1> {{1|true}}
+func.func @main(%x: !x, %bias: !v) -> (tensor<i1>, !v) {
+  %0:3 = call @shift_forward(%x, %bias) : (!x, !v) -> (!v, !size, !size)
+  %1:2 = call @shift_backward(%0#1, %0#2, %0#0) : (!size, !size, !v) -> (!x, !v)
+  %2:2 = fusion.vjp @shift(%x, %bias) cotangents(%0#0) wrt [0] : (!x, !v, !v) -> (!v, !x)
+  %same = arith.cmpf oeq, %1#0, %2#1 : !x
+  %all = fusion.reduce min %same axes [0, 1] : (tensor<?x?xi1>) -> tensor<i1>
+  return %all, %1#1 : tensor<i1>, !v
+}
+
 //--- norm.mlir
 !x = tensor<64x128xbf16>
 !w = tensor<128xbf16>

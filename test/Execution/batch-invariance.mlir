@@ -7,6 +7,12 @@
 // RUN: %{same} 67 1,255,4096 %run %s --entry=narrow_softmax
 // RUN: %{same} 40000 1,4 %run %s --entry=narrow_softmax
 
+// So it has in each variant of a range.
+// DEFINE: %{ranges} = --shape=1..4096x1..2000 --shape=1..2000
+// RUN: %{same} 67 1,255,4096 %run %s --entry=norms %{ranges}
+// RUN: %{same} 1000 1,8,255 %run %s --entry=norms %{ranges}
+// RUN: %{same} 256 1,255,4096 %run %s --entry=narrow_softmax --shape=1..9000000x256 --shape=256
+
 !x = tensor<?x?xf32>
 !b = tensor<?x?xbf16>
 !v = tensor<?xf32>

@@ -1,7 +1,11 @@
 # RUN: %pytest %s
 """The CUDA path, on a GPU's tensors if there is one. Streams and graphs need a real one."""
 
+import functools
+import gc
+import inspect
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import fusion.torch
 import numpy as np
@@ -143,6 +147,56 @@ def test_a_graph_draws_dropout_anew_in_each_replay(gpu):
     first = y.clone()
     graph.replay()
     assert not torch.equal(first, y) and abs(y.mean().item() - 1) < 0.1
+
+
+def test_reduce_overhead_replays_a_graph_for_each_size(gpu):
+    from torch._inductor import cudagraph_trees
+
+    model = create_block()
+    compiled = torch.compile(model, backend="fusion", mode="reduce-overhead", dynamic=True)
+    for rows in (40, 40, 40, 7, 7, 7, 40):
+        torch.compiler.cudagraph_mark_step_begin()
+        x = torch.randn(rows, 64)
+        assert_close(step(compiled, x), step(model, x))
+    manager = cudagraph_trees.get_manager(x.device.index, create_if_none_exists=False)
+    assert len(list(manager.get_roots())) == 2
+
+
+def test_a_graph_outlives_the_function_that_it_captured(gpu):
+    x, y, scale = *torch.ones(2, 8, 8), torch.ones(())
+    graph, (_, total) = capture(functools.partial(fusion.compile(SCALE_ADD), x, y, scale))
+    fusion._function.load.cache_clear()
+    gc.collect()
+    x.zero_()
+    graph.replay()
+    assert total.item() == 64
+
+
+@pytest.mark.host
+def test_reduce_overhead_hands_both_passes_to_the_graph_trees():
+    """The CPU poses as GPU 0, and a pass is run where it would be recorded."""
+    from torch._dynamo.backends import cudagraphs
+    from torch._inductor import cudagraph_trees
+
+    def cudagraphify(model, inputs, fixed, *, device_index, is_backward, is_inference, **options):
+        recorded.append((device_index, is_backward, is_inference, len(fixed) > 0))
+        signature.bind(model, inputs, fixed, **options, **dict.fromkeys(keywords))
+        return model, model(inputs)
+
+    recorded, signature = [], inspect.signature(cudagraph_trees.cudagraphify)
+    keywords = "device_index", "is_backward", "is_inference"
+    model = create_block()
+    compiled = torch.compile(model, backend="fusion", mode="reduce-overhead", dynamic=True)
+    with (
+        mock.patch.object(cudagraph_trees, "cudagraphify", cudagraphify),
+        mock.patch.object(
+            cudagraphs, "get_device_node_mapping", lambda _: {torch.device("cuda:0"): None}
+        ),
+    ):
+        for rows in (40, 40, 7):
+            x = torch.randn(rows, 64)
+            assert_close(step(compiled, x), step(model, x))
+    assert recorded == [(0, False, False, True), (0, True, False, True)] * 2
 
 
 def test_takes_jax_arrays_on_the_gpu(gpu):

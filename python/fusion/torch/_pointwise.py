@@ -103,6 +103,10 @@ def register_sum(name: str, combine: Formula, sign: int, is_swapped: bool = Fals
     @lowers(f"{name}.Tensor", f"{name}.Scalar")
     def rule(b: Builder, out: Type, x: Operand, y: Operand, alpha: Number = 1) -> Value:
         operands = (y, x) if is_swapped else (x, y)
+        # Widening would give the same bits, and hide a sum of slices' gradients from the compiler.
+        is_narrow = out.dtype in (torch.bfloat16, torch.float16)
+        if is_narrow and alpha == 1 and all(isinstance(v, Value) and v.type == out for v in (x, y)):
+            return combine(b, *operands)
         first, second = (prepare(b, each, out) for each in operands)
         if sign < 0 and (is_bool(x) or is_bool(y)):
             raise Unsupported("PyTorch does not subtract bools")

@@ -16,6 +16,7 @@
 #include <span>
 #include <thread>
 
+using testing::ElementsAre;
 using testing::HasSubstr;
 
 namespace {
@@ -58,12 +59,14 @@ protected:
 
   FusionStatus compile(const std::string &source,
                        const std::vector<DLTensor> &arguments,
-                       const char *cacheFolder = nullptr) {
+                       const char *cacheFolder = nullptr,
+                       const DLTensor *largest = nullptr) {
     fusionExecutableDestroy(std::exchange(executable, nullptr));
     fusionProgramDestroy(program);
     FusionCompileOptions options{sizeof(options),  "test.mlir",
                                  nullptr,          arguments.data(),
                                  arguments.size(), cacheFolder};
+    options.largestArguments = largest;
     FusionStatus status =
         fusionCompile(source.data(), source.size(), device, &options, &program);
     return status ? status : fusionPrepare(program, device, &executable);
@@ -196,6 +199,51 @@ TEST_P(CallTest, UpdatesADonorOnlyIfItIsPassedAsTheResult) {
     EXPECT_OK(run({total, x}, {total, other}));
     EXPECT_EQ(readFloats(total), expected);
   }
+}
+
+TEST_P(CallTest, TakesAnySizeInARange) {
+  auto make = [&](int64_t rows) { return makeTensor({rows, 8}, {9, 1}); };
+  std::vector largest = {make(100), make(100)};
+  ASSERT_EQ(getMessage(compile(accumulate, {make(0), make(0)},
+                               /*cacheFolder=*/nullptr, largest.data())),
+            "");
+  DLTensor described;
+  int64_t least = -1, most = -1;
+  EXPECT_OK(fusionProgramDescribeResult(program, 1, &described));
+  EXPECT_THAT(Sizes(described.shape, described.shape + 2), ElementsAre(-1, 8));
+  EXPECT_OK(fusionProgramGetRange(program, 1, 0, &least, &most));
+  EXPECT_EQ(Sizes({least, most}), Sizes({0, 100}));
+
+  for (int64_t rows : {0, 1, 8, 100}) {
+    std::vector arguments = {make(rows), make(rows)};
+    std::vector results = {make(77), make(77)};
+    EXPECT_OK(fusionGetResultShapes(executable, arguments.data(), 2,
+                                    results.data(), 2));
+    ASSERT_EQ(results[1].shape[0], rows);
+    EXPECT_OK(run(arguments, results));
+    std::vector<float> expected = readFloats(arguments[1]);
+    std::ranges::transform(expected, expected.begin(), std::negate());
+    EXPECT_EQ(readFloats(results[1]), expected);
+  }
+
+  auto refuse = [&](int64_t totalRows, int64_t rows, int64_t resultRows) {
+    DLTensor total = make(totalRows), negated = make(resultRows);
+    std::vector untouched = {readBlock(total), readBlock(negated)};
+    std::vector arguments = {total, make(rows)}, results = {total, negated};
+    FusionCall call = makeCall(arguments, results);
+    call.workspace = make(0).data;
+    call.workspaceBytes = blockBytes;
+    EXPECT_EQ(fusionRun(executable, &call), FusionStatusInvalidArgument);
+    std::string message = fusionGetLastError();
+    EXPECT_TRUE(untouched ==
+                std::vector({readBlock(total), readBlock(negated)}));
+    return message;
+  };
+  EXPECT_EQ(refuse(101, 101, 101),
+            "argument 0 (%total) has the size 101 on axis 0, but the program "
+            "is compiled for 0..100");
+  EXPECT_THAT(refuse(5, 6, 5), HasSubstr("argument 1 (%x) has the size 6"));
+  EXPECT_THAT(refuse(5, 5, 4), HasSubstr("result 1 is tensor<4x8xf32>, but"));
 }
 
 TEST_P(CallTest, RunsOnTheHostsTensors) {

@@ -61,6 +61,31 @@ protected:
       cuMemcpyHtoD(address, data, bytes);
     return address;
   }
+  void launchAll(const LaunchList &list) const {
+    CUdeviceptr workspace = upload(nullptr, list.workspaceBytes);
+    for (const Launch &launch : list.launches) {
+      std::vector<uint64_t> values;
+      for (auto [kind, position, bytes] : launch.buffers) {
+        using enum LaunchBuffer::Kind;
+        values.push_back(kind == Argument ? x
+                         : kind == Result ? y
+                         : kind == Workspace
+                             ? workspace + position
+                             : upload(list.constants[position].data(), bytes));
+      }
+      llvm::append_range(values, launch.scalars);
+      auto parameters =
+          llvm::to_vector_of<void *>(llvm::make_pointer_range(values));
+      CUmodule module = nullptr;
+      CUfunction function = nullptr;
+      ASSERT_CUDA(cuModuleLoadData(&module, launch.ptx.str().c_str()));
+      ASSERT_CUDA(
+          cuModuleGetFunction(&function, module, launch.entry.str().c_str()));
+      ASSERT_CUDA(cuLaunchKernel(function, launch.blocks, 1, 1, launch.threads,
+                                 1, 1, launch.dynamicSharedBytes, nullptr,
+                                 parameters.data(), nullptr));
+    }
+  }
   std::array<float, 4> readResult() const {
     std::array<float, 4> values{};
     cuMemcpyDtoH(values.data(), y, sizeof(values));
@@ -79,30 +104,65 @@ TEST_F(EmbeddingTest, GivesLaunchesForAHostsOwnRuntime) {
   ASSERT_TRUE(succeeded(program)) << errors;
   LaunchList list = llvm::cantFail(program->getLaunches());
   ASSERT_GT(list.workspaceBytes, 0U);
-  CUdeviceptr workspace = upload(nullptr, list.workspaceBytes);
-  for (const Launch &launch : list.launches) {
-    std::vector<uint64_t> values;
-    for (auto [kind, position, bytes] : launch.buffers) {
-      using enum LaunchBuffer::Kind;
-      values.push_back(kind == Argument ? x
-                       : kind == Result ? y
-                       : kind == Workspace
-                           ? workspace + position
-                           : upload(list.constants[position].data(), bytes));
-    }
-    llvm::append_range(values, launch.scalars);
-    auto parameters =
-        llvm::to_vector_of<void *>(llvm::make_pointer_range(values));
-    CUmodule module = nullptr;
-    CUfunction function = nullptr;
-    ASSERT_CUDA(cuModuleLoadData(&module, launch.ptx.str().c_str()));
-    ASSERT_CUDA(
-        cuModuleGetFunction(&function, module, launch.entry.str().c_str()));
-    ASSERT_CUDA(cuLaunchKernel(function, launch.blocks, 1, 1, launch.threads, 1,
-                               1, launch.dynamicSharedBytes, nullptr,
-                               parameters.data(), nullptr));
-  }
+  launchAll(list);
   EXPECT_THAT(readResult(), ElementsAre(rows, 2 * rows, 3 * rows, 4 * rows));
+}
+
+TEST_F(EmbeddingTest, GivesLaunchesForEachSizeOfARange) {
+  auto program = compile(*parse(weightedSum),
+                         {.shapes = {{0, 4}}, .largestShapes = {{rows, 4}}});
+  ASSERT_TRUE(succeeded(program)) << errors;
+  for (int64_t n : std::to_array<int64_t>({0, 1, 4, 4099, rows})) {
+    launchAll(llvm::cantFail(program->getLaunches({{n, 4}})));
+    EXPECT_THAT(readResult(), ElementsAre(n, 2 * n, 3 * n, 4 * n));
+  }
+  EXPECT_THAT(toString(program->getLaunches({{rows + 1, 4}}).takeError()),
+              HasSubstr("is compiled for 0..100000"));
+}
+
+TEST_F(EmbeddingTest, ANewSizeAllocatesNothing) {
+  FusionDeviceOptions options{sizeof(options), FusionDeviceCuda, gpu,
+                              cudaContext};
+  FusionDevice *device = nullptr;
+  ASSERT_OK(fusionDeviceOpen(&options, &device));
+  auto compiled = compile(
+      *parse(R"(
+    func.func @main(%x: tensor<?x4xf32>) -> tensor<4xf32> {
+      %gram = fusion.dot %x, %x contract [0] x [0]
+          : (tensor<?x4xf32>, tensor<?x4xf32>) -> tensor<4x4xf32>
+      %y = fusion.reduce mean %gram axes [0] : (tensor<4x4xf32>) -> tensor<4xf32>
+      return %y : tensor<4xf32>
+    })"),
+      {.shapes = {{0, 4}}, .device = device, .largestShapes = {{rows, 4}}});
+  ASSERT_TRUE(succeeded(compiled)) << errors;
+  std::string package = llvm::cantFail(compiled->writePackage());
+  FusionProgram *program = nullptr;
+  FusionExecutable *executable = nullptr;
+  ASSERT_OK(fusionProgramLoad(package.data(), package.size(), &program));
+  ASSERT_OK(fusionPrepare(program, device, &executable));
+
+  std::array<int64_t, 2> shape = {0, 4};
+  DLTensor argument{std::bit_cast<void *>(x),
+                    {kDLCUDA, gpu},
+                    2,
+                    {kDLFloat, 32, 1},
+                    shape.data()};
+  DLTensor result{std::bit_cast<void *>(y), argument.device, 1, argument.dtype,
+                  &shape[1]};
+  FusionCall call{sizeof(call), &argument, 1, &result, 1};
+  ASSERT_OK(fusionGetWorkspaceSize(executable, nullptr, &call.workspaceBytes));
+  call.workspace = std::bit_cast<void *>(upload(nullptr, call.workspaceBytes));
+  for (int64_t n : {3, 0, 1, 64, 999}) {
+    shape[0] = n;
+    AllocationCounter counter(fusionRun);
+    FusionStatus status = fusionRun(executable, &call);
+    EXPECT_EQ(counter.count, 0);
+    ASSERT_OK(status);
+    EXPECT_THAT(readResult(), Each(n));
+  }
+  fusionExecutableDestroy(executable);
+  fusionProgramDestroy(program);
+  fusionDeviceDestroy(device);
 }
 
 TEST_F(EmbeddingTest, RunsInTheCallersContextWithoutAllocatingOrWaiting) {
