@@ -44,7 +44,6 @@ static void addDialects(MLIRContext &context) {
   DialectRegistry registry;
   registerDialects(registry);
   context.appendDialectRegistry(registry);
-  context.loadDialect<FusionDialect>();
 }
 
 Program::Program() : state(std::make_unique<State>()) {}
@@ -137,6 +136,8 @@ Result<Program> Program::parse(StringRef source, StringRef name,
     state.module = parseModule(state.shared->sources, &*state.shared->context);
     if (!state.module || failed(verifyCarefully(*state.module)))
       return failure();
+    // A program of upstream's ops alone has not loaded it.
+    state.module->getContext()->loadDialect<FusionDialect>();
     return program.selectEntry(entry);
   }));
   return program;
@@ -144,6 +145,7 @@ Result<Program> Program::parse(StringRef source, StringRef name,
 
 Result<Program> Program::copyFrom(ModuleOp module, const std::string &entry) {
   addDialects(*module.getContext());
+  module.getContext()->loadDialect<FusionDialect>();
   Program program;
   FUSION_TRY(program.diagnose([&]() -> LogicalResult {
     if (failed(verify(module)))
