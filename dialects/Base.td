@@ -41,6 +41,8 @@ def Fusion_Dialect : Dialect {
     static constexpr ::llvm::StringLiteral requiresAttrName = "fusion.requires";
     /// On a launch that depends on the sizes: its blocks, threads and scalars.
     static constexpr ::llvm::StringLiteral sizesAttrName = "fusion.sizes";
+    /// On a launch that writes its result over its first operand.
+    static constexpr ::llvm::StringLiteral overwritesAttrName = "fusion.overwrites";
 
   private:
     void registerAttributes();

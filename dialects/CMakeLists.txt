@@ -20,6 +20,8 @@ fusion_mlir_library(FusionDialect
   ExprBuilder.cpp
   GradientOps.cpp
   IndexExpr.cpp
+  IndexingBuilder.cpp
+  IndexingOps.cpp
   KernelOps.cpp
   LinearAlgebraOps.cpp
   MatrixBuilder.cpp

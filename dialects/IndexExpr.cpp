@@ -17,6 +17,8 @@ static std::strong_ordering compare(const Atom &a, const Atom &b) {
     return std::strong_ordering::equal;
   if (a.kind != b.kind || a.variable != b.variable)
     return std::tie(a.kind, a.variable) <=> std::tie(b.kind, b.variable);
+  if (a.source != b.source)
+    return a.source <=> b.source;
   return a.divisor != b.divisor ? Size::compare(a.divisor, b.divisor)
                                 : a.dividend <=> b.dividend;
 }
@@ -48,6 +50,16 @@ IndexExpr IndexExpr::get(Variable variable, const Size &extent) {
     return 0;
   return fromAtom(
       {.kind = Kind::Variable, .variable = variable, .divisor = extent});
+}
+
+IndexExpr IndexExpr::lookUp(uint32_t source, const IndexExpr &key,
+                            const Size &bound) {
+  if (bound == 1)
+    return 0;
+  return fromAtom({.kind = Kind::Lookup,
+                   .dividend = key,
+                   .divisor = bound,
+                   .source = source});
 }
 
 /// The atom that this is, apart from its constant, or null.
@@ -203,8 +215,10 @@ IndexExpr IndexExpr::substitute(Variable variable,
       value = replacement;
     } else if (atom.dividend.dependsOn(variable)) {
       IndexExpr dividend = atom.dividend.substitute(variable, replacement);
-      value = atom.kind == Kind::Quotient ? dividend.floorDiv(atom.divisor)
-                                          : dividend.mod(atom.divisor);
+      value = atom.kind == Kind::Lookup
+                  ? lookUp(atom.source, dividend, atom.divisor)
+              : atom.kind == Kind::Quotient ? dividend.floorDiv(atom.divisor)
+                                            : dividend.mod(atom.divisor);
     }
     sum = sum + value * term.coefficient;
   }
@@ -232,7 +246,7 @@ Size IndexExpr::getLargestIntermediate(const Size &rows,
     largest = Size::max(largest, Size::max(inner, atom->divisor));
     if (atom->kind == Kind::Quotient)
       sum += coefficient * inner.floorDiv(atom->divisor);
-    else if (atom->kind == Kind::Remainder || atom->variable == Variable::Lane)
+    else if (atom->kind != Kind::Variable || atom->variable == Variable::Lane)
       sum += coefficient * (atom->divisor - 1);
     else
       sum += coefficient *
@@ -247,6 +261,17 @@ bool IndexExpr::dependsOn(Variable variable) const {
                ? term.atom->variable == variable
                : term.atom->dividend.dependsOn(variable);
   });
+}
+
+SmallVector<uint32_t, 1> IndexExpr::getSources() const {
+  SmallVector<uint32_t, 1> sources;
+  for (const Term &term : terms) {
+    if (term.atom->kind == Kind::Lookup)
+      sources.push_back(term.atom->source);
+    else
+      sources.append(term.atom->dividend.getSources());
+  }
+  return sources;
 }
 
 bool IndexExpr::isMultipleOf(const Size &factor) const {
@@ -268,6 +293,8 @@ int64_t IndexExpr::evaluate(int64_t row, int64_t column, int64_t lane) const {
       value = std::array{row, column, lane}[to_underlying(atom->variable)];
     else if (atom->kind == Kind::Quotient)
       value /= atom->divisor.getEstimate();
+    else if (atom->kind == Kind::Lookup)
+      value = value * 7919 % atom->divisor.getEstimate();
     else
       value %= atom->divisor.getEstimate();
     sum += coefficient.getEstimate() * value;
@@ -287,6 +314,8 @@ raw_ostream &fusion::operator<<(raw_ostream &os, const IndexExpr &expr) {
     os << plus;
     if (atom->kind == Kind::Variable)
       os << std::array{"row", "column", "lane"}[to_underlying(atom->variable)];
+    else if (atom->kind == Kind::Lookup)
+      os << "node" << atom->source << "[" << atom->dividend << "]";
     else
       os << "(" << atom->dividend << ")"
          << (atom->kind == Kind::Quotient ? " / " : " % ")

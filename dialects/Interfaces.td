@@ -30,7 +30,7 @@ def Fusion_CompositeOpInterface : OpInterface<"CompositeOpInterface"> {
   let methods = [
     InterfaceMethod<[{
         Builds the op's results from its operands. Where the op is a host's,
-      shapes are static, unless it is `Elementwise` and is compiled for a range.
+        shapes are static, unless it is `Elementwise` and is compiled for a range.
       }],
       "::llvm::SmallVector<::mlir::Value>", "decompose",
       (ins "::fusion::ExprBuilder &":$b)>
@@ -69,6 +69,15 @@ def Fusion_RearrangementOpInterface : OpInterface<"RearrangementOpInterface"> {
       "::fusion::Coordinates", "mapToResult",
       (ins "unsigned":$operand, "const ::fusion::Coordinates &":$at)>
   ];
+}
+
+def Fusion_SweepOpInterface : OpInterface<"SweepOpInterface"> {
+  let cppNamespace = "::fusion";
+  let description = [{
+    Internal: each line of the first operand along one axis takes its turns in
+    order. So the op has a kernel of its own, with a thread for each line.
+  }];
+  let methods = [InterfaceMethod<"That axis.", "int64_t", "getAxis">];
 }
 
 def Fusion_LibraryCallOpInterface : OpInterface<"LibraryCallOpInterface"> {

@@ -258,8 +258,9 @@ static FailureOr<Shape> inferReducedShape(Operation *op, ReduceKind kind,
   bool isFloat = isa<FloatType>(element);
   if (!isFloat && kind == ReduceKind::Mean)
     return op->emitOpError() << "mean needs floats, but found " << element;
-  if (element.isInteger(1) && kind == ReduceKind::Sum)
-    return op->emitOpError() << "sum needs floats or wider integers, but found "
+  if (element.isInteger(1) && !isExtremum(kind))
+    return op->emitOpError() << stringifyEnum(kind)
+                             << " needs floats or wider integers, but found "
                              << element << "; extend it with arith.extui";
   if ((!isFloat || !isa<FloatType>(elementTypeOf(op->getResult(0)))) &&
       failed(verifyKeepsElementType(op)))
@@ -271,6 +272,8 @@ TypedAttr fusion::getReduceIdentity(ReduceKind kind, Type element) {
   Builder builder(element.getContext());
   if (kind == ReduceKind::Sum)
     return builder.getZeroAttr(element);
+  if (kind == ReduceKind::Prod)
+    return builder.getOneAttr(element);
   bool lowest = kind == ReduceKind::Max;
   if (auto type = dyn_cast<FloatType>(element))
     return FloatAttr::get(type,

@@ -121,22 +121,23 @@ def Fusion_IotaOp : Fusion_ShapedOp<"iota"> {
   let assemblyFormat = "(`like` $like^)? `axis` $axis" # signature;
 }
 
-def Fusion_ReduceKind : Fusion_Enum<"ReduceKind", "sum, mean, max or min", [
+def Fusion_ReduceKind : Fusion_Enum<"ReduceKind", "sum, mean, max, min or prod", [
   I32EnumAttrCase<"Sum", 0, "sum">,
   I32EnumAttrCase<"Mean", 1, "mean">,
   I32EnumAttrCase<"Max", 2, "max">,
-  I32EnumAttrCase<"Min", 3, "min">
+  I32EnumAttrCase<"Min", 3, "min">,
+  I32EnumAttrCase<"Prod", 4, "prod">
 ]>;
 
 def Fusion_ReduceOp : Fusion_ShapedOp<"reduce"> {
-  let summary = "The sum, mean, maximum or minimum over some axes";
+  let summary = "The sum, mean, maximum, minimum or product over some axes";
   let description = [{
     The axes are dropped. Floats are reduced in f32 (f64 if the operand or the
     result is f64) and rounded once, to the result's type. NaN propagates. Over
-    no elements, `sum` is 0, `mean` NaN, `max` -inf and `min` +inf.
+    no elements, `sum` is 0, `mean` NaN, `max` -inf, `min` +inf and `prod` 1.
 
-    Integers are signed and keep their type; their sums wrap, and they have no
-    `mean`. On i1, `max` is "any" and `min` is "all".
+    Integers are signed and keep their type; their sums and products wrap, and
+    they have no `mean`. On i1, `max` is "any" and `min` is "all".
 
     `whole` is internal. It keeps each result's elements in one block, so that
     the order of the sum does not depend on how many results there are.

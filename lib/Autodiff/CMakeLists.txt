@@ -6,6 +6,7 @@ fusion_mlir_library(FusionAutodiff
   CompositeRules.cpp
   DotRules.cpp
   ElementwiseRules.cpp
+  IndexingRules.cpp
   LinearAlgebraRules.cpp
   Pullback.cpp
   StructureRules.cpp

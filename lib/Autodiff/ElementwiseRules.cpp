@@ -68,6 +68,27 @@ static void differentiate(math::PowFOp op, Pullback &p) {
   p.accumulate(op.getRhs(), dy * select(isEqual(base, 0.0), zero, growth));
 }
 
+// The operands are scaled first, so that their squares cannot overflow.
+static void differentiate(math::Atan2Op op, Pullback &p) {
+  Expr a = p.widen(op.getLhs()), b = p.widen(op.getRhs());
+  Expr scale =
+      p.getBuilder().make<StopGradientOp>(typeOf(a), max(abs(a), abs(b)));
+  Expr rise = a / scale, run = b / scale;
+  Expr share = wideCotangent(op, p) / (fma(rise, rise, run * run) * scale);
+  Expr hasAngle = scale > 0.0;
+  p.accumulate(op.getLhs(), select(hasAngle, share * run, 0.0));
+  p.accumulate(op.getRhs(), select(hasAngle, -share * rise, 0.0));
+}
+
+static void differentiate(math::CopySignOp op, Pullback &p) {
+  auto getSign = [&](Value x) {
+    return p.getBuilder().make<SignOp>(typeOf(x), x);
+  };
+  Expr signs = getSign(op.getLhs());
+  signs = signs * getSign(op);
+  p.accumulate(op.getLhs(), p.cotangent(op) * signs);
+}
+
 /// The operand that became the result takes the cotangent, and a tie shares it.
 static void differentiateExtremum(Operation *op, Pullback &p) {
   Expr y = p.wrap(op->getResult(0));
@@ -106,6 +127,7 @@ static void differentiateFunction(Operation *op, Pullback &p) {
   Expr x = p.widen(op->getOperand(0));
   Expr y = p.widen(op->getResult(0));
   Expr dy = wideCotangent(op, p);
+  auto getOneLessSquare = [&] { return fma(-x, x, 1.0); };
   Expr dx =
       TypeSwitch<Operation *, Expr>(op)
           .Case([&](math::AbsFOp) { return dy * b.make<SignOp>(typeOf(x), x); })
@@ -114,6 +136,26 @@ static void differentiateFunction(Operation *op, Pullback &p) {
           .Case([&](math::ErfOp) {
             return fastExp(x * x, -1) * (2 * inv_sqrtpi) * dy;
           })
+          .Case([&](math::ErfcOp) {
+            return fastExp(x * x, -1) * (-2 * inv_sqrtpi) * dy;
+          })
+          .Case([&](math::AcosOp) { return -dy * rsqrt(getOneLessSquare()); })
+          .Case([&](math::AsinOp) { return dy * rsqrt(getOneLessSquare()); })
+          .Case([&](math::AtanOp) { return dy / fma(x, x, 1.0); })
+          .Case([&](math::AcoshOp) {
+            Expr share = dy * rsqrt(x - 1.0);
+            return share * rsqrt(x + 1.0);
+          })
+          .Case([&](math::AsinhOp) { return dy * rsqrt(fma(x, x, 1.0)); })
+          .Case([&](math::AtanhOp) { return dy / getOneLessSquare(); })
+          .Case(
+              [&](math::CoshOp) { return dy * b.make<math::SinhOp>(Value(x)); })
+          .Case(
+              [&](math::SinhOp) { return dy * b.make<math::CoshOp>(Value(x)); })
+          .Case([&](math::TanOp) { return dy * fma(y, y, 1.0); })
+          .Case([&](math::Exp2Op) { return dy * y * ln2; })
+          .Case([&](math::Log2Op) { return dy * log2e / x; })
+          .Case([&](math::Log10Op) { return dy * log10e / x; })
           .Case([&](math::ExpOp) { return dy * y; })
           // y + 1 would cancel for a negative x.
           .Case(
@@ -135,13 +177,15 @@ void fusion::attachElementwiseRules(MLIRContext &context) {
   using namespace arith;
   using namespace math;
   attachRule<[](auto op, Pullback &p) { ::differentiate(op, p); }, AddFOp,
-             DivFOp, FmaOp, MulFOp, NegFOp, PowFOp, RemFOp, SelectOp, SubFOp,
-             TanhOp>(context);
-  attachRule<differentiateFunction, AbsFOp, ApproxOp, CosOp, ErfOp, ExpOp,
-             ExpM1Op, LogOp, Log1pOp, RsqrtOp, SinOp, SqrtOp>(context);
+             Atan2Op, CopySignOp, DivFOp, FmaOp, MulFOp, NegFOp, PowFOp, RemFOp,
+             SelectOp, SubFOp, TanhOp>(context);
+  attachRule<differentiateFunction, AbsFOp, AcosOp, AcoshOp, ApproxOp, AsinOp,
+             AsinhOp, AtanOp, AtanhOp, CosOp, CoshOp, ErfOp, ErfcOp, ExpOp,
+             Exp2Op, ExpM1Op, LogOp, Log1pOp, Log2Op, Log10Op, RsqrtOp, SinOp,
+             SinhOp, SqrtOp, TanOp>(context);
   attachRule<differentiateExtremum, MaximumFOp, MaxNumFOp, MinimumFOp,
              MinNumFOp>(context);
   attachRule<differentiateCast, ExtFOp, TruncFOp>(context);
-  attachRule<blockGradient, CeilOp, FloorOp, RoundEvenOp, SIToFPOp, UIToFPOp>(
-      context);
+  attachRule<blockGradient, CeilOp, FloorOp, RoundEvenOp, SIToFPOp,
+             math::TruncOp, UIToFPOp>(context);
 }

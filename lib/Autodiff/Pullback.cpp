@@ -13,6 +13,7 @@ void fusion::registerGradientRules(DialectRegistry &registry) {
     attachStructureRules(*context);
     attachCompositeRules(*context);
     attachDotRules(*context);
+    attachIndexingRules(*context);
     attachLinearAlgebraRules(*context);
   });
 }

@@ -39,6 +39,7 @@ Expr undoTranspose(Expr x, llvm::ArrayRef<int64_t> perm);
 
 void attachDotRules(mlir::MLIRContext &context);
 void attachElementwiseRules(mlir::MLIRContext &context);
+void attachIndexingRules(mlir::MLIRContext &context);
 void attachLinearAlgebraRules(mlir::MLIRContext &context);
 void attachStructureRules(mlir::MLIRContext &context);
 void attachCompositeRules(mlir::MLIRContext &context);

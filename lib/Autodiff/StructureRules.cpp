@@ -85,6 +85,22 @@ static void differentiate(ConcatOp op, Pullback &p) {
   }
 }
 
+/// For each element, the product of the others along `axes`. Where one of those
+/// is 0, it stays a factor, which gives the second derivative too.
+static Expr multiplyOthers(Expr x, ArrayRef<int64_t> axes) {
+  auto total = [&](Expr terms, ReduceKind kind) {
+    return terms.reduce(kind, axes).spread(x, axes);
+  };
+  Expr one = x.constant(1), isZero = isEqual(x, 0.0);
+  Expr factors = select(isZero, one, x);
+  Expr rest = total(factors, ReduceKind::Prod) / factors;
+  Expr flags = select(isZero, one, 0.0), zeros = select(isZero, x, 0.0);
+  Expr count = total(flags, ReduceKind::Sum) - flags;
+  Expr other = total(zeros, ReduceKind::Sum) - zeros;
+  Expr withZero = select(isEqual(count, 1.0), other, 0.0);
+  return rest * select(isEqual(count, 0.0), one, withZero);
+}
+
 static void differentiate(ReduceOp op, Pullback &p) {
   Expr x = p.wrap(op.getX());
   ArrayRef<int64_t> axes = op.getAxes();
@@ -97,6 +113,11 @@ static void differentiate(ReduceOp op, Pullback &p) {
     Expr count = p.getBuilder().size(countAlong(x, axes), elementTypeOf(dy));
     return p.accumulate(
         x, (dy / count.broadcast(dy)).roundLike(x).spread(x, axes));
+  }
+
+  if (op.getKind() == ReduceKind::Prod) {
+    Expr others = multiplyOthers(p.widen(x), axes);
+    return p.accumulate(x, others * dy.spread(x, axes));
   }
 
   // The result may have been rounded, and then equals no element.

@@ -11,6 +11,7 @@ fusion_mlir_library(FusionCodegen
   Evaluator.cpp
   Launch.cpp
   Parameters.cpp
+  Sweep.cpp
   CPU/Accesses.cpp
   CPU/Accumulator.cpp
   CPU/Casts.cpp

@@ -10,6 +10,11 @@
 using namespace mlir;
 using namespace fusion;
 
+Type fusion::withLanesOf(Value like, Type element) {
+  auto vector = dyn_cast<VectorType>(like.getType());
+  return vector ? vector.clone(element) : element;
+}
+
 Type fusion::getStorageType(Type element) {
   if (!element.isInteger())
     return element;
@@ -44,7 +49,23 @@ Value Emitter::constant(TypedAttr value) {
 Value Emitter::toIndex(Value integer) {
   return integer.getType().isIndex()
              ? integer
-             : make<arith::IndexCastUIOp>(getIndexType(), integer);
+             : make<arith::IndexCastUIOp>(withLanesOf(integer, getIndexType()),
+                                          integer);
+}
+
+Value Emitter::toI64(Value integer) {
+  if (elementTypeOf(integer).isInteger(64))
+    return integer;
+  return make<arith::ExtSIOp>(withLanesOf(integer, getI64Type()), integer);
+}
+
+Value Emitter::toI64(const Size &value) {
+  if (value.isStatic())
+    return constant(getI64IntegerAttr(value.getConstant()));
+  Value given = parameters->get(value);
+  return given.getType().isIndex()
+             ? make<arith::IndexCastOp>(getI64Type(), given)
+             : given;
 }
 
 Value Emitter::size(const Size &value) {
@@ -104,13 +125,16 @@ Value Emitter::compare(arith::CmpIPredicate predicate, Value a, Value b) {
 }
 
 Value Emitter::evaluate(const IndexExpr &expr, Value row, Value column,
-                        int64_t lanes) {
+                        int64_t lanes, function_ref<Value(uint32_t)> lookUp) {
   using Kind = IndexExpr::Atom::Kind;
   Value sum;
   for (const auto &[coefficient, atom] : expr.getTerms()) {
     Value term;
-    if (atom->kind != Kind::Variable) {
-      Value dividend = evaluate(atom->dividend, row, column, lanes);
+    if (atom->kind == Kind::Lookup) {
+      Value given = toI64(lookUp(atom->source));
+      term = toIndex(fold<arith::MinUIOp>(given, toI64(atom->divisor - 1)));
+    } else if (atom->kind != Kind::Variable) {
+      Value dividend = evaluate(atom->dividend, row, column, lanes, lookUp);
       term = atom->kind == Kind::Quotient ? divide(dividend, atom->divisor)
                                           : remainder(dividend, atom->divisor);
     } else if (atom->variable == Variable::Lane) {
@@ -158,6 +182,8 @@ vector::CombiningKind fusion::getCombiningKind(ReduceKind kind, Type element) {
   using enum vector::CombiningKind;
   if (kind == ReduceKind::Sum)
     return ADD;
+  if (kind == ReduceKind::Prod)
+    return MUL;
   if (element.isInteger())
     return kind == ReduceKind::Max ? MAXSI : MINSI;
   return kind == ReduceKind::Max ? MAXIMUMF : MINIMUMF;

@@ -11,6 +11,9 @@ namespace fusion {
 /// Marks an `scf.for` that is to be unrolled in full.
 constexpr llvm::StringLiteral unrollAttrName = "fusion.unroll";
 
+/// `element`, or a vector of it if `like` is a vector.
+mlir::Type withLanesOf(mlir::Value like, mlir::Type element);
+
 /// How `element` is held in memory: an integer is signless, in whole bytes.
 mlir::Type getStorageType(mlir::Type element);
 
@@ -41,6 +44,9 @@ public:
   /// An index: a constant, or else one of the kernel's `parameters`.
   Value size(const Size &value);
   Value toIndex(Value integer);
+  /// For a user's i32 or i64, which may have any value, and for its bound.
+  Value toI64(Value integer);
+  Value toI64(const Size &value);
   /// `value` as a vector of `lanes`, unless that is 1.
   Value splat(Value value, int64_t lanes);
   /// Makes all of `values` vectors, if one is.
@@ -61,7 +67,9 @@ public:
     return compare(mlir::arith::CmpIPredicate::eq, a, index(0));
   }
   /// `expr` at `row` and `column`. A vector of `lanes` if it has a lane.
-  Value evaluate(const IndexExpr &expr, Value row, Value column, int64_t lanes);
+  /// `lookUp` gives the integers that its lookups clamp.
+  Value evaluate(const IndexExpr &expr, Value row, Value column, int64_t lanes,
+                 llvm::function_ref<Value(uint32_t)> lookUp = nullptr);
 
   Value both(Value a, Value b);
   Value select(Value condition, Value ifTrue, Value ifFalse);

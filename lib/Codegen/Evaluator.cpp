@@ -12,12 +12,6 @@ SourceScope::SourceScope(Emitter &e, Value tensor) : e(e), outer(e.getLoc()) {
     e.setLoc(getExpansionLoc(op));
 }
 
-/// `element`, or a vector of it if `like` is a vector.
-static Type withLanesOf(Value like, Type element) {
-  auto vector = dyn_cast<VectorType>(like.getType());
-  return vector ? vector.clone(element) : element;
-}
-
 /// Kernels hold unsigned values as signless ones, which `arith` needs.
 static TypedAttr makeSignless(TypedAttr number) {
   if (!number.getType().isUnsignedInteger())
@@ -40,13 +34,38 @@ Value Evaluator::fromStorage(Value value, Type element) {
                     e->constant(e->getZeroAttr(elementTypeOf(value))));
 }
 
+/// Whether `index` looks up a vector. Under a guard, it may even if its key is
+/// the same in all lanes.
+static bool looksUpLanes(const IndexExpr &index, ArrayRef<Value> values) {
+  return llvm::any_of(index.getSources(), [&](NodeId id) {
+    return isa<VectorType>(values[id].getType());
+  });
+}
+
+LanePattern Evaluator::getPattern(const IndexExpr &index) const {
+  LanePattern pattern = form->getLanePattern(index, lanes);
+  if (!looksUpLanes(index, values))
+    return pattern;
+  if (pattern.kind == Kind::Contiguous)
+    pattern.index = pattern.index + IndexExpr::get(Variable::Lane, lanes);
+  return {Kind::Scattered, pattern.index};
+}
+
 LanePattern Evaluator::getAccessPattern(const IndexExpr &offset) const {
-  LanePattern pattern = form->getLanePattern(offset, lanes);
-  return needsAlignment ? pattern : pattern.ignoringAlignment(lanes);
+  LanePattern pattern = getPattern(offset);
+  return needsAlignment || looksUpLanes(offset, values)
+             ? pattern
+             : pattern.ignoringAlignment(lanes);
 }
 
 Value Evaluator::evaluate(const IndexExpr &index) {
-  return e->evaluate(index, row.slot, column.slot, lanes);
+  return e->evaluate(index, row.slot, column.slot, lanes,
+                     [&](NodeId id) { return values[id]; });
+}
+
+Value Evaluator::evaluate(const LanePattern &pattern, const Size &shift) {
+  Value index = evaluate(pattern.index - shift);
+  return pattern.kind == Kind::Scattered ? e->splat(index, lanes) : index;
 }
 
 Value Evaluator::evaluateLanes(const LanePattern &pattern) {
@@ -58,7 +77,7 @@ Value Evaluator::evaluateLanes(const LanePattern &pattern) {
 Value Evaluator::evaluate(ArrayRef<Guard> guards) {
   Value holds;
   for (const Guard &guard : guards) {
-    LanePattern pattern = form->getLanePattern(guard.index, lanes);
+    LanePattern pattern = getPattern(guard.index);
     // An aligned bound has a whole vector on one side.
     bool isUniform =
         pattern.kind == Kind::Contiguous && guard.bound.isMultipleOf(lanes);
@@ -83,7 +102,7 @@ Value Evaluator::buildLoad(const Node &node) {
   }
   const Size &constant = pattern.index.getConstant();
   Size shift = constant.getMin() < 0 ? constant : 0;
-  Value offset = evaluate(pattern.index - shift);
+  Value offset = evaluate(pattern, shift);
   if (!isScalar && pattern.kind == Kind::Uniform)
     offset = e->splat(offset, lanes);
   Value loaded = e->load(buffers->at(node.value), offset, isScalar ? 1 : lanes,
@@ -92,7 +111,7 @@ Value Evaluator::buildLoad(const Node &node) {
 }
 
 Value Evaluator::buildIota(const Node &node) {
-  Value index = evaluateLanes(form->getLanePattern(node.index, lanes));
+  Value index = evaluateLanes(getPattern(node.index));
   Type element = node.getElementType();
   Type type = withLanesOf(index, element);
   if (element.isInteger(32) || element.isInteger(64))
@@ -123,12 +142,11 @@ Value Evaluator::build(const Node &node, MutableArrayRef<Value> operands) {
   case Node::Kind::Iota:
     return buildIota(node);
   case Node::Kind::Random: {
-    LanePattern pattern = form->getLanePattern(node.index, lanes);
+    LanePattern pattern = getPattern(node.index);
     Type type = e->getI32Type();
     if (pattern.kind != Kind::Uniform)
       type = VectorType::get(lanes, type);
-    return e->make<PhiloxOp>(type, operands[0], operands[1],
-                             evaluate(pattern.index));
+    return e->make<PhiloxOp>(type, operands[0], operands[1], evaluate(pattern));
   }
   case Node::Kind::Choice:
     return e->select(evaluate(node.guards), operands[0], operands[1]);

@@ -58,8 +58,11 @@ public:
   bool needsAlignment = true;
 
 private:
+  LanePattern getPattern(const IndexExpr &index) const;
   LanePattern getAccessPattern(const IndexExpr &offset) const;
   mlir::Value evaluate(const IndexExpr &index);
+  /// A vector if `pattern` is scattered, and else the first lane's index.
+  mlir::Value evaluate(const LanePattern &pattern, const Size &shift = 0);
   /// The index of each lane.
   mlir::Value evaluateLanes(const LanePattern &pattern);
   mlir::Value evaluate(llvm::ArrayRef<Guard> guards);

@@ -1,9 +1,10 @@
 #include "Launch.h"
+#include "Emitter.h"
 
 using namespace mlir;
 using namespace fusion;
 
-LaunchOp fusion::createLaunch(KernelOp kernel, Location loc,
+LaunchOp fusion::createLaunch(Operation *kernel, Location loc,
                               SymbolRefAttr function, ValueRange inputs,
                               TypeRange results, ArrayRef<Size> sizes) {
   auto numbers = llvm::map_to_vector(sizes, [](const Size &size) {
@@ -18,6 +19,33 @@ LaunchOp fusion::createLaunch(KernelOp kernel, Location loc,
   if (!llvm::all_of(sizes, std::mem_fn(&Size::isStatic)))
     launch->setDiscardableAttr(
         FusionDialect::sizesAttrName,
-        SizesAttr::get(kernel.getContext(), Sizes(sizes)));
+        SizesAttr::get(kernel->getContext(), Sizes(sizes)));
   return launch;
+}
+
+SmallVector<Type> fusion::getBufferTypes(ValueRange tensors) {
+  return llvm::map_to_vector(tensors, [](Value tensor) -> Type {
+    return MemRefType::get(ShapedType::kDynamic,
+                           getStorageType(elementTypeOf(tensor)));
+  });
+}
+
+SmallVector<Value> fusion::getTensors(SweepOpInterface op) {
+  SmallVector<Value> tensors(op->getOperands());
+  tensors.push_back(op->getResult(0));
+  return tensors;
+}
+
+void fusion::replaceWithLaunch(SweepOpInterface op, Operation *function,
+                               SymbolTable &functions, ArrayRef<Size> sizes) {
+  auto symbol =
+      SymbolRefAttr::get(SymbolTable::getSymbolName(functions.getOp()),
+                         FlatSymbolRefAttr::get(functions.insert(function)));
+  LaunchOp launch = createLaunch(op, op.getLoc(), symbol, op->getOperands(),
+                                 op->getResultTypes(), sizes);
+  if (isa<PutOp>(op))
+    launch->setDiscardableAttr(FusionDialect::overwritesAttrName,
+                               UnitAttr::get(op.getContext()));
+  op->replaceAllUsesWith(launch);
+  op.erase();
 }

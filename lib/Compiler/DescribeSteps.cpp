@@ -2,6 +2,7 @@
 #include "LibraryCalls.h"
 #include "fusion/Dialect/Provenance.h"
 #include "fusion/Schedule/ScheduledKernel.h"
+#include "fusion/Schedule/SweepSchedule.h"
 #include "fusion/Transforms/Variants.h"
 #include "mlir/IR/Matchers.h"
 
@@ -95,6 +96,9 @@ static std::vector<std::string> describeEnds(KernelOp kernel) {
     if (isa<LibraryCallOpInterface>(reader))
       end = fmt::format("feeds {}, which a library runs",
                         describeSourceOp(reader));
+    else if (isa<SweepOpInterface>(reader))
+      end = fmt::format("feeds {}, which has a kernel of its own",
+                        describeSourceOp(reader));
     else if (hasNotes)
       continue;
     else if (auto other = dyn_cast<KernelOp>(reader))
@@ -105,6 +109,24 @@ static std::vector<std::string> describeEnds(KernelOp kernel) {
       ends.push_back(std::move(end));
   }
   return ends;
+}
+
+static void setUntouchedBytes(StepInfo &info, const Size &bytes,
+                              SizeRulesBuilder &rules) {
+  info.untouchedBytes = bytes.isStatic() ? bytes.getConstant() : 0;
+  info.sizedUntouchedBytes = rules.addIfSized(bytes);
+}
+
+static void describeSweep(SweepOpInterface op, const Target &target,
+                          StepInfo &info, SizeRulesBuilder &rules) {
+  SweepSchedule schedule(op, target);
+  info.schedule = schedule.describe();
+  info.boundaries = {"each line is taken in order, by a kernel of its own"};
+  info.estimatedSeconds = schedule.cost.getSeconds(getSpeed(target));
+  Size all = bytesOf(op->getResult(0));
+  for (Value operand : op->getOperands())
+    all += bytesOf(operand);
+  setUntouchedBytes(info, Size::max(all - schedule.bytes, 0), rules);
 }
 
 static LogicalResult describeKernel(KernelOp op, const Target &target,
@@ -127,8 +149,7 @@ static LogicalResult describeKernel(KernelOp op, const Target &target,
       left = left - part.getTouchedBytes(input);
     untouched += Size::max(left, 0);
   }
-  info.untouchedBytes = untouched.isStatic() ? untouched.getConstant() : 0;
-  info.sizedUntouchedBytes = rules.addIfSized(untouched);
+  setUntouchedBytes(info, untouched, rules);
   return success();
 }
 
@@ -156,7 +177,7 @@ FailureOr<StepDescriptions> fusion::describeSteps(func::FuncOp fused,
       return op.emitOpError()
              << "has been lowered already; give the program as it was "
                 "after --fusion-compile";
-    if (!isa<KernelOp, LibraryCallOpInterface>(op))
+    if (!isa<KernelOp, LibraryCallOpInterface, SweepOpInterface>(op))
       continue;
     op.setAttr(stepAttrName,
                Builder(op.getContext()).getIndexAttr(all.steps.size()));
@@ -164,6 +185,8 @@ FailureOr<StepDescriptions> fusion::describeSteps(func::FuncOp fused,
         all.steps.emplace_back(describeSource(&op, unfused, rules));
     if (auto call = dyn_cast<LibraryCallOpInterface>(op))
       describeLibraryCall(call, target, info);
+    else if (auto sweep = dyn_cast<SweepOpInterface>(op))
+      describeSweep(sweep, target, info, rules);
     else if (failed(describeKernel(cast<KernelOp>(op), target, info, rules)))
       return failure();
     // At sizes that a call need not have, an estimate would mislead.

@@ -146,13 +146,13 @@ std::string fusion::translateStepsToGraphviz(func::FuncOp function) {
   int step = 0;
   for (Operation &op : function.front()) {
     auto kernel = dyn_cast<KernelOp>(op);
-    if (!kernel && !isa<LibraryCallOpInterface>(op))
+    if (!kernel && !isa<LibraryCallOpInterface, SweepOpInterface>(op))
       continue;
     body += fmt::format(
         "  s{0} [label=\"{0}: {1}\", shape=box, style=filled, "
         "fillcolor={2}];\n",
         step, escape(kernel ? kernel.getName().str() : describeSourceOp(&op)),
-        kernel ? "lightblue" : "wheat");
+        isa<LibraryCallOpInterface>(op) ? "wheat" : "lightblue");
     SetVector<int> reads;
     for (Value input : getInputs(&op))
       reads.insert(getBuffer(input));

@@ -39,6 +39,8 @@ private:
   template <typename OpT>
   Result<NodeId> makePad(OpT op, const Coordinates &coordinates,
                          const Guards &guards);
+  Result<NodeId> makeTake(TakeOp op, const Coordinates &coordinates,
+                          const Guards &guards);
   NodeId add(Node node);
 
   const Subgraph &graph;
@@ -85,6 +87,9 @@ static bool require(Guards &guards, const IndexExpr &index, const Size &bound,
 }
 
 NodeId FormBuilder::add(Node node) {
+  llvm::append_range(node.operands, node.index.getSources());
+  for (const Guard &guard : node.guards)
+    llvm::append_range(node.operands, guard.index.getSources());
   node.level = std::max(getLevel(node.index), getLevel(node.guards));
   for (NodeId operand : node.operands) {
     node.level = std::max(node.level, form.nodes[operand].level);
@@ -94,8 +99,10 @@ NodeId FormBuilder::add(Node node) {
     node.level = Level::Row;
     ++node.pass;
   }
-  // In rows of one column, each row is an element.
-  if (node.kind == Node::Kind::Load && unrepeated.contains(node.value) &&
+  // In rows of one column, each row is an element. A load whose index waits for
+  // a reduction cannot be issued with the others.
+  if (node.kind == Node::Kind::Load && node.pass == 0 &&
+      unrepeated.contains(node.value) &&
       (node.level == Level::Element ||
        (form.columns == 1 && (node.level == Level::Row || form.rows == 1)))) {
     node.level = Level::Element;
@@ -194,6 +201,29 @@ Result<NodeId> FormBuilder::makePad(OpT op, const Coordinates &coordinates,
               .guards = Guards(inside.begin() + guards.size(), inside.end())});
 }
 
+Result<NodeId> FormBuilder::makeTake(TakeOp op, const Coordinates &coordinates,
+                                     const Guards &guards) {
+  // Only behind its broadcasts does an index show how seldom it changes.
+  Value indices = op.getIndices();
+  Coordinates at = coordinates;
+  while (auto view =
+             dyn_cast_or_null<ViewOpInterface>(graph.getProducer(indices))) {
+    at = view.mapToOperand(at);
+    indices = view->getOperand(0);
+  }
+  Result<NodeId> index = get(indices, at, guards);
+  FUSION_TRY(index);
+
+  Value x = op.getX();
+  int64_t axis = normalizeAxis(op.getAxis(), x);
+  Coordinates within(ArrayRef(coordinates).take_front(axis));
+  within.push_back(IndexExpr::lookUp(*index, linearize(at, sizesOf(indices)),
+                                     sizeOf(x, axis)));
+  llvm::append_range(within,
+                     ArrayRef(coordinates).take_back(rankOf(x) - axis - 1));
+  return get(x, within, guards);
+}
+
 Result<NodeId> FormBuilder::make(Value value, const Coordinates &coordinates,
                                  const Guards &guards) {
   Operation *op = graph.getProducer(value);
@@ -210,6 +240,8 @@ Result<NodeId> FormBuilder::make(Value value, const Coordinates &coordinates,
     return makePad(pad, coordinates, guards);
   if (auto pad = dyn_cast<PadAtOp>(op))
     return makePad(pad, coordinates, guards);
+  if (auto take = dyn_cast<TakeOp>(op))
+    return makeTake(take, coordinates, guards);
 
   Node node{.kind = Node::Kind::Elementwise, .value = value};
   auto addOperand = [&](Value operand, const Coordinates &at,

@@ -38,9 +38,9 @@ bool fusion::isPrimitive(Operation *op) {
           [](auto op) { return !op.getLike(); })
       .Case([](ConcatOp op) { return op.getParts().size() <= maxConcatParts; })
       .Case<ReduceOp>(isNormalized)
-      .Default(
-          op->hasTrait<OpTrait::Elementwise>() ||
-          isa<PadAtOp, PadOp, RandomOp, SizeOp, SplatOp, ViewOpInterface>(op));
+      .Default(op->hasTrait<OpTrait::Elementwise>() ||
+               isa<PadAtOp, PadOp, RandomOp, SizeOp, SplatOp, TakeOp,
+                   ViewOpInterface>(op));
 }
 
 LogicalResult fusion::verifyKernelPart(Region &part) {
@@ -77,12 +77,14 @@ Value fusion::getStorage(Value value) {
 int64_t fusion::getInstructionCost(Operation *op) {
   using namespace arith;
   using namespace math;
-  if (isa<PowFOp, SinOp, CosOp, RemFOp>(op))
+  if (isa<PowFOp, SinOp, CosOp, TanOp, RemFOp, AsinOp, AcosOp, AtanOp, Atan2Op,
+          SinhOp, CoshOp, AsinhOp, AcoshOp, AtanhOp, ErfcOp>(op))
     return 40;
-  if (isa<ErfOp, ExpM1Op, LogOp, Log1pOp, TanhOp, DivSIOp, DivUIOp, RemSIOp,
-          RemUIOp, CeilDivSIOp, CeilDivUIOp, FloorDivSIOp>(op))
+  if (isa<ErfOp, ExpM1Op, LogOp, Log1pOp, Log2Op, Log10Op, TanhOp, DivSIOp,
+          DivUIOp, RemSIOp, RemUIOp, CeilDivSIOp, CeilDivUIOp, FloorDivSIOp>(
+          op))
     return 20;
-  if (isa<DivFOp, ExpOp, SqrtOp, RandomOp>(op))
+  if (isa<DivFOp, ExpOp, Exp2Op, SqrtOp, RandomOp>(op))
     return 10;
   if (isa<ApproxOp, RsqrtOp>(op))
     return 4;

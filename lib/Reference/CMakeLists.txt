@@ -6,6 +6,7 @@ fusion_mlir_library(FusionReference
   ElementwiseOps.cpp
   Evaluation.cpp
   GradientOps.cpp
+  IndexingOps.cpp
   Interpreter.cpp
   LinearAlgebraOps.cpp
   Matrix.cpp

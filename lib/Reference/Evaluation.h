@@ -135,6 +135,7 @@ private:
 void defineGradientOps(Definitions &definitions);
 void defineElementwiseOps(Definitions &definitions);
 void defineStructureOps(Definitions &definitions);
+void defineIndexingOps(Definitions &definitions);
 void defineCompositeOps(Definitions &definitions);
 void defineDotOps(Definitions &definitions);
 void defineLinearAlgebraOps(Definitions &definitions);

@@ -25,6 +25,7 @@ static const Definitions &getDefinitions() {
     defineGradientOps(all);
     defineElementwiseOps(all);
     defineStructureOps(all);
+    defineIndexingOps(all);
     defineCompositeOps(all);
     defineDotOps(all);
     defineLinearAlgebraOps(all);

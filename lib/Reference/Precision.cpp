@@ -11,14 +11,20 @@ using Precision = std::optional<ElementType>;
 bool reference::isExact(Operation *op) {
   return TypeSwitch<Operation *, bool>(op)
       .Case<math::AbsFOp, math::AbsIOp, math::CeilOp, math::FloorOp,
-            math::FmaOp, math::RoundEvenOp, math::SqrtOp, QuantizeOp,
-            DequantizeOp, SignOp, StopGradientOp, UpdateScaleOp>(
-          [](auto) { return true; })
+            math::FmaOp, math::RoundEvenOp, math::SqrtOp, math::TruncOp,
+            math::CopySignOp, ArgmaxOp, ArgminOp, GatherAlongOp, GatherOp,
+            ReverseOp, QuantizeOp, DequantizeOp, SignOp, StopGradientOp,
+            UpdateScaleOp>([](auto) { return true; })
       .Case<ReduceOp, PartialReduceOp>([](auto reduce) {
-        return reduce.getKind() == ReduceKind::Max ||
-               reduce.getKind() == ReduceKind::Min ||
+        return isExtremum(reduce.getKind()) ||
                elementTypeOf(reduce.getX()).isInteger();
       })
+      .Case<PutOp, ScatterAlongOp, ScatterOp>([](auto scatter) {
+        return scatter.getKind() == ScatterKind::Set ||
+               elementTypeOf(scatter.getX()).isInteger();
+      })
+      .Case<CumsumOp, ScanOp>(
+          [](auto sums) { return elementTypeOf(sums.getX()).isInteger(); })
       .Case([](ActivationOp activation) {
         return activation.getKind() == ActivationKind::Relu;
       })

@@ -135,6 +135,8 @@ static void evaluateSize(SizeOp op, Evaluation &e) {
 static double combine(ReduceKind kind, double a, double b) {
   if (kind == ReduceKind::Max)
     return maximum(a, b);
+  if (kind == ReduceKind::Prod)
+    return a * b;
   return kind == ReduceKind::Min ? minimum(a, b) : a + b;
 }
 
@@ -143,7 +145,8 @@ static int64_t combine(ReduceKind kind, int64_t a, int64_t b) {
     return std::max(a, b);
   if (kind == ReduceKind::Min)
     return std::min(a, b);
-  return static_cast<int64_t>(static_cast<uint64_t>(a) + b);
+  auto bits = static_cast<uint64_t>(a);
+  return static_cast<int64_t>(kind == ReduceKind::Prod ? bits * b : bits + b);
 }
 
 /// Reduces the operand over `axes`, from `lowest` or `highest` where the kind
@@ -164,8 +167,10 @@ static Status reduce(Evaluation &e, ReduceKind kind, ArrayRef<int64_t> axes,
   Result<Tensor> storage = Tensor::create({ElementType::I64, {resultCount}});
   FUSION_TRY(storage);
   std::span<Wide> totals = storage->getData<Wide>();
-  if (kind == ReduceKind::Max || kind == ReduceKind::Min)
+  if (isExtremum(kind))
     llvm::fill(totals, kind == ReduceKind::Max ? lowest : highest);
+  else if (kind == ReduceKind::Prod)
+    llvm::fill(totals, 1);
 
   // f64 data needs more than a plain f64 sum, so what each addition loses is
   // summed too.
@@ -208,14 +213,16 @@ static Status evaluateReduce(Op op, Evaluation &e) {
 }
 
 /// Any division among the partials will do, so the first takes every element.
-/// The others are zeros in a sum, and otherwise repeat it.
+/// The others hold what changes no result.
 static Status evaluatePartialReduce(PartialReduceOp op, Evaluation &e) {
   FUSION_TRY(evaluateReduce(op, e));
   std::span<std::byte> bytes = e.results[0].getBytes();
   size_t stride = bytes.size() / shapeOf(op.getY())[0];
-  if (op.getKind() != ReduceKind::Sum)
-    for (size_t offset = stride; offset < bytes.size(); offset += stride)
-      std::memcpy(&bytes[offset], bytes.data(), stride);
+  auto identity = DenseElementsAttr::get(
+      withSizes(op, {}), getReduceIdentity(op.getKind(), elementTypeOf(op)));
+  ArrayRef<char> element = identity.getRawData();
+  for (size_t offset = stride; offset < bytes.size(); offset += element.size())
+    std::memcpy(&bytes[offset], element.data(), element.size());
   return {};
 }
 

@@ -10,5 +10,6 @@ fusion_mlir_library(FusionSchedule
   KernelCost.cpp
   ScheduleAttrs.cpp
   ScheduledKernel.cpp
+  SweepSchedule.cpp
   VerifyGpuSchedule.cpp
   LINK FusionForm)

@@ -37,7 +37,7 @@ CpuSchedule::CpuSchedule(const KernelForm &form, const CpuDecisions &decisions)
       continue;
     int64_t size = getByteSize(node.getElementType());
     addAccess(form, {/*isStore=*/false, uint32_t(id), size}, node.index,
-              node.isPerElement && node.guards.empty());
+              node.isPerElement && node.isDirect());
     elementBytes += node.isPerElement ? size : 0;
   }
   for (auto [id, store] : llvm::enumerate(form.stores)) {

@@ -13,6 +13,8 @@ SmallVector<BlockArgument> fusion::getDonors(func::FuncOp function) {
 }
 
 OpOperand *fusion::getOverwritten(Operation *op) {
+  if (isa<PutOp>(op) || op->hasAttr(FusionDialect::overwritesAttrName))
+    return &op->getOpOperand(0);
   auto call = dyn_cast<LibraryCallOpInterface>(op);
   return call ? call.getOverwritten() : nullptr;
 }

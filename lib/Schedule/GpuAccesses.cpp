@@ -9,24 +9,24 @@ using namespace fusion;
 SmallVector<GpuAccess> fusion::getGpuAccesses(const KernelForm &form) {
   SmallVector<GpuAccess> accesses;
   auto add = [&](bool isStore, size_t id, const IndexExpr &offset, Value tensor,
-                 PassMask passes, bool isGuarded) {
+                 PassMask passes, bool isIndirect) {
     Type element = elementTypeOf(tensor);
     int64_t size = getByteSize(element);
     bool isTransposable =
         form.laneAxis == Variable::Column && form.rows.getMax() >= 16 &&
-        !isGuarded && offset.getStride(Variable::Row) == 1 &&
+        !isIndirect && offset.getStride(Variable::Row) == 1 &&
         offset.getStride(Variable::Column) * size >= vectorBytes;
     accesses.push_back({isStore, uint32_t(id), &offset, element, size, passes,
-                        isGuarded, isTransposable});
+                        isIndirect, isTransposable});
   };
   for (auto [id, node] : llvm::enumerate(form.nodes))
     if (node.isPerElement)
       add(/*isStore=*/false, id, node.index, node.value, node.neededIn,
-          !node.guards.empty());
+          !node.isDirect());
   for (auto [id, store] : llvm::enumerate(form.stores))
     if (store.level == Level::Element)
       add(/*isStore=*/true, id, store.offset, store.result,
-          1U << form.nodes[store.node].pass, /*isGuarded=*/false);
+          1U << form.nodes[store.node].pass, /*isIndirect=*/false);
   return accesses;
 }
 
@@ -100,7 +100,7 @@ static bool isRun(const KernelForm &form, const GpuSchedule &s,
                   const GpuAccess &access) {
   IndexExpr dense = IndexExpr::get(Variable::Row, form.rows) * form.columns +
                     IndexExpr::get(Variable::Column, form.columns);
-  return form.columns.isStatic() && !access.isGuarded &&
+  return form.columns.isStatic() && !access.isIndirect &&
          !(s.transposes && access.isTransposable) &&
          form.columns.getConstant() * access.size >= sectorBytes &&
          *access.offset == dense + access.offset->getConstant();

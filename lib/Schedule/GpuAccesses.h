@@ -17,7 +17,7 @@ struct GpuAccess {
   int64_t size;
   /// The passes that it takes part in.
   PassMask passes;
-  bool isGuarded;
+  bool isIndirect;
   /// Whether it is contiguous along rows, and a tile could transpose it.
   bool isTransposable;
 };

@@ -169,7 +169,7 @@ static LogicalResult sinkBelowReduce(ReduceOp op, PatternRewriter &rewriter) {
   }
 
   // A maximum or minimum is exact, so it may take the halves pairwise.
-  if (op.getKind() == ReduceKind::Sum)
+  if (!isExtremum(op.getKind()))
     return failure();
   Value pairwise = op.getKind() == ReduceKind::Max
                        ? b.make<arith::MaximumFOp>(concat.getParts())

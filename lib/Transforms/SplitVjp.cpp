@@ -24,8 +24,9 @@ static bool isCheap(OpResult result) {
   if (op->hasTrait<OpTrait::Elementwise>() || isConstant(op))
     return true;
   return isa<FusionDialect>(op->getDialect()) &&
-         !isa<DotOp, Fp8DotOp, LibraryCallOpInterface, LinearAlgebraOpInterface,
-              ReduceOp, ScaledDotOp>(op) &&
+         !isa<ArgmaxOp, ArgminOp, CumsumOp, DotOp, Fp8DotOp,
+              LibraryCallOpInterface, LinearAlgebraOpInterface, ReduceOp,
+              ScaledDotOp, ScatterAlongOp, ScatterOp>(op) &&
          shapeOf(result) == shapeOf(op->getResult(0));
 }
 

@@ -51,7 +51,10 @@ static bool isArithmetic(Operation *op) {
              FPToUIOp>(op) ||
          isa<ExpOp, ExpM1Op, LogOp, Log1pOp, SqrtOp, RsqrtOp, PowFOp, TanhOp,
              ErfOp, SinOp, CosOp, AbsFOp, FloorOp, CeilOp, RoundEvenOp, FmaOp>(
-             op);
+             op) ||
+         isa<Exp2Op, Log2Op, Log10Op, TanOp, AsinOp, AcosOp, AtanOp, Atan2Op,
+             SinhOp, CoshOp, AsinhOp, AcoshOp, AtanhOp, ErfcOp, TruncOp,
+             CopySignOp>(op);
 }
 
 static bool isCompilable(Operation *op) {

@@ -1,8 +1,8 @@
 // RUN: fusion-opt %s --fusion-specialize --split-input-file --verify-diagnostics
 
 func.func @op_outside_the_list(%v: tensor<8xf32>) {
-  // expected-error @below {{'math.atan' op is not supported}}
-  %0 = math.atan %v : tensor<8xf32>
+  // expected-error @below {{'math.cbrt' op is not supported}}
+  %0 = math.cbrt %v : tensor<8xf32>
   return
 }
 

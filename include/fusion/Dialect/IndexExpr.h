@@ -14,8 +14,9 @@ namespace fusion {
 /// A kernel iterates over rows by columns. A lane is a place within a vector.
 enum class Variable { Row, Column, Lane };
 
-/// A constant plus positive multiples of variables, quotients and remainders.
-/// Its numbers are `Size`s, and so may be known only when the kernel runs.
+/// A constant plus positive multiples of variables, quotients, remainders and
+/// lookups. Its numbers are `Size`s, and so may be known only when the kernel
+/// runs.
 ///
 /// Unlike an affine expression, it knows its variables' ranges, and uses them
 /// to stay in a simplest form: with `column < 64`, `(row * 64 + column) / 64`
@@ -33,6 +34,11 @@ public:
   IndexExpr(Size constant) : constant(std::move(constant)) {}
   /// `variable`, which is below `extent`. With an extent of 1, this is 0.
   static IndexExpr get(Variable variable, const Size &extent);
+
+  /// A number below `bound` that only the running kernel knows: the value of
+  /// its node `source`, which changes only when `key` does.
+  static IndexExpr lookUp(uint32_t source, const IndexExpr &key,
+                          const Size &bound);
 
   static IndexExpr fromTerm(const Term &term);
 
@@ -53,11 +59,13 @@ public:
   /// `columns`, which may exceed the variables' extents.
   Size getLargestIntermediate(const Size &rows, const Size &columns) const;
   bool dependsOn(Variable variable) const;
+  /// The source of each lookup.
+  llvm::SmallVector<uint32_t, 1> getSources() const;
   bool isMultipleOf(const Size &factor) const;
   /// The number of terms, with those within quotients and remainders.
   int64_t getSize() const;
 
-  /// These two take each size at its estimate.
+  /// These two take each size at its estimate, and lookups to be far apart.
   int64_t evaluate(int64_t row, int64_t column, int64_t lane = 0) const;
   /// How much this grows as `variable` goes from 0 to 1.
   int64_t getStride(Variable variable) const;
@@ -81,12 +89,14 @@ private:
 };
 
 struct IndexExpr::Atom {
-  enum class Kind { Variable, Quotient, Remainder };
+  enum class Kind { Variable, Quotient, Remainder, Lookup };
   Kind kind;
   Variable variable = Variable::Row;
+  /// For a lookup, its key.
   IndexExpr dividend;
-  /// For a variable, its extent.
+  /// For a variable or a lookup, its extent.
   Size divisor;
+  uint32_t source = 0;
 };
 
 llvm::raw_ostream &operator<<(llvm::raw_ostream &os, const IndexExpr &expr);

@@ -58,7 +58,11 @@ inline Size getSpan(const Size &count, int64_t step) {
   return count + Size::max(count - 1, 0) * (step - 1);
 }
 
-/// The sum, maximum or minimum of no `element`s.
+inline bool isExtremum(ReduceKind kind) {
+  return kind == ReduceKind::Max || kind == ReduceKind::Min;
+}
+
+/// The reduction of no `element`s, for any kind but `mean`.
 mlir::TypedAttr getReduceIdentity(ReduceKind kind, mlir::Type element);
 
 } // namespace fusion

@@ -87,6 +87,7 @@ struct Node {
   Kind kind;
   /// The tensor that this is an element of.
   mlir::Value value;
+  /// Its own, and then those that `index` and `guards` look up.
   llvm::SmallVector<NodeId, 2> operands;
   IndexExpr index;
   Guards guards;
@@ -107,6 +108,8 @@ struct Node {
   PassMask computedIn = 0;
 
   mlir::Type getElementType() const { return elementTypeOf(value); }
+  /// Whether a load's row and column alone tell what it reads.
+  bool isDirect() const { return guards.empty() && operands.empty(); }
   bool isKept() const {
     return level == Level::Element && usedIn != computedIn;
   }

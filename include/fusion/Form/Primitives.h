@@ -13,7 +13,7 @@ constexpr size_t maxConcatParts = 32;
 /// What `op` computes in: f32, f64, i32 or i64.
 mlir::Type getAccumulatorType(ReduceOp op);
 
-/// Whether `op` is a sum, maximum or minimum in that type, over sorted axes.
+/// Whether `op` is in that type, over sorted axes, and is no mean.
 bool isNormalized(ReduceOp op);
 
 /// Whether a kernel can hold `op` as it is.

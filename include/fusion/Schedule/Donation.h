@@ -15,7 +15,7 @@ llvm::SmallVector<mlir::BlockArgument> getDonors(mlir::func::FuncOp function);
 mlir::OpOperand *getOverwritten(mlir::Operation *op);
 
 /// The first tensor in the buffer that holds `value`: its storage, or the one
-/// that library calls overwrite to make it.
+/// that scatters or library calls overwrite to make it.
 mlir::Value getFirstOccupant(mlir::Value value);
 
 /// The tensor within a kernel that becomes its `result`.

@@ -17,7 +17,7 @@ Accumulator::Accumulator(Emitter &e, const Reduction &reduction, int64_t lanes,
 }
 
 bool Accumulator::holdsKeys() const {
-  return reduction.kind != ReduceKind::Sum && isa<FloatType>(element);
+  return isExtremum(reduction.kind) && isa<FloatType>(element);
 }
 
 Value Accumulator::getIdentity() const {

@@ -247,6 +247,11 @@ Value cpu::expandFunction(Emitter &e, Operation *op) {
         }
         llvm_unreachable("unknown approximation");
       })
+      .Case<AcosOp, AcoshOp, AsinOp, AsinhOp, AtanOp, AtanhOp, CoshOp, ErfcOp,
+            Exp2Op, Log2Op, Log10Op, SinhOp, TanOp>([&](Operation *) {
+        return callLibrary(op->getName().stripDialect(), x);
+      })
+      .Case([&](Atan2Op) { return callWithBoth("atan2"); })
       .Case([&](CosOp) { return buildSine(x, /*isCosine=*/true); })
       .Case([&](ErfOp) { return buildErf(x); })
       .Case([&](ExpOp) { return buildExp(x); })

@@ -135,7 +135,7 @@ void LoopNest::prefetch(const Evaluator &element, int pass) {
   Value column = e.add(element.column.slot, e.size(pass * s.blockColumns));
   column = e.divide(column, std::ssize(form.passes));
   for (auto [id, node] : llvm::enumerate(form.nodes)) {
-    if (!node.isPerElement || !node.guards.empty())
+    if (!node.isPerElement || !node.isDirect())
       continue;
     LanePattern pattern =
         form.getLanePattern(node.index, s.lanes).ignoringAlignment(s.lanes);

@@ -1,8 +1,11 @@
 #include "../Launch.h"
+#include "../Sweep.h"
 #include "Expansions.h"
 #include "LoopNest.h"
+#include "Tile.h"
 #include "fusion/Codegen/Passes.h"
 #include "fusion/Dialect/Attributes.h"
+#include "fusion/Dialect/Provenance.h"
 #include "fusion/Schedule/Donation.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -52,22 +55,36 @@ static void bypassOnlyIfLarge(func::FuncOp function, const KernelForm &form,
             cast<BlockArgument>(parameters.add(caches, "")).getArgNumber()));
 }
 
+/// Starts a function of `tensors`, and of the range of blocks that it runs.
+static func::FuncOp beginFunction(Emitter &e, StringRef name,
+                                  ValueRange tensors, StringRef schedule) {
+  SmallVector<Type> types = getBufferTypes(tensors);
+  types.append(2, e.getIndexType());
+  auto function = e.make<func::FuncOp>((name + "_kernel").str(),
+                                       e.getFunctionType(types, {}));
+  function->setAttr(scheduleAttrName, e.getStringAttr(schedule));
+  e.setInsertionPointToStart(function.addEntryBlock());
+  return function;
+}
+
+/// In a loop, an alloca would take more of the stack in each turn.
+static void hoistAllocas(func::FuncOp function) {
+  SmallVector<memref::AllocaOp> allocas;
+  function.walk([&](memref::AllocaOp op) { allocas.push_back(op); });
+  for (memref::AllocaOp op : llvm::reverse(allocas))
+    if (op != &function.front().front())
+      op->moveBefore(&function.front().front());
+}
+
 /// A function of `tensors`, and then of the scalars that it appends to `sizes`.
 static func::FuncOp buildFunction(StringRef name, ArrayRef<Value> tensors,
                                   const KernelForm &form,
                                   const CpuSchedule &schedule, Sizes &sizes) {
   MLIRContext *context = tensors.front().getContext();
   Emitter e(UnknownLoc::get(context), context);
-  auto types = llvm::map_to_vector(tensors, [](Value tensor) -> Type {
-    return MemRefType::get(ShapedType::kDynamic,
-                           getStorageType(elementTypeOf(tensor)));
-  });
-  types.append(2, e.getIndexType());
-  auto function = e.make<func::FuncOp>((name + "_kernel").str(),
-                                       e.getFunctionType(types, {}));
-  function->setAttr(scheduleAttrName, e.getStringAttr(schedule.describe(form)));
-  Block *body = function.addEntryBlock();
-  e.setInsertionPointToStart(body);
+  func::FuncOp function =
+      beginFunction(e, name, tensors, schedule.describe(form));
+  Block *body = &function.front();
 
   Buffers buffers;
   for (auto [tensor, memory] : llvm::zip(tensors, body->getArguments()))
@@ -87,13 +104,7 @@ static func::FuncOp buildFunction(StringRef name, ArrayRef<Value> tensors,
   }
   sizes.append(parameters.getValues());
   sizes.append({0, schedule.getBlocks()});
-
-  // In a loop, an alloca would take more of the stack in each turn.
-  SmallVector<memref::AllocaOp> allocas;
-  function.walk([&](memref::AllocaOp op) { allocas.push_back(op); });
-  for (memref::AllocaOp op : llvm::reverse(allocas))
-    if (op != &body->front())
-      op->moveBefore(&body->front());
+  hoistAllocas(function);
   eraseRedundantOps(function);
   return function;
 }
@@ -119,6 +130,40 @@ static LaunchOp lowerPart(KernelOp op, Region &part,
                       results.getTypes(), sizes);
 }
 
+static void lowerSweep(SweepOpInterface op, const Target &target,
+                       SymbolTable &functions) {
+  SweepSchedule s(op, target);
+  SmallVector<Value> tensors = getTensors(op);
+  Emitter e(UnknownLoc::get(op.getContext()), op.getContext());
+  func::FuncOp function =
+      beginFunction(e, getSourceOpName(op), tensors, s.describe());
+  SmallVector<Value> arguments(function.getArguments());
+  Parameters parameters(function, tensors.size(), e.getIndexType());
+  e.parameters = &parameters;
+  e.loop("block", arguments.end()[-2], arguments.back(), e.index(1),
+         [&](Value slot) {
+           if (s.inner.isMultipleOf(s.lanes))
+             return buildSweep(e, op, s, arguments, {slot});
+           Value place = e.remainder(slot, s.getInnerSlots());
+           Value whole = e.size(s.inner.floorDiv(s.lanes));
+           e.when(e.isBelow(place, whole),
+                  [&] { buildSweep(e, op, s, arguments, {slot}); });
+           e.when(e.compare(arith::CmpIPredicate::eq, place, whole), [&] {
+             Value mask =
+                 cpu::createMask(e, e.size(s.inner.mod(s.lanes)), s.lanes);
+             buildSweep(e, op, s, arguments, {.slot = slot, .laneMask = mask});
+           });
+         });
+  e.make<func::ReturnOp>();
+  hoistAllocas(function);
+  eraseRedundantOps(function);
+
+  Sizes sizes{s.blocks, s.threads};
+  sizes.append(parameters.getValues());
+  sizes.append({0, s.blocks});
+  replaceWithLaunch(op, function, functions, sizes);
+}
+
 static LogicalResult lower(func::FuncOp function, const Target &target,
                            SymbolTable &functions) {
   if (!std::holds_alternative<CpuTarget>(target))
@@ -136,6 +181,9 @@ static LogicalResult lower(func::FuncOp function, const Target &target,
     op->replaceAllUsesWith(results);
     op.erase();
   }
+  for (auto op :
+       llvm::make_early_inc_range(function.getOps<SweepOpInterface>()))
+    lowerSweep(op, target, functions);
   return success();
 }
 

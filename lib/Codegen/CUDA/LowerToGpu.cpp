@@ -1,4 +1,5 @@
 #include "../Launch.h"
+#include "../Sweep.h"
 #include "LoopNest.h"
 #include "WidenArithmetic.h"
 #include "fusion/Codegen/Cuda.h"
@@ -27,6 +28,19 @@ static std::string sanitize(StringRef name) {
   for (char c : name.take_front(80))
     identifier += llvm::isAlnum(c) ? c : '_';
   return llvm::isAlpha(identifier[0]) ? identifier : "fused" + identifier;
+}
+
+static gpu::GPUFuncOp declareKernel(Emitter &e, StringRef stem,
+                                    ValueRange tensors, int32_t threads,
+                                    StringRef schedule) {
+  std::string name = sanitize(stem) + "_kernel";
+  auto function = e.make<gpu::GPUFuncOp>(
+      name, e.getFunctionType(getBufferTypes(tensors), {}));
+  function->setAttr(gpu::GPUDialect::getKernelFuncAttrName(), e.getUnitAttr());
+  function.setKnownBlockSize(ArrayRef<int32_t>{threads, 1, 1});
+  function->setAttr(entryAttrName, e.getStringAttr(name));
+  function->setAttr(scheduleAttrName, e.getStringAttr(schedule));
+  return function;
 }
 
 namespace {
@@ -78,22 +92,13 @@ bool KernelLowering::needsWideIndices() {
 }
 
 gpu::GPUFuncOp KernelLowering::declareFunction() {
-  SmallVector<Type> types;
-  for (Value tensor : llvm::concat<Value>(ValueRange(inputs.getArrayRef()),
-                                          ValueRange(op.getResults())))
-    types.push_back(MemRefType::get(ShapedType::kDynamic,
-                                    getStorageType(elementTypeOf(tensor))));
-
-  std::string name = sanitize(op.getName()) + "_kernel";
-  auto function = e.make<gpu::GPUFuncOp>(name, e.getFunctionType(types, {}));
-  function->setAttr(gpu::GPUDialect::getKernelFuncAttrName(), e.getUnitAttr());
-  function.setKnownBlockSize(ArrayRef<int32_t>{int32_t(getThreads()), 1, 1});
-  function->setAttr(entryAttrName, e.getStringAttr(name));
-  function->setAttr(
-      scheduleAttrName,
-      e.getStringAttr(llvm::join(
+  auto tensors = llvm::to_vector(inputs);
+  llvm::append_range(tensors, op.getResults());
+  gpu::GPUFuncOp function = declareKernel(
+      e, op.getName(), tensors, getThreads(),
+      llvm::join(
           llvm::map_range(parts, std::mem_fn(&ScheduledKernel::describe)),
-          "; ")));
+          "; "));
   if (needsWideIndices())
     function->setAttr(wideIndicesAttrName, e.getUnitAttr());
   if (llvm::any_of(parts, [](const ScheduledKernel &part) {
@@ -198,6 +203,44 @@ void KernelLowering::replaceWithLaunch(SymbolRefAttr function) {
   op.erase();
 }
 
+static void lowerSweep(SweepOpInterface op, const Target &target,
+                       SymbolTable &functions) {
+  SweepSchedule s(op, target);
+  SmallVector<Value> tensors = getTensors(op);
+  Emitter e(UnknownLoc::get(op.getContext()), op.getContext());
+  gpu::GPUFuncOp function = declareKernel(
+      e, getSourceOpName(op), tensors, s.threads.getConstant(), s.describe());
+  if (llvm::any_of(tensors, [](Value tensor) {
+        return countOf(tensor).getMax() > INT32_MAX;
+      }))
+    function->setAttr(wideIndicesAttrName, e.getUnitAttr());
+  SmallVector<Value> buffers;
+  for (auto [tensor, buffer] : llvm::zip(tensors, function.getArguments())) {
+    StringRef name = getValueName(tensor);
+    buffers.push_back(e.named(tensor == op->getResult(0) ? "out"
+                              : name.empty()             ? "in"
+                                                         : name,
+                              buffer));
+  }
+
+  Parameters parameters(function, tensors.size(), e.getI64Type());
+  e.parameters = &parameters;
+  e.setInsertionPointToStart(&function.front());
+  Value block = e.make<gpu::BlockIdOp>(gpu::Dimension::x);
+  Value thread = e.make<gpu::ThreadIdOp>(gpu::Dimension::x);
+  SweepPosition at{e.named(
+      "line", e.multiplyAdd(e.divide(block, s.owners), s.threads, thread))};
+  at.owner = e.named("owner", e.remainder(block, s.owners));
+  e.when(e.isBelow(at.slot, e.size(s.getSlots())),
+         [&] { buildSweep(e, op, s, buffers, at); });
+  e.make<gpu::ReturnOp>();
+  widenArithmetic(function);
+
+  Sizes sizes{s.blocks, s.threads};
+  sizes.append(parameters.getValues());
+  replaceWithLaunch(op, function, functions, sizes);
+}
+
 static LogicalResult lower(func::FuncOp function, const Target &target,
                            SymbolTable &functions, bool prefersNarrow) {
   if (!std::holds_alternative<GpuTarget>(target))
@@ -214,6 +257,9 @@ static LogicalResult lower(func::FuncOp function, const Target &target,
         SymbolRefAttr::get(SymbolTable::getSymbolName(functions.getOp()),
                            FlatSymbolRefAttr::get(name)));
   }
+  for (auto op :
+       llvm::make_early_inc_range(function.getOps<SweepOpInterface>()))
+    lowerSweep(op, target, functions);
   return success();
 }
 

@@ -87,6 +87,14 @@ template <int N, class T> DEVICE Vec<T, N> step() {
   return result;
 }
 
+//@ to_indices
+template <class Index, int N> DEVICE Vec<Index, N> to_indices(Vec<i64, N> x) {
+  Vec<Index, N> result{};
+#pragma unroll
+  for (int i = 0; i < N; ++i) result.set(i, x[i]);
+  return result;
+}
+
 //@ create_mask
 // The first `count` lanes. A count that has wrapped around gives none.
 template <int N, class T> DEVICE Vec<bool, N> create_mask(T count) {
@@ -459,20 +467,36 @@ BINARY(cmpf_ule, !(a > b))
 BINARY(cmpf_une, a != b)
 BINARY(cmpf_uno, a != a || b != b)
 BINARY(cmpf_true, true)
+LANEWISE(acos)
+LANEWISE(acosh)
+LANEWISE(asin)
+LANEWISE(asinh)
+LANEWISE(atan)
+LANEWISE(atan2)
+LANEWISE(atanh)
 LANEWISE(ceil)
+LANEWISE(copysign)
 LANEWISE(cos)
+LANEWISE(cosh)
 LANEWISE(erf)
+LANEWISE(erfc)
 LANEWISE(exp)
+LANEWISE(exp2)
 LANEWISE(expm1)
 LANEWISE(floor)
 LANEWISE(fma)
 LANEWISE(log)
+LANEWISE(log10)
 LANEWISE(log1p)
+LANEWISE(log2)
 LANEWISE(pow)
 LANEWISE(rsqrt)
 LANEWISE(sin)
+LANEWISE(sinh)
 LANEWISE(sqrt)
+LANEWISE(tan)
 LANEWISE(tanh)
+LANEWISE(trunc)
 
 //@ CALLED
 // A long kernel calls its costly functions, as inlining them all would take
@@ -483,17 +507,31 @@ LANEWISE(tanh)
   }
 
 //@ each
+CALLED(call_acos, acos)
+CALLED(call_acosh, acosh)
+CALLED(call_asin, asin)
+CALLED(call_asinh, asinh)
+CALLED(call_atan, atan)
+CALLED(call_atan2, atan2)
+CALLED(call_atanh, atanh)
 CALLED(call_cos, cos)
+CALLED(call_cosh, cosh)
 CALLED(call_divf, divf)
 CALLED(call_erf, erf)
+CALLED(call_erfc, erfc)
 CALLED(call_exp, exp)
+CALLED(call_exp2, exp2)
 CALLED(call_expm1, expm1)
 CALLED(call_log, log)
+CALLED(call_log10, log10)
 CALLED(call_log1p, log1p)
+CALLED(call_log2, log2)
 CALLED(call_pow, pow)
 CALLED(call_remf, remf)
 CALLED(call_sin, sin)
+CALLED(call_sinh, sinh)
 CALLED(call_sqrt, sqrt)
+CALLED(call_tan, tan)
 CALLED(call_tanh, tanh)
 
 //@ INTEGER
@@ -571,6 +609,9 @@ template <class T, int N> DEVICE Vec<T, N> shuffle_xor(Vec<T, N> x, int distance
 //@ addf_lanes addf_warp
 REDUCTION(addf)
 
+//@ mulf_lanes mulf_warp
+REDUCTION(mulf)
+
 //@ maximumf_lanes maximumf_warp
 REDUCTION(maximumf)
 
@@ -579,6 +620,9 @@ REDUCTION(minimumf)
 
 //@ addi_lanes addi_warp
 REDUCTION(addi)
+
+//@ muli_lanes muli_warp
+REDUCTION(muli)
 
 //@ maxsi_lanes maxsi_warp
 REDUCTION(maxsi)

@@ -237,6 +237,9 @@ Expression Printer::spellElementwise(Operation *op) {
     return {text, Precedence::Atom, "shift", /*readsMemory=*/false, "i64"};
   if (type.isIndex())
     return {fmt::format("{}({})", indexType, text)};
+  if (isa<arith::IndexCastUIOp>(op) && getElementTypeOrSelf(type).isIndex())
+    return {fmt::format("to_indices<{}>({})", indexType, text),
+            Precedence::Atom, "offset"};
   if (isa<arith::BitcastOp>(op))
     return {fmt::format("bit_cast<{}>({})", spell(type), text),
             Precedence::Atom, "bits"};

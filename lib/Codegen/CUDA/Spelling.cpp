@@ -108,7 +108,7 @@ SmallVector<std::string, 2> fusion::spellFunctions(Operation *op) {
 }
 
 std::string fusion::spellCombiner(StringRef kind, Type element) {
-  if (kind != "add")
+  if (kind != "add" && kind != "mul")
     return kind.str();
-  return element.isInteger() ? "addi" : "addf";
+  return kind.str() + (element.isInteger() ? "i" : "f");
 }

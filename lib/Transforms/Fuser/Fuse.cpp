@@ -31,7 +31,8 @@ static LogicalResult verifyFusible(func::FuncOp function,
       return op.emitOpError()
              << "is not a library call; run --fusion-legalize-linalg first";
     if (!isa<arith::ConstantOp, SplatOp, func::ReturnOp, KernelOp, LaunchOp,
-             LibraryCallOpInterface, ViewAsComplexOp, ViewAsRealOp>(op) &&
+             LibraryCallOpInterface, SweepOpInterface, ViewAsComplexOp,
+             ViewAsRealOp>(op) &&
         !isPrimitive(&op))
       return op.emitOpError()
              << "is not a primitive; run --fusion-decompose first";

@@ -31,9 +31,22 @@ static bool isExpendable(Value value) {
          !isConstant(value.getDefiningOp());
 }
 
+OpOperand *fusion::findUpdateInPlace(Value returned, Value donor) {
+  for (auto put = getStorage(returned).getDefiningOp<PutOp>(); put;
+       put = getStorage(put.getX()).getDefiningOp<PutOp>()) {
+    if (getStorage(put.getX()) == donor)
+      return &put.getXMutable();
+    if (!isExpendable(put.getX()))
+      break;
+  }
+  return nullptr;
+}
+
 void fusion::insertCopies(Block &block) {
   DenseSet<Operation *> recomputed = findRecomputedOps(block);
   DenseSet<Value> returned;
+  // Once the steps are in order, these get a copy too if they need one.
+  DenseSet<OpOperand *> inPlace;
   for (auto [use, donor] :
        llvm::zip_equal(block.getTerminator()->getOpOperands(),
                        getDonors(cast<func::FuncOp>(block.getParentOp())))) {
@@ -43,6 +56,7 @@ void fusion::insertCopies(Block &block) {
         (!source || isConstant(source) || recomputed.contains(source) ||
          !returned.insert(storage).second))
       use.set(buildCopy(use.get(), use.getOwner()));
+    inPlace.insert(findUpdateInPlace(use.get(), donor));
   }
   eraseDeadOps(block);
 
@@ -54,7 +68,8 @@ void fusion::insertCopies(Block &block) {
         input.replaceUsesWithIf(buildCopy(input, &op), [&](OpOperand &use) {
           return op.isAncestor(use.getOwner());
         });
-    if (OpOperand *use = getOverwritten(&op); use && !isExpendable(use->get()))
+    if (OpOperand *use = getOverwritten(&op);
+        use && !isExpendable(use->get()) && !inPlace.contains(use))
       use->set(buildCopy(use->get(), &op));
   }
 }

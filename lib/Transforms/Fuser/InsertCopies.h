@@ -10,6 +10,10 @@ namespace fusion {
 /// outside the kernels to be.
 void insertCopies(mlir::Block &block);
 
+/// Where `returned` comes of scatters into `donor` itself, the operand of the
+/// first. Otherwise null.
+mlir::OpOperand *findUpdateInPlace(mlir::Value returned, mlir::Value donor);
+
 } // namespace fusion
 
 #endif // FUSION_LIB_TRANSFORMS_FUSER_INSERTCOPIES_H

@@ -1,4 +1,5 @@
 #include "PlaceDonations.h"
+#include "InsertCopies.h"
 
 #include "fusion/Dialect/Provenance.h"
 #include "fusion/Schedule/Donation.h"
@@ -77,8 +78,8 @@ static FailureOr<bool> isSafe(OpResult result, Value donor,
   return canOverwrite(*parts, result, donor);
 }
 
-/// Makes `use`, which returns a value, return a copy that is written last.
-static void copyLast(OpOperand &use) {
+/// Gives `use` a copy that is written just before it.
+static void copyFor(OpOperand &use) {
   OpBuilder builder(use.getOwner());
   Location loc = withSourceOp(use.get().getLoc(), "copy");
   Value source = use.get();
@@ -97,6 +98,16 @@ static void copyLast(OpOperand &use) {
   YieldOp::create(builder, loc, CopyOp::create(builder, loc, source).getY());
 }
 
+/// Whether nothing reads `donor` once `use` starts to overwrite it.
+static bool isLastRead(OpOperand &use, Value donor) {
+  Operation *writer = use.getOwner();
+  return llvm::all_of(getReads(donor), [&](OpOperand *read) {
+    return read == &use || writer->getBlock()
+                               ->findAncestorOpInBlock(*read->getOwner())
+                               ->isBeforeInBlock(writer);
+  });
+}
+
 LogicalResult fusion::placeDonations(func::FuncOp function,
                                      const Target &target) {
   SmallVector<std::pair<OpOperand *, Value>> donations;
@@ -107,15 +118,24 @@ LogicalResult fusion::placeDonations(func::FuncOp function,
       donations.emplace_back(&use, donor);
 
   // One donation's order may undo another's, so all are judged at the end.
-  for (auto [use, donor] : donations)
-    sinkBelowReaders(getFirstOccupant(use->get()).getDefiningOp(), donor);
   for (auto [use, donor] : donations) {
+    OpOperand *update = findUpdateInPlace(use->get(), donor);
+    sinkBelowReaders(update ? update->getOwner()
+                            : getFirstOccupant(use->get()).getDefiningOp(),
+                     donor);
+  }
+  for (auto [use, donor] : donations) {
+    if (OpOperand *update = findUpdateInPlace(use->get(), donor)) {
+      if (isLastRead(*update, donor))
+        continue;
+      copyFor(*update);
+    }
     FailureOr<bool> safe =
         isSafe(cast<OpResult>(getFirstOccupant(use->get())), donor, target);
     if (failed(safe))
       return failure();
     if (!*safe)
-      copyLast(*use);
+      copyFor(*use);
   }
   return success();
 }

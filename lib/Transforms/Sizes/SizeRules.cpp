@@ -2,6 +2,7 @@
 // attributes, and checks all else again once its types are final.
 
 #include "SizeRules.h"
+#include "fusion/Dialect/IndexingBuilder.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -27,6 +28,8 @@ private:
   Results inferSlice(int64_t axis, const Size &end, const Size &length);
   Results inferPad(int64_t axis, int64_t interior, const Size &low,
                    std::optional<int64_t> high);
+  Results inferSelection();
+  Results inferArgExtremum(int64_t axis);
   Results inferNorm(int64_t axis);
   Results inferNormBackward(int64_t axis, size_t statistics);
   Results inferGated(Value x, Value dy);
@@ -118,6 +121,26 @@ Results Rules::infer(ReshapeOp op) {
 Results Rules::infer(TransposeOp op) {
   return {llvm::map_to_vector<4>(
       op.getPerm(), [&](int64_t axis) { return sizeOf(op.getX(), axis); })};
+}
+
+/// For gathers and scatters.
+Results Rules::inferSelection() {
+  Selection selection = Selection::of(op);
+  Sizes chosen = selection.getSizes(getOperand(0));
+  if (selection.isAlong)
+    tie(chosen, getOperand(1));
+  if (op->getNumOperands() == 2)
+    return {chosen};
+  tie(chosen, getOperand(2));
+  return {getOperand(0)};
+}
+
+Results Rules::inferArgExtremum(int64_t axis) {
+  Size size = sizeOf(op->getOperand(0), axis);
+  run([&] { return solver.requireAtMost(1, size, op); });
+  if (elementTypeOf(op->getResult(0)).isInteger(32))
+    run([&] { return solver.requireAtMost(size, INT32_MAX, op); });
+  return {getKeptSizes(op->getOperand(0), axis)};
 }
 
 Results Rules::infer(ConcatOp op) {
@@ -274,6 +297,11 @@ FailureOr<Results> Rules::apply() {
           .Case([&](ReduceOp op) {
             return Results{getKeptSizes(op.getX(), op.getAxes())};
           })
+          .Case<GatherAlongOp, GatherOp, PutOp, ScatterAlongOp, ScatterOp>(
+              [&](auto) { return inferSelection(); })
+          .Case<ArgmaxOp, ArgminOp>(
+              [&](auto op) { return inferArgExtremum(op.getAxis()); })
+          .Case([&](TakeOp) { return Results{getOperand(1)}; })
           .Case([&](ViewAsRealOp op) {
             Sizes sizes = getOperand(0);
             sizes.push_back(2);
@@ -301,9 +329,10 @@ FailureOr<Results> Rules::apply() {
               [&](auto op) { return inferDot(op.getAxes()); })
           .Case([&](LibraryCallOpInterface) { return Results(); })
           .Case([&](LinearAlgebraOpInterface) { return inferFactorization(); })
-          .Case<ActivationBackwardOp, ActivationOp, CastOp, CopyOp, LeakyReluOp,
-                LogSoftmaxOp, LstmCellOp, SignOp, SoftmaxBackwardOp, SoftmaxOp,
-                SoftplusOp, StopGradientOp, TanhBackwardOp>(
+          .Case<ActivationBackwardOp, ActivationOp, CastOp, CopyOp, CumsumOp,
+                LeakyReluOp, LogSoftmaxOp, LstmCellOp, ReverseOp, ScanOp,
+                SignOp, SoftmaxBackwardOp, SoftmaxOp, SoftplusOp,
+                StopGradientOp, TanhBackwardOp>(
               [&](auto) { return inferElementwise(); })
           .Default([&](Operation *) {
             return op->hasTrait<OpTrait::Elementwise>() ? inferElementwise()

@@ -46,9 +46,30 @@ def function(b, x):
     b.same(text, *operands, exact=name in ("sqrt", "absf", "negf"))
 
 
+@move(1.2, FLOATS)
+def rarer_function(b, x):
+    name = pick(b, "exp2 log2 log10 tan asin acos atan sinh cosh asinh acosh atanh erfc")
+    if name in ("log2", "log10", "acosh"):
+        x = b.same("arith.addf $", b.same("math.absf $", x), b.fill(x, 1.125))
+    if name in ("tan", "asin", "acos", "atanh"):
+        x = b.same("arith.mulf $", b.same("math.tanh $", x, exact=False), b.fill(x, 0.875))
+    b.same(f"math.{name} $", x, exact=False)
+
+
+@move(0.4, FLOATS)
+def function_of_two(b, x):
+    """Both jump where a sign changes, and a NaN's sign is the device's choice."""
+    if b.chance(0.5):
+        b.same("math.copysign $", x, b.fresh(x.shape, x.element))
+    else:
+        b.same("math.atan2 $", b.fresh(x.shape, x.element), x, exact=False)
+
+
 @move(0.7, FLOATS)
 def step_function(b, x):
-    b.same(pick(b, "math.floor math.ceil math.roundeven fusion.sign") + " $", b.stable(x))
+    b.same(
+        pick(b, "math.floor math.ceil math.roundeven math.trunc fusion.sign") + " $", b.stable(x)
+    )
 
 
 @move(0.7, FLOATS)

@@ -83,6 +83,17 @@ def reduce(b, x):
         b.same("arith.subf $" if is_float else "arith.subi $", x, back)
 
 
+@move(0.5, FLOATS + INTEGERS, rank=1)
+def multiply(b, x):
+    axis, is_float = b.axis(x), x.element in FLOATS
+    if is_float:
+        # Near 1, the factors overflow in no order.
+        x = b.same("arith.mulf $", b.same("math.tanh $", x, exact=False), b.fill(x, 2**-9))
+        x = b.same("arith.addf $", x, b.fill(x, 1))
+    text = f"fusion.reduce prod $ axes [{b.spell_axis(x, axis)}]"
+    b.emit(text, [x], (without(x.shape, [axis]), x.element), exact=not is_float)
+
+
 @move(0.5, ["f32", "f64"], rank=1)
 def view_as_complex(b, x):
     if x.shape[-1] % 2 == 0:
