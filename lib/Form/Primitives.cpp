@@ -21,10 +21,14 @@ bool fusion::isNormalized(ReduceOp op) {
          elementTypeOf(op.getY()) == accumulator;
 }
 
+static bool hasElements(Value tensor) {
+  return llvm::all_of(sizesOf(tensor),
+                      [](const Size &size) { return size.getMin() > 0; });
+}
+
 bool fusion::isPrimitive(Operation *op) {
   auto isPlain = [](Value value) {
-    return countOf(value).getMin() > 0 &&
-           !isa<ComplexType>(elementTypeOf(value));
+    return hasElements(value) && !isa<ComplexType>(elementTypeOf(value));
   };
   if (op->getNumResults() != 1 || !isPlain(op->getResult(0)) ||
       !llvm::all_of(op->getOperands(), isPlain))
@@ -53,7 +57,7 @@ LogicalResult fusion::verifyKernelPart(Region &part) {
     bool isPartial = partial && partial.getKind() != ReduceKind::Mean &&
                      !partial.getAxes().empty() &&
                      hasSizes(partial.getX().getType()) &&
-                     countOf(partial.getX()).getMin() > 0;
+                     hasElements(partial.getX());
     if (!llvm::all_of(op.getOperandTypes(), isSized) ||
         !llvm::all_of(op.getResultTypes(), isSized) ||
         !(isPartial || isPrimitive(&op)))

@@ -276,6 +276,44 @@ static Wide getTermBound(const Term &term, int sign) {
   return sign < 0 ? low : high;
 }
 
+/// The bound of terms that are linear in each of a few atoms, and so are most
+/// extreme where each is at one of its ends, as `(69 - a) * b` is.
+static std::optional<Wide> getBoundAtCorners(std::span<const Term> terms,
+                                             int sign) {
+  constexpr size_t maxAtoms = 4;
+  Factors atoms;
+  Wide reach = 0;
+  for (const Term &term : terms) {
+    if (std::ranges::adjacent_find(term.factors, std::not_fn(isEarlier)) !=
+        term.factors.end())
+      return std::nullopt;
+    Factors known;
+    known.swap(atoms);
+    std::ranges::set_union(known, term.factors, std::back_inserter(atoms),
+                           isEarlier);
+    reach += std::max(getTermBound(term, 1), -getTermBound(term, -1));
+  }
+  if (atoms.size() > maxAtoms || reach > Wide(INT64_MAX))
+    return std::nullopt;
+
+  Wide bound = 0;
+  for (unsigned corner = 0; corner >> atoms.size() == 0; ++corner) {
+    Wide value = 0;
+    for (const auto &[coefficient, factors] : terms) {
+      Wide product = coefficient;
+      for (const auto &atom : factors) {
+        auto place =
+            std::ranges::lower_bound(atoms, atom, isEarlier) - atoms.begin();
+        product *= corner >> place & 1 ? atom->range.max : atom->range.min;
+      }
+      value += product;
+    }
+    if (corner == 0 || value * sign > bound * sign)
+      bound = value;
+  }
+  return bound;
+}
+
 /// Where signs differ, each atom is written as its least value plus an excess,
 /// so that `a * b - a` is seen not to be negative. The upper bound has the
 /// `sign` 1.
@@ -287,6 +325,9 @@ int64_t Size::getBound(int sign) const {
   bool mayCancel = std::ranges::any_of(*terms, [&](const Term &term) {
     return (term.coefficient < 0) != (terms->front().coefficient < 0);
   });
+  if (mayCancel && terms->front().factors.size() > 1)
+    if (std::optional<Wide> exact = getBoundAtCorners(*terms, sign))
+      return saturate(*exact + constant);
   constexpr size_t maxExpandedDegree = 6;
   Wide bound = constant;
   for (const Term &term : *terms) {

@@ -267,3 +267,54 @@ func.func @gated_activations_twice(%x: !pairs, %dy: !m) -> !pairs {
       : (!pairs, !m) -> (!m, !pairs)
   return %dx : !pairs
 }
+
+func.func @rarer_functions(%x: !m, %y: !m) -> !m {
+  %small = math.tanh %x : !m
+  %positive = math.exp %x : !m
+  %above_one = math.exp %positive : !m
+  %angle = math.atan2 %x, %y : !m
+  %signed = math.copysign %x, %y : !m
+  %s0 = arith.addf %angle, %signed : !m
+  %exp2 = math.exp2 %x : !m
+  %s1 = arith.addf %exp2, %s0 : !m
+  %atan = math.atan %x : !m
+  %s2 = math.fma %atan, %y, %s1 : !m
+  %sinh = math.sinh %x : !m
+  %s3 = arith.addf %sinh, %s2 : !m
+  %cosh = math.cosh %x : !m
+  %s4 = math.fma %cosh, %y, %s3 : !m
+  %asinh = math.asinh %x : !m
+  %s5 = arith.addf %asinh, %s4 : !m
+  %erfc = math.erfc %x : !m
+  %s6 = math.fma %erfc, %y, %s5 : !m
+  %trunc = math.trunc %x : !m
+  %s7 = arith.addf %trunc, %s6 : !m
+  %tan = math.tan %small : !m
+  %s8 = math.fma %tan, %y, %s7 : !m
+  %asin = math.asin %small : !m
+  %s9 = arith.addf %asin, %s8 : !m
+  %acos = math.acos %small : !m
+  %s10 = math.fma %acos, %y, %s9 : !m
+  %atanh = math.atanh %small : !m
+  %s11 = arith.addf %atanh, %s10 : !m
+  %log2 = math.log2 %positive : !m
+  %s12 = math.fma %log2, %y, %s11 : !m
+  %log10 = math.log10 %positive : !m
+  %s13 = arith.addf %log10, %s12 : !m
+  %acosh = math.acosh %above_one : !m
+  %s14 = math.fma %acosh, %y, %s13 : !m
+  return %s14 : !m
+}
+
+func.func @indexing(%x: !m, %u: !m) -> !r {
+  %i = arith.constant dense<[2, 0, 2]> : tensor<3xi32>
+  %j = arith.constant dense<[[7, 7, 0, 1, 9, 3, -1, 3], [0, 1, 2, 3, 4, 5, 6, 7], [4, 4, 4, 4, 4, 4, 4, 4]]> : tensor<3x8xi64>
+  %rows = fusion.gather %x, %i axis 0 : (!m, tensor<3xi32>) -> !m
+  %set = fusion.scatter_along set %rows, %j, %u axis 1 : (!m, tensor<3x8xi64>, !m) -> !m
+  %added = fusion.scatter add %set, %i, %x axis 0 : (!m, tensor<3xi32>, !m) -> !m
+  %reversed = fusion.reverse %added axis 1 : !m
+  %sums = fusion.cumsum %reversed axis 1 : !m
+  %small = math.sin %sums : !m
+  %y = fusion.reduce prod %small axes [1] : (!m) -> !r
+  return %y : !r
+}

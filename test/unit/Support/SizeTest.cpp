@@ -26,6 +26,11 @@ TEST(Size, ComparesOnlyWhatAlwaysHolds) {
   EXPECT_NE(a, Size::symbol(2, {1, 12}));
 }
 
+TEST(Size, BoundsAProductOfDifferences) {
+  EXPECT_EQ(((13 - a) * (10 - b)).getMin(), 1);
+  EXPECT_EQ(((13 - a) * (10 - b)).getMax(), 120);
+}
+
 TEST(Size, BoundsStopAtTheEnds) {
   Size any = Size::symbol(0);
   EXPECT_EQ((any * any * any).getMax(), INT64_MAX);
