@@ -101,14 +101,14 @@ def test_autocast():
 
 def test_explains_what_is_left_to_pytorch():
     def function(x, index):
-        return (x.exp().sort().values.sin() + F.embedding(index, x)).to(torch.uint8)
+        return (x.exp().sort().values.sin() + torch.take(x, index)[:, None]).to(torch.uint8)
 
     x, index = torch.randn(3, 4), torch.tensor([2, 0, 1])
     explanation = fusion.torch.explain(function, x, index)
     assert explanation.partitions == [["aten.exp.default"], ["aten.sin.default", "aten.add.Tensor"]]
     assert dict(explanation.fallbacks) == {
         "aten.sort.default": "Fusion has no such op",
-        "aten.embedding.default": "Fusion has no such op",
+        "aten.take.default": "Fusion has no such op",
         "aten._to_copy.default": "it has a tensor of torch.uint8",
     }
     assert "1 x aten.sort.default: Fusion has no such op" in str(explanation)

@@ -8,15 +8,7 @@ import pytest
 import torch
 import transformers
 
-# What reads or writes by index, and fused attention.
-LEFT_TO_PYTORCH = (
-    "embedding",
-    "_scaled_dot_product",
-    "nll_loss_forward",
-    "index",
-    "cumsum",
-    "_assert",
-)
+LEFT_TO_PYTORCH = "_scaled_dot_product"
 
 
 def compare(model, call, options=None):
@@ -51,17 +43,42 @@ def create_llama(attention):
     return transformers.LlamaForCausalLM(config)
 
 
-@pytest.mark.parametrize(("create", "attention"), [(create_gpt2, "sdpa"), (create_llama, "eager")])
+def create_bert(attention):
+    sizes = {"hidden_size": 48, "num_attention_heads": 3, "intermediate_size": 96}
+    config = transformers.BertConfig(
+        **sizes, num_hidden_layers=1, vocab_size=131, attn_implementation=attention
+    )
+    return transformers.BertForMaskedLM(config).eval()
+
+
+def create_t5(attention):
+    sizes = {"d_model": 32, "d_kv": 8, "d_ff": 48, "num_layers": 1, "num_heads": 4}
+    config = transformers.T5Config(
+        **sizes,
+        vocab_size=131,
+        decoder_start_token_id=0,
+        attn_implementation=attention,
+        use_cache=False,
+    )
+    return transformers.T5ForConditionalGeneration(config).eval()
+
+
+@pytest.mark.parametrize(
+    ("create", "attention"),
+    [(create_gpt2, "sdpa"), (create_llama, "eager"), (create_bert, "sdpa"), (create_t5, "eager")],
+)
 def test_language_model(create, attention):
     model, tokens = create(attention), torch.randint(131, (2, 11))
+    mask = (torch.arange(11) < torch.tensor([[11], [7]])).long()
+    given = {"attention_mask": mask, "labels": tokens.masked_fill(mask == 0, -100)}
 
     def call(runner):
-        output = runner(tokens, labels=tokens)
+        output = runner(tokens, **given)
         return output.loss, output.logits
 
     compare(model, call)
-    explanation = fusion.torch.explain(model, tokens, labels=tokens)
-    left = {op for op, _ in explanation.fallbacks if not any(x in op for x in LEFT_TO_PYTORCH)}
+    explanation = fusion.torch.explain(model, tokens, **given)
+    left = {op for op, _ in explanation.fallbacks if LEFT_TO_PYTORCH not in op}
     assert not left, explanation
     assert any("aten.mm.default" in ops for ops in explanation.partitions)
 

@@ -16,6 +16,7 @@ from .. import _devices
 from ._autograd import divide_passes
 from ._builder import Unsupported
 from ._cuda_graphs import CudaGraphs, Phase
+from ._foreach import get_foreach_decompositions
 from ._partition import Findings, partition
 from ._scalars import only_if_ordinary
 from ._storage import check_updates, keep_storage_of_copies
@@ -109,7 +110,8 @@ def trace(
         inference_compiler=functools.partial(compile_forward, phase=Phase.INFERENCE, **settings),
         bw_compiler=functools.partial(compile_backward, **settings),
         partition_fn=divide_passes,
-        decompositions={op: only_if_ordinary(op, each) for op, each in decomposed.items()},
+        decompositions={op: only_if_ordinary(op, each) for op, each in decomposed.items()}
+        | get_foreach_decompositions(),
         # Only then may a backward pass update a buffer, as Fp8Linear's does.
         keep_inference_input_mutations=True,
     )

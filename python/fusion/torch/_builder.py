@@ -51,6 +51,15 @@ class Scalar(NamedTuple):
     dtype: torch.dtype
 
 
+class Check(NamedTuple):
+    """Of some indices, as `_checks.py` makes and reads it."""
+
+    values: list[Value]
+    message: str
+    # Whether a bad one puts NaN in later values.
+    is_read: bool
+
+
 # For each aten op, `rule(builder, result types, *args, **kwargs)`, with a Value for each tensor.
 RULES: dict[Any, Callable[..., Any]] = {}
 Rule = TypeVar("Rule", bound=Callable[..., Any])
@@ -106,6 +115,7 @@ class Builder:
         self.seeds: list[int] = []
         # And which hold a number that each call computes.
         self.scalars: dict[int, Scalar] = {}
+        self.checks: list[Check] = []
         self._lines: list[str] = []
 
     def add_argument(self, type: Type) -> Value:
@@ -116,9 +126,14 @@ class Builder:
         self.seeds.append(len(self.arguments))
         return self.add_argument(Type((2,), torch.int64))
 
-    def finish(self, results: Sequence[Value]) -> tuple[str, list[str]]:
-        """The text, and the Python of each size that it takes from a last, empty argument."""
+    def finish(self, results: Sequence[Value], donors: dict[int, int]) -> tuple[str, list[str]]:
+        """The text, and the Python of each size that it takes from a last, empty argument.
+
+        `donors` has the argument whose place a result takes.
+        """
         arguments = [f"{each.name}: {each.type}" for each in self.arguments]
+        for result, donor in donors.items():
+            arguments[donor] += f" {{fusion.donate = {result}}}"
         names = ", ".join(each.name for each in results)
         types = ", ".join(str(each.type) for each in results)
         body = "".join(f"  {line}\n" for line in [*self._lines, f"return {names} : {types}"])

@@ -16,7 +16,7 @@ from ._builder import (
     lowers,
     spell_real,
 )
-from ._pointwise import add, divide, multiply, negate, subtract
+from ._pointwise import add, multiply, subtract
 
 Results = Sequence[Type | None]
 
@@ -159,20 +159,6 @@ def log_softmax_backward(b: Builder, out: Type, dy: Value, y: Value, dim: int, _
     dy = b.widen(dy)
     shares = multiply(b, b.apply("math.exp", b.widen(y)), b.reduce("sum", dy, [dy.axis(dim)]))
     return b.cast(subtract(b, dy, shares), out.dtype)
-
-
-@lowers("nll_loss_backward")
-def loss_backward(b: Builder, out: Type, dy: Value, _: Value, labels: Value, *rest: Any) -> Value:
-    """The forward stays in PyTorch, which checks the labels."""
-    weight, reduction, ignored, total_weight = rest
-    if weight is not None:
-        raise Unsupported("it has class weights")
-    dy = negate(b, b.widen(dy))
-    dy = divide(b, dy, total_weight) if reduction == 1 else b.reshape(dy, (*dy.shape, 1))
-    labels = b.reshape(labels, (*out.shape[:-1], 1))
-    is_label = b.apply("arith.cmpi eq,", b.iota(out.shape, len(out.shape) - 1), labels)
-    is_label = b.apply("arith.andi", is_label, b.apply("arith.cmpi ne,", labels, ignored))
-    return b.select(is_label, b.convert(dy, out), 0)
 
 
 @lowers("mm", "bmm", "mv", "dot")

@@ -17,13 +17,16 @@ from torch.fx.node import map_aggregate, map_arg
 from torch.utils._pytree import tree_leaves
 
 from .. import Error
-from . import _composites, _recurrent, _statistics, _structure  # noqa: F401  They register rules.
-from ._autograd import is_random
+
+# These register their rules.
+from . import _composites, _indexing, _recurrent, _statistics, _structure  # noqa: F401
+from ._autograd import is_random, list_readers
 from ._builder import RULES, Builder, Unsupported, Value
 from ._layout import Layout
 from ._region import Region
 from ._scalars import check_scalars
 from ._shapes import SYMBOLIC, Symbols
+from ._storage import must_keep_storage
 from ._symbolic import Symbolic, to_python
 
 
@@ -68,6 +71,8 @@ class Stretch:
     region: Region
     inputs: list[Node]
     outputs: list[Node]
+    # The writes to the graph's inputs that it does itself.
+    updates: list[Node]
 
 
 class Partitioner:
@@ -76,6 +81,7 @@ class Partitioner:
         # The ops that have a rule, but that the target cannot compile. `run` adds those it finds.
         self.refusals = refusals
         self.findings = Findings()
+        self.fallbacks: dict[Node, str] = {}
         # The nodes that give a number which follows from the symbols.
         self.numbers: dict[Node, Any] = {}
         # For each view, the tensor that owns its memory.
@@ -101,6 +107,8 @@ class Partitioner:
             raise Unsupported("Fusion has no such op")
         if node in self.refusals:
             raise Unsupported(self.refusals[node])
+        if must_keep_storage(node):
+            raise Unsupported("a later op sees the memory around its result")
         scratch, devices = Builder(), set()
 
         def imitate(each: Any) -> Any:
@@ -139,7 +147,7 @@ class Partitioner:
                 device = self.check(node)
             except Unsupported as reason:
                 if node.op == "call_function" and not source:
-                    self.findings.fallbacks.append((get_name(node), str(reason)))
+                    self.fallbacks[node] = str(reason)
                 # What does not need the open region runs before it, and does not end it.
                 needs_region = any(self.get_base(each) in region for each in node.all_input_nodes)
                 # Draws keep their order, which then is the same in a checkpoint's recomputation.
@@ -185,6 +193,29 @@ class Partitioner:
             if user not in self.numbers
         )
 
+    @functools.cached_property
+    def turns(self) -> dict[Node, int]:
+        """Where each op is in the schedule."""
+        entries = (each if isinstance(each, list) else [each] for each in self.schedule)
+        return {node: turn for turn, nodes in enumerate(entries) for node in nodes}
+
+    def find_update(self, node: Node, region: set[Node]) -> Node | None:
+        """The write of `node` to an input, if nothing after the region reads either of them."""
+        outside = [
+            each for each in list_readers(node) if each not in region and each not in self.numbers
+        ]
+        if len(outside) != 1 or outside[0].target is not torch.ops.aten.copy_.default:
+            return None
+        update = outside[0]
+        target, source = update.args[:2]
+        if target.op != "placeholder" or self.get_base(source) is not node:
+            return None
+        layout, given = self.describe(target), self.describe(source)
+        fits = (layout.type, layout.device) == (given.type, given.device)
+        readers = set(list_readers(target)) - {update} - self.numbers.keys()
+        is_last = all(self.turns[each] <= self.turns[node] for each in readers)
+        return update if fits and is_last and layout == layout.make_dense() else None
+
     def compile(self, nodes: list[Node]) -> Stretch | None:
         """None if nothing needs their results. Raises Unsupported if the target refuses them."""
         members = set(nodes)
@@ -214,15 +245,26 @@ class Partitioner:
 
         for node in nodes:
             lower(node)
+        updates = {}
+        # A bad index must raise before its NaN reaches the caller's tensors.
+        if not any(check.is_read for check in region.builder.checks):
+            updates = {n: each for n in outputs if (each := self.find_update(n, members))}
+        outputs = [node for node in outputs if node not in updates]
         results: list[tuple[Value, Layout]] = [(values[n], self.describe(n)) for n in outputs]
+        for each in updates.values():
+            map_arg(each.args, lower)
+        places = {node: index for index, node in enumerate(inputs)}
+        written = [(places[each.args[0]], values[each.args[1]]) for each in updates.values()]
         try:
-            region.compile(results)
+            region.compile(results, written)
         except Error as error:
             # A subclass tells of a broken installation, which the user has to hear of.
             if type(error) is not Error:
                 raise
             raise Unsupported(f"it cannot be compiled: {summarize(error)}") from error
-        return Stretch(self.regions.setdefault(region.key, region), inputs, outputs)
+        return Stretch(
+            self.regions.setdefault(region.key, region), inputs, outputs, [*updates.values()]
+        )
 
     def blame(self, nodes: list[Node], reason: Unsupported) -> None:
         """Finds, by halving, the ops for which `nodes` were refused."""
@@ -244,6 +286,9 @@ class Partitioner:
         call = self.graph.call_function(stretch.region, inputs, {"symbols": self.symbol_values})
         for index, node in enumerate(stretch.outputs):
             self.copies[node] = self.graph.call_function(operator.getitem, (call, index))
+        for node in stretch.updates:
+            self.copies[node] = self.get_copy(node.args[0])
+            del self.fallbacks[node]
 
     def run(self) -> GraphModule | None:
         """None if the target refused more ops, so that the plan does not hold."""
@@ -262,6 +307,7 @@ class Partitioner:
                 self.get_copy(entry)
             elif stretch := stretches[index]:
                 self.emit(entry, stretch)
+        self.findings.fallbacks = [(get_name(node), why) for node, why in self.fallbacks.items()]
         return GraphModule(self.module, self.graph)
 
 

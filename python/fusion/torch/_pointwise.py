@@ -5,8 +5,10 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+from torch._inductor import inductor_prims
 
 from ._builder import (
+    RULES,
     Builder,
     Number,
     Type,
@@ -84,8 +86,20 @@ pointwise(2, "pow.Tensor_Tensor", "pow.Scalar")(arithmetic("math.powf"))
 pointwise(2, "tanh_backward")(arithmetic("fusion.tanh_backward"))
 for each in ("exp", "expm1", "log", "log1p", "sqrt", "rsqrt", "tanh", "erf", "sin", "cos"):
     pointwise(1, each)(arithmetic(f"math.{each}"))
-for each in ("floor", "ceil"):
+for each in ("floor", "ceil", "trunc", "exp2", "log2", "log10", "erfc", "tan", "sinh", "cosh"):
     pointwise(1, each)(arithmetic(f"math.{each}"))
+for each in ("asin", "acos", "atan", "asinh", "acosh", "atanh"):
+    pointwise(1, each)(arithmetic(f"math.{each}"))
+pointwise(2, "atan2")(arithmetic("math.atan2"))
+pointwise(2, "copysign.Tensor", "copysign.Scalar")(arithmetic("math.copysign"))
+pointwise(2, "fmod.Tensor", "fmod.Scalar")(arithmetic("arith.remf"))
+for side, each in (("left", "shli"), ("right", "shrsi")):
+    shift = pointwise(
+        2,
+        *(f"bitwise_{side}_shift.{kind}" for kind in ("Tensor", "Tensor_Scalar", "Scalar_Tensor")),
+        *(f"__{side[0]}shift__.{kind}" for kind in ("Tensor", "Scalar")),
+    )
+    shift(arithmetic("", f"arith.{each}"))
 for each in ("and", "or", "xor"):
     pointwise(2, f"bitwise_{each}.Tensor", f"bitwise_{each}.Scalar")(
         arithmetic("", f"arith.{each}i", f"arith.{each}i")
@@ -125,6 +139,15 @@ def register_sum(name: str, combine: Formula, sign: int, is_swapped: bool = Fals
 register_sum("add", add, 1)
 register_sum("sub", subtract, -1)
 register_sum("rsub", subtract, -1, is_swapped=True)
+
+
+def multiply_add(b: Builder, out: Type, *operands: Operand) -> Value:
+    """Dynamo spells an `addcmul_` or an `add_` with a tensor for its factor in this."""
+    wide = [prepare(b, x, out, is_factor=index == 1) for index, x in enumerate(operands)]
+    return b.cast(arithmetic("math.fma")(b, *wide), out.dtype)
+
+
+RULES[inductor_prims.fma] = multiply_add
 
 
 @pointwise(1, "neg")
@@ -258,6 +281,20 @@ register_comparison("eq", "oeq", "eq")
 register_comparison("ne", "une", "ne")
 for each in ("lt", "le", "gt", "ge"):
     register_comparison(each, f"o{each}", f"s{each}")
+
+
+@lowers("isnan")
+def is_nan(b: Builder, out: Type, x: Value) -> Value:
+    if not x.dtype.is_floating_point:
+        return b.convert(False, out)
+    return b.apply("arith.cmpf uno,", b.widen(x), 0)
+
+
+@lowers("isinf")
+def is_infinite(b: Builder, out: Type, x: Value) -> Value:
+    if not x.dtype.is_floating_point:
+        return b.convert(False, out)
+    return b.apply("arith.cmpf oeq,", b.apply("math.absf", b.widen(x)), math.inf)
 
 
 @lowers("where.self")

@@ -10,6 +10,7 @@ import torch
 from .. import _devices, _function, _native
 from .._arrays import resolve_lazy_tensor
 from ._builder import Builder, Type, Value
+from ._checks import raise_if_bad
 from ._layout import Layout
 from ._shapes import Symbols
 from ._symbolic import to_python
@@ -62,11 +63,24 @@ class Region:
         inverse = sorted(range(len(order)), key=order.__getitem__)
         return self.builder.transpose(self.builder.add_argument(stored), inverse)
 
-    def compile(self, results: Sequence[tuple[Value, Layout]]) -> None:
-        """Each result gets the strides that PyTorch's op would give it, so views of it hold."""
-        builder = self.builder
-        stored = [builder.transpose(value, layout.get_order()) for value, layout in results]
-        self.text, carriers = builder.finish(stored)
+    def compile(
+        self, results: Sequence[tuple[Value, Layout]], updates: Sequence[tuple[int, Value]] = ()
+    ) -> None:
+        """Each result gets the strides that PyTorch's op would give it, so views of it hold.
+
+        `updates` has new values for some of the inputs, which are numbered as they were read.
+        """
+        builder, results = self.builder, list(results)
+        self._messages = tuple(check.message for check in builder.checks)
+        if self._messages:
+            outcomes = builder.concat([x for check in builder.checks for x in check.values], 0)
+            results.append((outcomes, Layout(outcomes.shape, (1,), outcomes.dtype, self.device)))
+        places = list(self._inputs)
+        self._updated = [(index, places[index]) for index, _ in updates]
+        donors = {len(results) + i: place for i, (_, place) in enumerate(self._updated)}
+        written = [*results, *((value, self._inputs[places[i]]) for i, value in updates)]
+        stored = [builder.transpose(value, layout.get_order()) for value, layout in written]
+        self.text, carriers = builder.finish(stored, donors)
         self._seeds, self._scalars = builder.seeds, {i: x.dtype for i, x in builder.scalars.items()}
         self._orders = {index: layout.get_order() for index, layout in self._inputs.items()}
         self._padding = [0] * len(carriers)
@@ -87,7 +101,7 @@ class Region:
         self._program = _function.load(self.text, "", self.runs_on)
         self._get_numbers = self._symbols.make_function(numbers)
         # Regions with equal keys can take each other's place.
-        self.key = self.text, numbers, self.device, *self._seeds, *self._scalars
+        self.key = self.text, numbers, self.device, self._messages, *self._seeds, *self._scalars
         self._instance = self._instantiate(tuple(self._symbols.examples))
 
     @property
@@ -131,6 +145,37 @@ class Region:
         workspace = torch.empty(size, dtype=torch.uint8, device=self.device)
         return workspace, workspace.data_ptr()
 
+    def _update(
+        self,
+        executable: _native.Executable,
+        inputs: Sequence[torch.Tensor],
+        tensors: list[torch.Tensor],
+        addresses: list[int],
+        strides: dict[int, Sequence[int]],
+        stream: int,
+    ) -> None:
+        """Runs with the inputs that it updates as its last results."""
+
+        def run(targets: list[torch.Tensor]) -> None:
+            given = dict(strides)
+            for result, (_, place) in enumerate(self._updated, len(addresses)):
+                target = targets[result - len(addresses)]
+                if place in strides:
+                    given[result] = [target.stride(axis) for axis in self._orders[place]]
+            written = [target.data_ptr() for target in targets]
+            executable.run(addresses + written, given, self._allocate_workspace, stream)
+
+        targets = [tensors[place] for _, place in self._updated]
+        try:
+            run(targets)
+        except ValueError:
+            # PyTorch does not trace again for inputs that come to overlap. Nothing was written.
+            targets = [torch.empty_like(target) for target in targets]
+            run(targets)
+        for (index, _), target in zip(self._updated, targets, strict=True):
+            if target is not inputs[index]:
+                inputs[index].data.copy_(target)
+
     def __call__(self, *inputs: torch.Tensor, symbols: Sequence[Any] = ()) -> list[torch.Tensor]:
         instance = self._instance
         if symbols != instance.symbols:
@@ -167,5 +212,10 @@ class Region:
             stream = torch._C._cuda_getCurrentRawStream(self.device.index)
             if torch.cuda.is_current_stream_capturing():
                 executable.keep_loaded()
-        executable.run(addresses, strides, self._allocate_workspace, stream)
+        if self._updated:
+            self._update(executable, inputs, tensors, addresses, strides, stream)
+        else:
+            executable.run(addresses, strides, self._allocate_workspace, stream)
+        if self._messages:
+            raise_if_bad(outputs.pop(), self._messages)
         return outputs

@@ -1,4 +1,4 @@
-"""Rules for variances, which stay accurate however far the data lies from 0."""
+"""Rules for vector norms, and for variances, which stay accurate however far from 0 data lies."""
 
 import math
 from collections.abc import Sequence
@@ -61,3 +61,26 @@ def register(name: str, is_root: bool) -> None:
 
 register("var", is_root=False)
 register("std", is_root=True)
+
+
+@lowers("linalg_vector_norm")
+def vector_norm(
+    b: Builder, out: Type, x: Value, order: float = 2, dim: Dims = None, *_: Any, **__: Any
+) -> Value:
+    if not isinstance(order, int | float) or (order < 0 and 0 in x.shape):
+        raise Unsupported("its order is not known, or has no value for an empty tensor")
+    axes, sizes = get_axes(x, dim), b.apply("math.absf", b.widen(b.cast(x, out.dtype)))
+    if math.isinf(order):
+        norm = b.reduce("max" if order > 0 else "min", sizes, axes)
+    elif order in (0, 1):
+        norm = b.reduce(
+            "sum", sizes if order else b.cast(b.cast(sizes, torch.bool), sizes.dtype), axes
+        )
+    elif all(x.shape[axis] == 1 for axis in axes if x.shape):
+        norm = sizes
+    elif order == 2:
+        norm = b.apply("math.sqrt", b.reduce("sum", multiply(b, sizes, sizes), axes))
+    else:
+        total = b.reduce("sum", b.apply("math.powf", sizes, order), axes)
+        norm = b.apply("math.powf", total, 1 / order)
+    return b.reshape(b.cast(norm, out.dtype), out.shape)

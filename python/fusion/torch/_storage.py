@@ -35,6 +35,10 @@ def is_storage_seen(node: Node) -> bool:
     )
 
 
+def must_keep_storage(node: Node) -> bool:
+    return "_scatter." in str(node.target) and is_storage_seen(node)
+
+
 def copy_into_storage(destination: torch.Tensor, values: torch.Tensor) -> torch.Tensor:
     """A copy of all of `destination`'s storage, with `values` in the tensor's places."""
     storage = destination.new_empty(0).set_(destination.untyped_storage()).clone()

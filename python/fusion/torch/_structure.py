@@ -11,7 +11,7 @@ from ._builder import Builder, Number, Type, Unsupported, Value, lowers
 from ._pointwise import add, multiply, subtract
 from ._symbolic import Size, clip, get_example
 
-Dims = Sequence[int] | None
+Dims = Sequence[int] | int | None
 
 
 @lowers("view", "_unsafe_view", "reshape", "alias", "detach", "clone", "lift_fresh_copy")
@@ -115,7 +115,7 @@ def pad(b: Builder, out: Type, x: Value, amounts: Sequence[int], value: Number =
     return b.select(spread(b.convert(True, Type(x.shape, torch.bool))), spread(x), value)
 
 
-@lowers("zeros", "zeros_like", "new_zeros")
+@lowers("zeros", "zeros_like", "new_zeros", "empty_like")
 def zeros(b: Builder, out: Type, *_: Any, **__: Any) -> Value:
     return b.convert(0, out)
 
@@ -156,6 +156,7 @@ register_triangle("triu", "sge")
 
 
 def get_axes(x: Value, dims: Dims) -> list[int]:
+    dims = [dims] if isinstance(dims, int) else dims
     return [x.axis(dim) for dim in dims] if dims else list(range(len(x.shape)))
 
 
@@ -171,6 +172,19 @@ def register_reduction(kind: str, *names: str) -> None:
 
 
 register_reduction("sum", "sum", "sum.dim_IntList")
+register_reduction("prod", "prod", "prod.dim_int")
 register_reduction("mean", "mean", "mean.dim")
 register_reduction("max", "amax", "max")
 register_reduction("min", "amin", "min")
+
+
+def register_quantifier(kind: str, name: str) -> None:
+    @lowers(name, f"{name}.dim", f"{name}.dims")
+    def rule(b: Builder, out: Type, x: Value, dim: Dims = None, *_: Any, **__: Any) -> Value:
+        # For these alone, an empty list does not stand for all axes.
+        axes = [] if isinstance(dim, Sequence) and not dim else get_axes(x, dim)
+        return b.reshape(b.reduce(kind, b.cast(x, torch.bool), axes), out.shape)
+
+
+register_quantifier("max", "any")
+register_quantifier("min", "all")
