@@ -106,6 +106,7 @@ static LogicalResult verifyBounds(EmitError emitError, ArrayRef<Bounds> all) {
   return success();
 }
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): ODS declares it.
 LogicalResult GpuScheduleAttr::verify(EmitError emitError, Size columns,
                                       LaneAxis, int64_t anchor, int64_t lanes,
                                       int64_t rowThreads, int64_t columnThreads,
@@ -132,6 +133,7 @@ LogicalResult GpuScheduleAttr::verify(EmitError emitError, Size columns,
   return success();
 }
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): ODS declares it.
 LogicalResult CpuScheduleAttr::verify(EmitError emitError, Size columns,
                                       LaneAxis, int64_t anchor, int64_t lanes,
                                       int64_t blockRows, int64_t blockColumns,

@@ -47,10 +47,13 @@ static FailureOr<Size> parseFactor(AsmParser &parser) {
            << "found '" << name
            << "', but needs a number, a name such as n0, div, mod, min or max";
 
-  FailureOr<Size> a, b;
-  if (parser.parseLParen() || failed(a = parseSize(parser)) ||
-      parser.parseComma() || failed(b = parseSize(parser)) ||
-      parser.parseRParen())
+  if (parser.parseLParen())
+    return failure();
+  FailureOr<Size> a = parseSize(parser);
+  if (failed(a) || parser.parseComma())
+    return failure();
+  FailureOr<Size> b = parseSize(parser);
+  if (failed(b) || parser.parseRParen())
     return failure();
   if (name == "min" || name == "max")
     return name == "min" ? Size::min(*a, *b) : Size::max(*a, *b);

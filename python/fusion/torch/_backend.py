@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import torch
-from torch._decomp import get_decompositions
 from torch._dynamo.backends.common import aot_autograd
 from torch.autograd import forward_ad
 from torch.fx import GraphModule
@@ -16,17 +15,10 @@ from .. import _devices
 from ._autograd import divide_passes
 from ._builder import Unsupported
 from ._cuda_graphs import CudaGraphs, Phase
-from ._foreach import get_foreach_decompositions
+from ._decompositions import list_decompositions
 from ._partition import Findings, partition
-from ._scalars import only_if_ordinary
 from ._storage import check_updates, keep_storage_of_copies
 
-# PyTorch spells these in ops that have rules, with the roundings of its own kernels.
-DECOMPOSED = """
-    addcdiv addcmul celu elu elu_backward glu glu_backward hardsigmoid hardsigmoid_backward
-    hardswish hardswish_backward hardtanh_backward lerp log_sigmoid_backward log_sigmoid_forward
-    mish mish_backward mse_loss mse_loss_backward
-"""
 Observer = Callable[[Findings], None]
 
 
@@ -102,7 +94,6 @@ def trace(
     if options:
         raise ValueError(f"unknown options {sorted(options)}; the only one is 'device'")
     _devices.check_choice(device)
-    decomposed = get_decompositions([getattr(torch.ops.aten, name) for name in DECOMPOSED.split()])
     graphs = CudaGraphs() if mode in ("reduce-overhead", "max-autotune") else None
     settings = {"device": device, "observe": observe, "graphs": graphs}
     compile_passes = aot_autograd(
@@ -110,8 +101,7 @@ def trace(
         inference_compiler=functools.partial(compile_forward, phase=Phase.INFERENCE, **settings),
         bw_compiler=functools.partial(compile_backward, **settings),
         partition_fn=divide_passes,
-        decompositions={op: only_if_ordinary(op, each) for op, each in decomposed.items()}
-        | get_foreach_decompositions(),
+        decompositions=dict(list_decompositions()),
         # Only then may a backward pass update a buffer, as Fp8Linear's does.
         keep_inference_input_mutations=True,
     )

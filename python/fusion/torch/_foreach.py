@@ -43,7 +43,6 @@ def apply_to_each(function: Callable[..., Any], *args: Any, **kwargs: Any) -> An
     return [function(*row, **kwargs) for row in zip(*columns, strict=True)]
 
 
-@functools.cache
 def get_foreach_decompositions() -> dict[Any, Callable[..., Any]]:
     return {
         op: functools.partial(apply_to_each, function)

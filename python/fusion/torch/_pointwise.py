@@ -150,6 +150,19 @@ def multiply_add(b: Builder, out: Type, *operands: Operand) -> Value:
 RULES[inductor_prims.fma] = multiply_add
 
 
+pointwise(2, "fmax")(arithmetic("arith.maxnumf", "arith.maxsi", "arith.ori"))
+pointwise(2, "fmin")(arithmetic("arith.minnumf", "arith.minsi", "arith.andi"))
+
+
+@pointwise(2, "remainder.Tensor", "remainder.Scalar", "remainder.Scalar_Tensor")
+def remainder(b: Builder, x: Value, y: Value) -> Value:
+    """Of floats. With integers, eager raises for a divisor of 0."""
+    rest = arithmetic("arith.remf")(b, x, y)
+    signs = (b.apply("arith.cmpf olt,", each, 0) for each in (rest, y))
+    is_opposite = b.apply("arith.andi", b.apply("arith.xori", *signs), b.cast(rest, torch.bool))
+    return b.select(is_opposite, add(b, rest, y), rest)
+
+
 @pointwise(1, "neg")
 def negate(b: Builder, x: Value) -> Value:
     return b.apply("arith.negf", x) if x.dtype.is_floating_point else multiply(b, x, -1)

@@ -121,11 +121,14 @@ class Region:
         return Instance(
             symbols,
             self._program.bind(shapes),
-            [(i, *own, x.dtype) for (i, x), own in zip(self._inputs.items(), inputs, strict=True)],
+            [
+                (index, shape, strides, x.dtype)
+                for (index, x), (shape, strides) in zip(self._inputs.items(), inputs, strict=True)
+            ],
             sorted(extras, key=operator.itemgetter(0)),
             [
-                partial(allocate, *own, t)
-                for own, t in zip(outputs, self._result_types, strict=True)
+                partial(allocate, shape, strides, dtype)
+                for (shape, strides), dtype in zip(outputs, self._result_types, strict=True)
             ],
         )
 

@@ -60,7 +60,7 @@ def check_scalars(op: Any, results: Any, args: Any, kwargs: Any) -> None:
         try:
             args, kwargs = tree_map_only(Symbolic, get_example, (args, kwargs))
             op(*tree_map_only(Layout, imitate, args), **tree_map_only(Layout, imitate, kwargs))
-        except (RuntimeError, OverflowError) as error:
+        except (RuntimeError, OverflowError, IndexError) as error:
             raise Unsupported(f"PyTorch refuses it: {error}") from error
 
 

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -84,6 +85,28 @@ def split(b: Builder, out: list[Type], x: Value, _: Any, dim: int = 0) -> list[V
 @lowers("unbind.int")
 def unbind(b: Builder, out: list[Type], x: Value, dim: int = 0) -> list[Value]:
     return [select(b, each, x, dim, index) for index, each in enumerate(out)]
+
+
+@lowers("diagonal")
+def diagonal(
+    b: Builder, out: Type, x: Value, offset: int = 0, dim1: int = 0, dim2: int = 1
+) -> Value:
+    pair, count = [x.axis(dim1), x.axis(dim2)], out.shape[-1]
+    x = b.transpose(x, [axis for axis in range(len(x.shape)) if axis not in pair] + pair)
+    *batch, rows, columns = x.shape
+    if count == 0:
+        return b.convert(0, out)
+    start = -offset * columns if offset < 0 else offset
+    flat = b.reshape(x, (*batch, rows * columns))
+    return b.slice(flat, len(batch), start, count, operator.index(columns) + 1)
+
+
+@lowers("repeat")
+def repeat(b: Builder, out: Type, x: Value, times: Sequence[Size]) -> Value:
+    sizes = (1,) * (len(times) - len(x.shape)) + x.shape
+    spaced = b.reshape(x, [each for size in sizes for each in (1, size)])
+    repeated = b.broadcast(spaced, tuple(itertools.chain(*zip(times, sizes, strict=True))))
+    return b.reshape(repeated, out.shape)
 
 
 @lowers("cat")
