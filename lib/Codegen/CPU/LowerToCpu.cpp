@@ -22,13 +22,28 @@ using namespace fusion;
 /// A smaller result may still be in the cache when it is read.
 static constexpr int64_t bypassBytes = 4 << 20;
 
+/// Whether the kernel reads the buffer that it writes `result` to. Its lines
+/// are then in the cache already, and a non-temporal store would have to evict
+/// them.
+static bool isUpdate(Value result, const KernelForm &form) {
+  auto kernel = cast<KernelOp>(result.getParentBlock()->getParentOp());
+  auto own = llvm::find_if(kernel->getResults(), [&](OpResult each) {
+    return getYielded(each) == result;
+  });
+  Value donor = getDonor(*own);
+  return donor && llvm::any_of(form.nodes, [&](const Node &node) {
+           return node.isPerElement && getStorage(node.value) == donor;
+         });
+}
+
 /// Marks the stores to large results that fill whole cache lines, alone or with
 /// those that follow, as non-temporal. That spares reading each line first.
 static void bypassCache(const KernelForm &form, const CpuSchedule &schedule,
                         const Buffers &buffers) {
   for (auto [id, store] : llvm::enumerate(form.stores)) {
     if (store.level != Level::Element ||
-        bytesOf(store.result).getMax() < bypassBytes)
+        bytesOf(store.result).getMax() < bypassBytes ||
+        isUpdate(store.result, form))
       continue;
     int64_t size = getByteSize(elementTypeOf(store.result));
     bool isInLongRuns =
