@@ -31,13 +31,14 @@ static constexpr size_t maxBoundaries = 3;
 static bool derivesFromSizes(Operation *op, DenseMap<Value, int> &known) {
   constexpr int maxScalarOps = 16;
   int ops = 1;
-  bool hasSize = false;
+  // Shared, it would tie together kernels that have nothing else in common.
+  bool isScalar = rankOf(op->getResult(0)) == 0;
   for (Value operand : op->getOperands()) {
     bool isSize = known.contains(operand) || operand.getDefiningOp<SizeOp>();
     ops += isSize || getSplat(operand) ? known.lookup(operand) : maxScalarOps;
-    hasSize |= isSize;
+    isScalar |= isSize;
   }
-  if (!hasSize || ops > maxScalarOps || !op->hasTrait<OpTrait::Elementwise>())
+  if (!isScalar || ops > maxScalarOps || !op->hasTrait<OpTrait::Elementwise>())
     return false;
   known[op->getResult(0)] = ops;
   return true;
