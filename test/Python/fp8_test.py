@@ -92,7 +92,7 @@ def test_fuses_whole_under_the_back_end(scaling):
     model = nn.Sequential(nn.LayerNorm(16), Fp8Linear(16, 16, scaling=scaling), nn.GELU())
     explanation = explain(model, torch.randn(4, 16))
     assert len(explanation.partitions) == 2
-    state = {"aten.copy_.default", "fusion.recall_scales.default"}
+    state = {"fusion.recall_scales.default"}
     assert {op for op, _ in explanation.fallbacks} == (state if scaling == "delayed" else set())
 
 

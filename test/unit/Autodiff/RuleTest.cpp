@@ -10,12 +10,12 @@ using namespace mlir;
 using namespace fusion;
 
 namespace {
-struct AtanRule
-    : DifferentiableOpInterface::ExternalModel<AtanRule, math::AtanOp> {
+struct CbrtRule
+    : DifferentiableOpInterface::ExternalModel<CbrtRule, math::CbrtOp> {
   LogicalResult differentiate(Operation *op, Pullback &p) const {
-    Expr x = p.widen(op->getOperand(0));
+    Expr y = p.widen(op->getResult(0));
     Expr dy = p.widen(p.cotangent(op->getResult(0)));
-    p.accumulate(op->getOperand(0), dy / fma(x, x, 1.0));
+    p.accumulate(op->getOperand(0), dy / (y * y * 3.0));
     return success();
   }
 };
@@ -27,12 +27,12 @@ TEST(GradientRule, AttachesFromOutside) {
   registerGradientRules(registry);
   MLIRContext context(registry, MLIRContext::Threading::DISABLED);
   context.loadAllAvailableDialects();
-  math::AtanOp::attachInterface<AtanRule>(context);
+  math::CbrtOp::attachInterface<CbrtRule>(context);
 
   OwningOpRef<ModuleOp> module = parseSourceString<ModuleOp>(R"(
     !s = tensor<bf16>
     func.func private @f(%x: !s) -> !s {
-      %0 = math.atan %x : !s
+      %0 = math.cbrt %x : !s
       return %0 : !s
     }
     func.func @main(%x: !s, %dy: !s) -> !s {
@@ -47,6 +47,7 @@ TEST(GradientRule, AttachesFromOutside) {
   std::vector<std::string> ops;
   for (Operation &op : entry.front())
     ops.push_back(op.getName().stripDialect().str());
-  EXPECT_THAT(ops, testing::ElementsAre("extf", "extf", "constant", "fma",
-                                        "divf", "truncf", "return"));
+  EXPECT_THAT(ops,
+              testing::ElementsAre("cbrt", "extf", "extf", "mulf", "constant",
+                                   "mulf", "divf", "truncf", "return"));
 }

@@ -272,11 +272,11 @@ TEST_F(EmbeddingTest, ReportsErrorsToTheHostsHandler) {
   };
   EXPECT_THAT(
       refuse(R"(func.func @main(%x: tensor<f32>) {
-                          %y = math.atan %x : tensor<f32>
+                          %y = math.cbrt %x : tensor<f32>
                           return
                         })",
              {}),
-      HasSubstr("\"host.mlir\":2:32): 'math.atan' op is not supported"));
+      HasSubstr("\"host.mlir\":2:32): 'math.cbrt' op is not supported"));
   EXPECT_THAT(refuse(weightedSum, {}), HasSubstr("must give all of its sizes"));
   EXPECT_THAT(refuse(weightedSum, {.shapes = {{4}, {4}}}),
               HasSubstr("the options have 2 shapes"));
@@ -287,20 +287,19 @@ TEST_F(EmbeddingTest, ReportsErrorsToTheHostsHandler) {
 }
 
 /// A host's mistake: it forgets to round what it has widened.
-struct UnroundedSinh
-    : CompositeOpInterface::ExternalModel<UnroundedSinh, math::SinhOp> {
+struct UnroundedCbrt
+    : CompositeOpInterface::ExternalModel<UnroundedCbrt, math::CbrtOp> {
   SmallVector<Value> decompose(Operation *op, ExprBuilder &b) const {
-    Expr grown = b.make<math::ExpOp>(b.widen(op->getOperand(0)));
-    return {0.5 * (grown - 1.0 / grown)};
+    return {pow(b.widen(op->getOperand(0)), 1.0 / 3)};
   }
 };
 
 TEST_F(EmbeddingTest, ChecksAHostsDecomposition) {
   context.loadDialect<math::MathDialect>();
-  math::SinhOp::attachInterface<UnroundedSinh>(context);
+  math::CbrtOp::attachInterface<UnroundedCbrt>(context);
   std::string functions = R"(
     func.func @f(%x: !t) -> !t {
-      %y = math.sinh %x : !t
+      %y = math.cbrt %x : !t
       return %y : !t
     }
     func.func @slope(%x: !t) -> !t {
@@ -315,7 +314,7 @@ TEST_F(EmbeddingTest, ChecksAHostsDecomposition) {
     EXPECT_TRUE(
         failed(compile(*parse("!t = tensor<bf16>" + functions), options)));
     EXPECT_THAT(std::exchange(errors, ""),
-                HasSubstr("'math.sinh' op decomposes into ('tensor<f32>'), but "
+                HasSubstr("'math.cbrt' op decomposes into ('tensor<f32>'), but "
                           "has the results ('tensor<bf16>')"));
   }
 }
