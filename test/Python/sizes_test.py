@@ -116,6 +116,20 @@ def test_a_function_serves_all_its_sizes(device):
     torch.testing.assert_close(function(torch.ones(2, 70_000)), torch.ones(2))
 
 
+def test_a_sum_of_sizes_needs_no_compilation_for_each():
+    function = fusion.compile(
+        """!x = tensor<?xf32>
+        func.func @main(%whole: !x, %a: !x, %b: !x) -> !x {
+          %both = fusion.concat %a, %b axis 0 : (!x, !x) -> !x
+          %y = arith.addf %whole, %both : !x
+          return %y : !x
+        }"""
+    )
+    function(*map(torch.ones, (5, 2, 3)))
+    with expect_no_compilation():
+        assert function(*map(torch.ones, (11, 7, 4))).tolist() == [2] * 11
+
+
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 def test_the_gradient_of_many_slices_moves_bytes_in_proportion(dtype):
     def count_bytes(count):

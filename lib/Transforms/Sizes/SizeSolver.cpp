@@ -328,6 +328,11 @@ LogicalResult SizeSolver::settle() {
         failed(equate(size, whole, origin)))
       return failure();
   }
+  // Once the symbols are settled, so are most of their sums.
+  for (const auto &[axis, origin] : axes)
+    if (picker && getOnlySymbol(resolve(axis)) &&
+        failed(decideAtMost(axis, 0, origin)))
+      return failure();
   for (const auto &[axis, origin] : std::exchange(axes, {}))
     if (picker && failed(decideAtMost(axis, 0, origin)))
       return failure();

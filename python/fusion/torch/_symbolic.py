@@ -9,6 +9,7 @@ from typing import Any
 import sympy
 import torch
 from torch.fx.experimental.symbolic_shapes import statically_known_true
+from torch.utils._sympy.functions import FloorDiv
 from torch.utils._sympy.printers import PythonPrinter
 
 # In a program's text, a symbol is its Python between these, until the builder numbers it.
@@ -45,6 +46,13 @@ def print_python(expression: sympy.Expr) -> str:
     return f"({PythonPrinter().doprint(expression)})"
 
 
+def is_size(expression: sympy.Expr) -> bool:
+    # PyTorch 2.10 does not see that a quotient of sizes is one.
+    parts = expression.args if isinstance(expression, FloorDiv) else ()
+    is_quotient = bool(parts) and all(map(is_size, parts))
+    return is_quotient or bool(expression.is_integer and expression.is_nonnegative)
+
+
 @functools.lru_cache(maxsize=4096)
 def spell_polynomial(expression: sympy.Expr) -> str | None:
     """As `#fusion.size` has it. Any other part is a symbol of its own, if it can be a size."""
@@ -54,7 +62,7 @@ def spell_polynomial(expression: sympy.Expr) -> str | None:
         factors = [str(abs(coefficient))] * (abs(coefficient) != 1 or product == 1)
         for factor in product.as_ordered_factors() if product != 1 else ():
             base, power = factor.as_base_exp()
-            if not (base.is_integer and base.is_nonnegative and power.is_Integer and power > 0):
+            if not (is_size(base) and power.is_Integer and power > 0):
                 return None
             factors += [f"«{print_python(base)}»"] * int(power)
         if not coefficient.is_Integer:
