@@ -44,6 +44,17 @@ def test_what_is_read_later_keeps_its_old_value():
     torch.testing.assert_close((results, found), (function(*expected), expected))
 
 
+def test_an_input_that_is_also_read_through_an_unsafe_view():
+    def function(x):
+        total = torch.ops.aten._unsafe_view(x, [2, 3]).sum(0)
+        x.mul_(2)
+        return total
+
+    x = torch.ones(6)
+    assert torch.compile(function, backend="fusion")(x).tolist() == [2] * 3
+    assert x.tolist() == [2] * 6
+
+
 def test_inputs_that_share_memory():
     def function(x, y):
         x.add_(y.flip(0))

@@ -7,6 +7,7 @@ its own ops and for the graph's outputs, which so alias what they should.
 
 import functools
 import inspect
+import math
 import operator
 from dataclasses import dataclass, field
 from typing import Any
@@ -213,7 +214,8 @@ class Partitioner:
         layout, given = self.describe(target), self.describe(source)
         fits = (layout.type, layout.device) == (given.type, given.device)
         readers = set(list_readers(target)) - {update} - self.numbers.keys()
-        is_last = all(self.turns[each] <= self.turns[node] for each in readers)
+        # An `_unsafe_view` has no turn, as it is made again wherever it is needed.
+        is_last = all(self.turns.get(each, math.inf) <= self.turns[node] for each in readers)
         return update if fits and is_last and layout == layout.make_dense() else None
 
     def compile(self, nodes: list[Node]) -> Stretch | None:
