@@ -78,6 +78,23 @@ def test_a_bad_lookup_changes_nothing():
     assert total.tolist() == [1, 1]
 
 
+@pytest.mark.host
+def test_nothing_is_updated_after_a_bad_index():
+    def function(before, keys, values, after, bad, good):
+        before.add_(1)
+        keys.index_copy_(0, bad, torch.ones(2))
+        values.index_copy_(0, good, torch.ones(2))
+        after.add_(1)
+
+    state = [torch.zeros(3) for _ in range(4)]
+    arguments = *state, torch.tensor([0, 9]), torch.tensor([0, 1])
+    with pytest.raises(IndexError):
+        torch.compile(function, backend="fusion")(*arguments)
+    assert [each.sum().item() for each in state] == [3, 0, 0, 0]
+    arguments[4][1] = 2
+    assert fusion.torch.explain(function, *arguments).programs[0].count("fusion.donate") == 3
+
+
 @pytest.mark.parametrize("foreach", [False, True])
 def test_clipping_and_adamw_leave_nothing_to_pytorch(foreach):
     def make_step(parameters):

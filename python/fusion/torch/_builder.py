@@ -56,8 +56,8 @@ class Check(NamedTuple):
 
     values: list[Value]
     message: str
-    # Whether a bad one puts NaN in later values.
-    is_read: bool
+    # A scalar: whether this check and all before it pass.
+    all_pass: Value
 
 
 # For each aten op, `rule(builder, result types, *args, **kwargs)`, with a Value for each tensor.

@@ -15,9 +15,7 @@ class BadIndex(IndexError, RuntimeError):
     """Eager raises one or the other, by the op and by the layout of its tensors."""
 
 
-def check_range(
-    b: Builder, indices: Value, least: Size, size: Size, message: str, is_read: bool
-) -> Value:
+def check_range(b: Builder, indices: Value, least: Size, size: Size, message: str) -> Value:
     """Which of `indices` lie from `least` to below `size`. `message` has `{index}` and `{size}`."""
     wide = b.cast(indices, torch.int64)
     is_valid = b.apply(
@@ -29,7 +27,9 @@ def check_range(
         is_valid, b.convert(NOTHING, wide.type), b.apply("arith.maxsi", wide, NOTHING + 1)
     )
     worst = b.reshape(b.reduce("max", offenders, range(len(wide.shape))), (1,))
-    b.checks.append(Check([worst, b.convert(size, Type((1,), torch.int64))], message, is_read))
+    passes = b.reshape(b.apply("arith.cmpi eq,", worst, NOTHING), ())
+    passes = b.apply("arith.andi", passes, b.checks[-1].all_pass) if b.checks else passes
+    b.checks.append(Check([worst, b.convert(size, Type((1,), torch.int64))], message, passes))
     return is_valid
 
 

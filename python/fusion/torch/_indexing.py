@@ -13,6 +13,14 @@ from ._pointwise import add, divide, multiply, negate, subtract
 from ._structure import count_from_first, find_start
 from ._symbolic import Size
 
+# After a failed check, these give their first operand as it was.
+SCATTERS = {
+    getattr(torch.ops.aten, name)
+    for name in (
+        *("index_add", "index_copy", "index_fill", "index_put"),
+        *("scatter", "scatter_add", "select_scatter", "slice_scatter"),
+    )
+}
 IN_SELF = "index out of range in self"
 
 
@@ -52,13 +60,16 @@ def scatter(
     verify_indices(indices)
     if adds and (x.dtype == torch.bool or (x.dtype.is_floating_point and x.dtype.itemsize == 1)):
         raise Unsupported(f"it adds {x.dtype}")
+    if b.checks:
+        # It may run in place, and must change nothing if the call is to raise.
+        indices = b.select(b.checks[-1].all_pass, indices, -1)
     name = f"scatter{'_along' * is_along} {'add' if adds else 'set'}"
     return b.call(name, [x, indices, updates], f"axis {axis}", x.type)[0]
 
 
 @lowers("embedding")
 def embedding(b: Builder, out: Type, table: Value, indices: Value, *_: Any, **__: Any) -> Value:
-    check_range(b, indices, 0, table.shape[0], IN_SELF, is_read=True)
+    check_range(b, indices, 0, table.shape[0], IN_SELF)
     return gather(b, table, 0, indices)
 
 
@@ -74,7 +85,7 @@ def embedding_backward(b: Builder, out: Type, dy: Value, indices: Value, *rest: 
 @lowers("index_select")
 def index_select(b: Builder, out: Type, x: Value, dim: int, indices: Value) -> Value:
     x = as_vector(b, x)
-    check_range(b, indices, 0, x.shape[dim], IN_SELF, is_read=True)
+    check_range(b, indices, 0, x.shape[dim], IN_SELF)
     return b.reshape(gather(b, x, x.axis(dim), indices), out.shape)
 
 
@@ -87,7 +98,7 @@ def register_slice_update(name: str, adds: bool) -> None:
         shape = get_chosen_shape(x, axis, indices)
         if source.dtype != x.dtype or (source.shape or (1,)) != shape:
             raise Unsupported("its source does not fit")
-        check_range(b, indices, 0, x.shape[axis], describe_dimension(axis), is_read=False)
+        check_range(b, indices, 0, x.shape[axis], describe_dimension(axis))
         source = b.reshape(source, shape)
         if alpha != 1:
             source = b.cast(multiply(b, b.widen(source), b.convert(alpha, source.type)), x.dtype)
@@ -139,7 +150,7 @@ def gather_along(b: Builder, out: Type, x: Value, dim: int, indices: Value, **_:
     if 0 in indices.shape:
         return b.convert(0, out)
     x, indices, axis = as_vector(b, x), as_vector(b, indices), x.axis(dim)
-    check_range(b, indices, 0, x.shape[axis], describe_dimension(axis), is_read=True)
+    check_range(b, indices, 0, x.shape[axis], describe_dimension(axis))
     chosen = gather(b, crop(b, x, indices.shape, axis), axis, indices, is_along=True)
     return b.reshape(chosen, out.shape)
 
@@ -150,7 +161,7 @@ def register_scatter_along(*names: str, adds: bool) -> None:
         if 0 in indices.shape:
             return x
         x, indices, axis = as_vector(b, x), as_vector(b, indices), x.axis(dim)
-        check_range(b, indices, 0, x.shape[axis], describe_dimension(axis), is_read=False)
+        check_range(b, indices, 0, x.shape[axis], describe_dimension(axis))
         if isinstance(source, Value):
             source = crop(b, as_vector(b, source), indices.shape)
         source = b.convert(source, Type(indices.shape, x.dtype))
@@ -180,7 +191,7 @@ def broadcast_sizes(first: Size, second: Size) -> Size:
     return second if first == 1 else first
 
 
-def resolve(b: Builder, x: Value, given: Sequence[Value | None], is_read: bool) -> Subscript:
+def resolve(b: Builder, x: Value, given: Sequence[Value | None]) -> Subscript:
     vectors = {axis: each for axis, each in enumerate(given) if each is not None}
     axes = list(vectors)
     for each in vectors.values():
@@ -193,7 +204,7 @@ def resolve(b: Builder, x: Value, given: Sequence[Value | None], is_read: bool) 
     is_valid = b.convert(True, Type(shape, torch.bool))
     for axis, each in vectors.items():
         size, each = x.shape[axis], b.cast(each, torch.int64)
-        fits = check_range(b, each, -size, size, describe_dimension(axis), is_read)
+        fits = check_range(b, each, -size, size, describe_dimension(axis))
         each = b.select(b.apply("arith.cmpi slt,", each, 0), add(b, each, size), each)
         flat, is_valid = (
             add(b, multiply(b, flat, size), each),
@@ -212,7 +223,7 @@ def resolve(b: Builder, x: Value, given: Sequence[Value | None], is_read: bool) 
 
 @lowers("index.Tensor", "_unsafe_index.Tensor")
 def index(b: Builder, out: Type, x: Value, given: Sequence[Value | None]) -> Value:
-    _, merged, axis, indices = resolve(b, x, given, is_read=True)
+    _, merged, axis, indices = resolve(b, x, given)
     return gather(b, merged, axis, indices)
 
 
@@ -227,7 +238,7 @@ def index_put(
 ) -> Value:
     if values.dtype != x.dtype or not any(given):
         raise Unsupported("its values are of another type, or it has no index")
-    order, merged, axis, indices = resolve(b, x, given, is_read=False)
+    order, merged, axis, indices = resolve(b, x, given)
     shape = get_chosen_shape(merged, axis, indices)
     values = b.reshape(values, values.shape[max(len(values.shape) - len(shape), 0) :])
     updated = scatter(b, merged, axis, indices, b.broadcast(values, shape), accumulate)
@@ -250,7 +261,7 @@ def loss(b: Builder, out: Sequence[Type], x: Value, labels: Value, *rest: Any) -
     labels = b.reshape(labels, (x.shape[0], 1))
     counts, weights = weigh_labels(b, labels, weight, ignored, x.dtype)
     message = "Target {index} is out of bounds."
-    check_range(b, b.select(counts, labels, 0), 0, x.shape[1], message, is_read=True)
+    check_range(b, b.select(counts, labels, 0), 0, x.shape[1], message)
     picked = multiply(b, gather(b, x, 1, labels, is_along=True), weights)
     losses, total = b.select(counts, negate(b, picked), 0), b.reduce("sum", weights, [0, 1])
     if reduction:

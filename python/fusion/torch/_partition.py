@@ -200,7 +200,7 @@ class Partitioner:
         entries = (each if isinstance(each, list) else [each] for each in self.schedule)
         return {node: turn for turn, nodes in enumerate(entries) for node in nodes}
 
-    def find_update(self, node: Node, region: set[Node]) -> Node | None:
+    def find_update(self, node: Node, region: set[Node], follows_check: bool) -> Node | None:
         """The write of `node` to an input, if nothing after the region reads either of them."""
         outside = [
             each for each in list_readers(node) if each not in region and each not in self.numbers
@@ -210,6 +210,10 @@ class Partitioner:
         update = outside[0]
         target, source = update.args[:2]
         if target.op != "placeholder" or self.get_base(source) is not node:
+            return None
+        # Eager would not get as far as this write if an index were bad.
+        is_scatter = getattr(node.target, "overloadpacket", None) in _indexing.SCATTERS
+        if follows_check and not (is_scatter and node.args[0] is target and source is node):
             return None
         layout, given = self.describe(target), self.describe(source)
         fits = (layout.type, layout.device) == (given.type, given.device)
@@ -245,12 +249,12 @@ class Partitioner:
             values[node] = value
             return value
 
+        follows_check = {}
         for node in nodes:
             lower(node)
-        updates = {}
-        # A bad index must raise before its NaN reaches the caller's tensors.
-        if not any(check.is_read for check in region.builder.checks):
-            updates = {n: each for n in outputs if (each := self.find_update(n, members))}
+            follows_check[node] = bool(region.builder.checks)
+        found = {node: self.find_update(node, members, follows_check[node]) for node in outputs}
+        updates = {node: update for node, update in found.items() if update}
         outputs = [node for node in outputs if node not in updates]
         results: list[tuple[Value, Layout]] = [(values[n], self.describe(n)) for n in outputs]
         for each in updates.values():
