@@ -75,8 +75,9 @@ SmallVector<Value> AttentionBuilder::buildForward() {
   Expr scores = multiply(op.getQ(), op.getK());
   // A positive factor keeps the order of the scores, so it can wait.
   double scale = getStaticScale().value_or(0);
-  if (std::optional<Expr> capped;
-      op.getBias() || op.getSoftcap() || !(scale > 1e-20 && scale < 1e20)) {
+  if (std::optional<Expr> capped; isInvariant || op.getBias() ||
+                                  op.getSoftcap() ||
+                                  !(scale > 1e-20 && scale < 1e20)) {
     scores = finishScores(scores, capped);
     scale = 1;
   }
@@ -89,8 +90,15 @@ AttentionBuilder::buildBackward(AttentionBackwardOp backward) {
   Value q = op.getQ(), k = op.getK(), dy = backward.getDy();
   std::optional<Expr> capped;
   Expr scores = finishScores(multiply(q, k), capped);
-  Expr lse = b.wrap(backward.getLse()).spread(scores, keyAxis);
-  Expr weights = exponentiate(scores - getShift(lse)).named("weight");
+  Expr logs =
+      scores - getShift(b.wrap(backward.getLse())).spread(scores, keyAxis);
+  // Under a mask such as -1e38 throughout a row, `lse` has lost the row's sum
+  // to rounding.
+  if (op.getBias()) {
+    Expr lost = average(logs, /*scale=*/1, /*factors=*/std::nullopt).lse;
+    logs = logs - getShift(lost).spread(logs, keyAxis);
+  }
+  Expr weights = exponentiate(logs).named("weight");
 
   // A softmax's gradient is less its average by the weights, which `y` gives.
   Expr mean = unroundedProduct(b.widen(dy), b.widen(backward.getY()))

@@ -57,7 +57,8 @@ def Fusion_AttentionBackwardOp : Fusion_AttentionOpBase<"attention_backward"> {
   let description = [{
     Takes the cotangent of `y`, the forward's operands and results, and perhaps the
     cotangent `dlse`. The rest must be as in the forward. With a `bias`, a fourth result
-    may ask for its gradient.
+    may ask for its gradient, and each query's weights are made to sum to 1 again, since a
+    huge bias leaves `lse` too few digits.
 
     ```mlir
     %dq, %dk, %dv = fusion.attention_backward %dy, %q, %k, %v, %y, %lse {causal}

@@ -139,8 +139,8 @@ def Fusion_ReduceOp : Fusion_ShapedOp<"reduce"> {
     Integers are signed and keep their type; their sums and products wrap, and
     they have no `mean`. On i1, `max` is "any" and `min` is "all".
 
-    `whole` is internal. It keeps each result's elements in one block, so that
-    the order of the sum does not depend on how many results there are.
+    `whole` is internal. It keeps the order of each sum from depending on how
+    many results there are.
 
     ```mlir
     %y = fusion.reduce sum %x axes [1] : (tensor<8x64xbf16>) -> tensor<8xbf16>

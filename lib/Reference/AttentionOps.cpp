@@ -176,11 +176,14 @@ static void evaluateBackward(AttentionBackwardOp op, Evaluation &e) {
     if (lse.values[row] == -INFINITY)
       return;
     s.score(query);
+    if (op.getBias())
+      takeSoftmax(query, s.scores);
     double mean =
         multiply(dy[row], y[row]) - (op.getDlse() ? dlse.values[row] : 0);
     for (int64_t key : query.getKeys()) {
       int64_t line = query.firstKey + key;
-      double weight = std::exp(s.scores[key] - lse.values[row]);
+      double weight = op.getBias() ? s.scores[key]
+                                   : std::exp(s.scores[key] - lse.values[row]);
       double dscore =
           weight * (s.factors[key] * multiply(dy[row], s.v[line]) - mean);
       addWeighted(e, dq[row], dscore * s.slopes[key], s.k[line]);

@@ -17,8 +17,9 @@ namespace {
 /// Spells the sums as `attend`, which leaves out what a query does not see.
 class FusedBuilder : public AttentionBuilder {
 public:
-  FusedBuilder(AttentionOpInterface op, ExprBuilder &b, int64_t split)
-      : AttentionBuilder(op, b), split(split) {}
+  FusedBuilder(AttentionOpInterface op, ExprBuilder &b, bool isInvariant,
+               int64_t split)
+      : AttentionBuilder(op, b, isInvariant), split(split) {}
 
 private:
   Expr multiply(Value rows, Value keys) override {
@@ -114,7 +115,7 @@ struct LegalizeAttentionPass
       auto forward = dyn_cast<AttentionOp>(op.getOperation());
       ExprBuilder b(op);
       FusedBuilder builder(
-          op, b,
+          op, b, batchInvariant,
           forward && !batchInvariant ? chooseSplit(forward, *target) : 0);
       replaceKeepingNames(rewriter, op, builder.build());
     }

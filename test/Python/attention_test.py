@@ -85,6 +85,18 @@ def test_masks(shape, kind, device):
     compare(sdpa, [*create(SAME), mask], device)
 
 
+@pytest.mark.parametrize("is_learned", [False, True])
+def test_a_row_that_a_finite_mask_hides_keeps_its_gradient(is_learned, device):
+    mask = torch.zeros(20, 20)
+    mask[3] = mask[:, 15:] = torch.finfo(torch.float32).min
+    inputs = [*create(SAME), mask.requires_grad_(is_learned)]
+    options = {"device": device, "batch_invariant": device == "cuda"}
+    found = step(torch.compile(sdpa, backend="fusion", options=options), *inputs)
+    # PyTorch's own kernel loses that row's sum.
+    with torch.nn.attention.sdpa_kernel(torch.nn.attention.SDPBackend.MATH):
+        torch.testing.assert_close(found, step(sdpa, *inputs), rtol=1e-4, atol=1e-4)
+
+
 @pytest.mark.parametrize("is_autocast", [False, True])
 def test_bf16(is_autocast, device):
     def function(q, k, v):

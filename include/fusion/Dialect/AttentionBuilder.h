@@ -9,7 +9,11 @@ namespace fusion {
 /// sums as dots, which store all scores but can be differentiated again.
 class AttentionBuilder {
 public:
-  AttentionBuilder(AttentionOpInterface op, ExprBuilder &b) : op(op), b(b) {}
+  /// If it `isInvariant`, a mask gives the same bits as a bias that is 0 or
+  /// -inf.
+  AttentionBuilder(AttentionOpInterface op, ExprBuilder &b,
+                   bool isInvariant = false)
+      : op(op), b(b), isInvariant(isInvariant) {}
   virtual ~AttentionBuilder() = default;
 
   /// The values that can replace the op.
@@ -60,6 +64,8 @@ private:
   Expr getLengths(mlir::Value like);
   Expr clearUnused(mlir::Value keys);
   Expr hide(Expr logs);
+
+  bool isInvariant;
 };
 
 } // namespace fusion
