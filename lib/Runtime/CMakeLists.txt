@@ -8,6 +8,7 @@ fusion_library(FusionRuntime
   CPU/OneDnn.cpp
   CPU/OneDnnGemm.cpp
   CPU/SmallCholesky.cpp
+  CPU/Team.cpp
   CPU/Threads.cpp
   CPU/VectorGemm.cpp
   CUDA/CublasLt.cpp

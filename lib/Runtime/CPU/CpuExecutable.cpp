@@ -19,6 +19,8 @@ private:
   Status executeSteps(StepRange steps, const Bindings &bindings, Stream stream,
                       const StepObserver &afterStep) const override;
   Preparation prepare(Libraries &libraries, const Step &step) const;
+  Status runStep(size_t index, const Bindings &bindings,
+                 const Threads &team) const;
 
   Threads threads;
   /// For each step; null unless it is a library call.
@@ -69,34 +71,52 @@ Status CpuExecutable::load() {
   return {};
 }
 
+Status CpuExecutable::runStep(size_t index, const Bindings &bindings,
+                              const Threads &team) const {
+  std::array<void *, maxParameters> words;
+  const CallSizes &sizes = bindings.sizes;
+  const Step &step = plan.steps[index];
+  std::span parameters = getParameters(step, bindings, words.data());
+  if (const auto *call = std::get_if<LibraryCall>(&step.action))
+    return calls[index]->run(
+        sizes.getProblem(*call), parameters,
+        std::bit_cast<void *>(getAddress(call->scratch, bindings)), team);
+  // Each thread's range takes the place of the last two scalars.
+  const auto &launch = std::get<KernelLaunch>(step.action);
+  auto run = [&] {
+    team.forEachRange(sizes.getBlocks(launch), sizes.getThreads(launch),
+                      [kernel = plan.cpuCode.kernels[launch.kernel],
+                       given = parameters.data()](int64_t first, int64_t end) {
+                        kernel(given, first, end);
+                      });
+  };
+  if (auto first = firstRuns.find(index); first != firstRuns.end())
+    std::call_once(first->second, run);
+  else
+    run();
+  return {};
+}
+
 Status CpuExecutable::executeSteps(StepRange steps, const Bindings &bindings,
                                    Stream,
                                    const StepObserver &afterStep) const {
-  std::array<void *, maxParameters> words;
-  const CallSizes &sizes = bindings.sizes;
-  auto runStep = [&](size_t index) -> Status {
-    const Step &step = plan.steps[index];
-    std::span parameters = getParameters(step, bindings, words.data());
-    if (const auto *call = std::get_if<LibraryCall>(&step.action))
-      return calls[index]->run(
-          sizes.getProblem(*call), parameters,
-          std::bit_cast<void *>(getAddress(call->scratch, bindings)), threads);
-    // Each thread's range takes the place of the last two scalars.
-    const auto &launch = std::get<KernelLaunch>(step.action);
-    auto run = [&] {
-      threads.forEachRange(sizes.getBlocks(launch), sizes.getThreads(launch),
-                           [&](int64_t first, int64_t end) {
-                             plan.cpuCode.kernels[launch.kernel](
-                                 parameters.data(), first, end);
-                           });
-    };
-    if (auto first = firstRuns.find(index); first != firstRuns.end())
-      std::call_once(first->second, run);
-    else
-      run();
-    return {};
+  Status status;
+  auto runAll = [&](const Threads &team) {
+    status = forEachStep(steps, afterStep, [&](size_t index) {
+      return runStep(index, bindings, team);
+    });
   };
-  return forEachStep(steps, afterStep, runStep);
+  auto isShared = [&](const Step &step) {
+    const auto *launch = std::get_if<KernelLaunch>(&step.action);
+    return launch && bindings.sizes.getThreads(*launch) > 1 &&
+           bindings.sizes.getBlocks(*launch) > 1;
+  };
+  if (std::any_of(plan.steps.begin() + steps.first,
+                  plan.steps.begin() + steps.end, isShared))
+    threads.keepAwake(runAll);
+  else
+    runAll(threads);
+  return status;
 }
 
 Result<ExecutablePtr> cpu::loadExecutable(DevicePtr device, Plan plan,

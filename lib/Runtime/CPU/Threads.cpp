@@ -76,28 +76,32 @@ int Threads::getCount() const {
   return count > 0 ? count : getDefaultThreadCount();
 }
 
-void Threads::run(int64_t items, int64_t most, const void *body,
-                  Call call) const {
-  auto runShare = [&](int64_t share, int64_t shares) {
-    call(body, items * share / shares, items * (share + 1) / shares);
-    // Stores that bypass the cache are ordered by nothing weaker.
-    std::atomic_thread_fence(std::memory_order_seq_cst);
-  };
-  most = std::min(most, items);
-  int team = most > 1 ? getCount() : 1;
-  if (team == 1)
-    return runShare(0, 1);
-
+void Threads::gather(const void *body,
+                     void (*lead)(const void *, const Threads &)) const {
+  if (team || getCount() == 1)
+    return lead(body, *this);
   // The team is always whole: libgomp ends the threads that one leaves out.
   const OpenMp &omp = *getOpenMp();
+  Team fresh;
   auto runMember = [&] {
-    int64_t shares = std::min<int64_t>(omp.getTeamSize(), most);
-    if (int thread = omp.getThread(); thread < shares)
-      withStack(runStackBytes * 3 / 4, [&] { runShare(thread, shares); });
+    if (int member = omp.getThread())
+      return withStack(runStackBytes * 3 / 4, [&] { fresh.serve(member); });
+    lead(body, Threads(omp.getTeamSize(), &fresh));
+    fresh.dismiss();
   };
   omp.parallel(
       [](void *member) { (*static_cast<decltype(runMember) *>(member))(); },
-      &runMember, team, /*flags=*/0);
+      &runMember, getCount(), /*flags=*/0);
+}
+
+void Threads::run(Job job) const {
+  job.shares = job.shares > 1 ? std::min<int64_t>(job.shares, getCount()) : 1;
+  if (job.shares == 1)
+    job.run(0);
+  else if (team)
+    team->lead(job);
+  else
+    keepAwake([&](const Threads &awake) { awake.run(job); });
 }
 
 SerialScope::SerialScope() : outerCount(getDefaultThreadCount()) {

@@ -3,8 +3,10 @@
 #ifndef FUSION_LIB_RUNTIME_CPU_THREADS_H
 #define FUSION_LIB_RUNTIME_CPU_THREADS_H
 
+#include "Team.h"
 #include "fusion/Support/Result.h"
 
+#include <algorithm>
 #include <cstdint>
 #include <mutex>
 
@@ -23,9 +25,10 @@ public:
   /// `body(first, end)` for each, and waits.
   template <typename Body>
   void forEachRange(int64_t items, int64_t most, const Body &body) const {
-    run(items, most, &body, [](const void *body, int64_t first, int64_t end) {
+    auto call = [](const void *body, int64_t first, int64_t end) {
       (*static_cast<const Body *>(body))(first, end);
-    });
+    };
+    run({&body, call, items, std::min(most, items)});
   }
 
   /// The same for a body that returns a `Status`.
@@ -42,13 +45,23 @@ public:
     return outcome;
   }
 
-private:
-  using Call = void (*)(const void *body, int64_t first, int64_t end);
+  /// Calls `body` with threads that neither fork nor sleep between its ranges.
+  template <typename Body>
+  void keepAwake(const Body &body) const {
+    gather(&body, [](const void *body, const Threads &awake) {
+      (*static_cast<const Body *>(body))(awake);
+    });
+  }
 
-  explicit Threads(int count) : count(count) {}
-  void run(int64_t items, int64_t most, const void *body, Call call) const;
+private:
+  explicit Threads(int count, Team *team = nullptr)
+      : count(count), team(team) {}
+  void run(Job job) const;
+  void gather(const void *body,
+              void (*lead)(const void *body, const Threads &awake)) const;
 
   int count;
+  Team *team;
 };
 
 /// While it lives, libraries that this thread calls start no OpenMP threads.
