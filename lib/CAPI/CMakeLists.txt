@@ -4,7 +4,7 @@ add_library(FusionRuntimeEntries OBJECT Run.cpp Runtime.cpp Xla.cpp)
 target_link_libraries(FusionRuntimeEntries PUBLIC FusionRuntime)
 target_compile_definitions(FusionRuntimeEntries PRIVATE FUSION_VERSION="${PROJECT_VERSION}")
 
-add_library(FusionCompilerEntries OBJECT Compile.cpp)
+add_library(FusionCompilerEntries OBJECT Compile.cpp ProgramCache.cpp)
 target_link_libraries(FusionCompilerEntries PUBLIC FusionCompiler)
 fusion_use_mlir(FusionCompilerEntries)
 

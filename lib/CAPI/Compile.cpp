@@ -1,5 +1,6 @@
 #include "Compile.h"
 #include "Entry.h"
+#include "ProgramCache.h"
 
 #include "fusion-c/Compiler.h"
 #include "fusion/Compiler/Report.h"
@@ -12,17 +13,17 @@
 using namespace fusion;
 using namespace fusion::capi;
 
-Result<std::unique_ptr<FusionProgram>>
-capi::compileToHandle(const Program &program, const CompileRequest &request,
-                      const Target &target,
-                      const std::optional<std::string> &cacheFolder,
-                      const volatile int32_t *cancel) {
+Result<std::unique_ptr<FusionProgram>> capi::compileToHandle(
+    const Program &program, const CompileRequest &request, const Target &target,
+    const std::optional<std::string> &cacheFolder,
+    const volatile int32_t *cancel, llvm::ArrayRef<llvm::StringRef> origin) {
   // A library prints nothing, so a cache that can't be written goes unreported.
   // The compiler's threads end with it, so a process may fork later.
   KernelCompiler compiler(
       {cacheFolder.value_or(KernelCacheOptions::getDefault().folder)},
       [cancel] { return cancel && __atomic_load_n(cancel, __ATOMIC_RELAXED); });
-  Result<Package> package = fusion::compile(program, request, target, compiler);
+  Result<Package> package =
+      recallOrCompile(origin, program, request, target, compiler);
   FUSION_TRY(package);
   return std::make_unique<FusionProgram>(FusionProgram{std::move(*package)});
 }
@@ -99,6 +100,8 @@ struct Request {
 
   FusionStatus &code;
   FusionCompileOptions options{};
+  /// The source, its name and its entry.
+  std::array<llvm::StringRef, 3> origin;
   std::optional<Program> program;
   CompileRequest wanted;
 };
@@ -120,10 +123,11 @@ Status Request::parse(const void *source, size_t bytes,
   wanted.options = {options.dots ? options.dots : "auto",
                     options.batchInvariant != 0};
   code = FusionStatusCompileError;
+  origin = {llvm::StringRef(static_cast<const char *>(source), bytes),
+            options.sourceName ? options.sourceName : "<source>",
+            options.entry ? options.entry : ""};
   Result<Program> parsed =
-      Program::parse({static_cast<const char *>(source), bytes},
-                     options.sourceName ? options.sourceName : "<source>",
-                     options.entry ? options.entry : "");
+      Program::parse(origin[0], origin[1], origin[2].str());
   FUSION_TRY(parsed);
   program = std::move(*parsed);
   return {};
@@ -195,11 +199,12 @@ FusionStatus fusionCompile(const void *source, size_t bytes,
     std::optional<std::string> cacheFolder;
     if (request.options.cacheFolder)
       cacheFolder = request.options.cacheFolder;
-    auto compiled = compileToHandle(*request.program, request.wanted, *target,
-                                    cacheFolder, request.options.cancel);
+    auto compiled =
+        compileToHandle(*request.program, request.wanted, *target, cacheFolder,
+                        request.options.cancel, request.origin);
     if (!compiled && std::holds_alternative<GpuTarget>(*target)) {
       code = FusionStatusDeviceError;
-      FUSION_TRY(KernelCompiler::checkNvrtc());
+      FUSION_TRY(KernelCompiler::getNvrtcVersion());
       code = FusionStatusCompileError;
     }
     FUSION_TRY(compiled);

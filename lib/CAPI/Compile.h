@@ -9,12 +9,14 @@
 
 namespace fusion::capi {
 
-/// Without a `cacheFolder`, kernels are kept where the tools keep them.
+/// Without a `cacheFolder`, kernels are kept where the tools keep them. With
+/// an `origin`, as `recallOrCompile` takes it, so is the whole program.
 Result<std::unique_ptr<FusionProgram>>
 compileToHandle(const Program &program, const CompileRequest &request,
                 const Target &target,
                 const std::optional<std::string> &cacheFolder,
-                const volatile int32_t *cancel = nullptr);
+                const volatile int32_t *cancel = nullptr,
+                llvm::ArrayRef<llvm::StringRef> origin = {});
 
 /// The range from each size of `least` to that of `most`, for arguments that
 /// `program` declares so.

@@ -50,7 +50,7 @@ private:
   SizeRulesBuilder &rules;
   Plan plan;
   DenseMap<Value, BufferId> buffers;
-  DenseMap<StringAttr, uint32_t> kernelIndices;
+  llvm::StringMap<uint32_t> kernelIndices;
 };
 } // namespace
 
@@ -159,9 +159,13 @@ Step PlanBuilder::createCall(LibraryCallOpInterface op) {
 
 Step PlanBuilder::createLaunch(LaunchOp op) {
   StringAttr symbol = op.getKernel().getLeafReference();
-  auto [index, isNew] = kernelIndices.try_emplace(symbol, plan.kernels.size());
+  // A CPU's kernels have the same entry if they have the same code.
+  const KernelImage &image = kernels[symbol];
+  auto [index, isNew] = kernelIndices.try_emplace(
+      image.object.empty() ? symbol.getValue() : image.entry,
+      plan.kernels.size());
   if (isNew)
-    plan.kernels.push_back(std::move(kernels[symbol]));
+    plan.kernels.push_back(image);
   StringRef name = symbol.getValue();
   Step step = createStep(op, name.take_front(name.rfind("_kernel")).str());
   Sizes sizes = op.getSizes();

@@ -57,7 +57,7 @@ Status fusion::linkCpuCode(Plan &plan) {
   else
     llvm::consumeError(math.takeError());
 
-  // Kernels with the same entry have the same code.
+  // In a package, kernels with the same entry may repeat the same code.
   llvm::StringSet<> linked;
   for (const KernelImage &image : plan.kernels) {
     if (linked.insert(image.entry).second)

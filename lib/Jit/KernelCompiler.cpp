@@ -104,9 +104,9 @@ KernelCompiler::KernelCompiler(KernelCacheOptions options,
 
 KernelCompiler::~KernelCompiler() = default;
 
-Status KernelCompiler::checkNvrtc() {
+Result<std::string> KernelCompiler::getNvrtcVersion() {
   FUSION_TRY(Nvrtc::get());
-  return {};
+  return Nvrtc::get()->getVersion();
 }
 
 std::optional<std::string>

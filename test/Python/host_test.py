@@ -140,3 +140,21 @@ def test_leaves_the_hosts_thread_counts_alone():
     run(code)
     # Debian keeps each of OpenBLAS's builds in a folder of its own.
     run(code, LD_LIBRARY_PATH="/usr/lib/x86_64-linux-gnu/openblas-openmp")
+
+
+def test_a_program_is_fused_once_for_each_variant(tmp_path):
+    code = """
+        twice = fusion.compile('''func.func @main(%x: tensor<?xf32>) -> tensor<?xf32> {
+          %y = arith.OP %x, %x : tensor<?xf32>
+          return %y : tensor<?xf32> }''')
+        for size in SIZES:
+            print(twice(np.full(size, 3, "f")).sum(), twice.report()["compile_ms"] > 0)
+    """
+
+    def run_with(op, sizes):
+        text = code.replace("OP", op).replace("SIZES", sizes)
+        return run(text, FUSION_CACHE_DIR=str(tmp_path)).split()
+
+    assert run_with("addf", "[0, 5]") == ["0.0", "True", "30.0", "True"]
+    assert run_with("addf", "[70, 0]") == ["420.0", "False", "0.0", "False"]
+    assert run_with("mulf", "[5]") == ["45.0", "True"]

@@ -56,7 +56,7 @@ public:
   ~KernelCompiler();
 
   /// Fails if NVRTC is missing or too old.
-  static Status checkNvrtc();
+  static Result<std::string> getNvrtcVersion();
 
   /// One image for each source. Different texts are compiled in parallel, and
   /// each at most once. `architecture` is 90 for sm_90.
