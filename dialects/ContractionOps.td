@@ -93,15 +93,16 @@ def Fusion_MmaOp : Fusion_Op<"mma", [Pure, AllTypesMatch<["c", "d"]>]> {
   let assemblyFormat = "$a `,` $b `,` $c" # signature;
 }
 
-def Fusion_AddPairsOp : Fusion_Op<"add_pairs",
+def Fusion_MultiplyWordsOp : Fusion_Op<"multiply_words",
     [Pure, AllTypesMatch<["a", "b"]>, AllShapesMatch<["a", "c"]>, AllTypesMatch<["c", "d"]>]> {
-  let summary = "Internal: adds two products to each lane";
+  let summary = "Internal: adds several products to each lane";
   let description = [{
     Each lane of `a` and of `b` holds two terms: i16 if the sums are i32, and bf16
-    if they are f32.
+    if they are f32. With `bytes` it holds four, and those of `b` are unsigned. For
+    a CPU without VNNI they must be below 128.
   }];
   let arguments = (ins FixedVectorOfRankAndType<[1], [I32]>:$a, FixedVectorOfRankAndType<[1], [I32]>:$b,
-                       FixedVectorOfRankAndType<[1], [F32, I32]>:$c);
+                       FixedVectorOfRankAndType<[1], [F32, I32]>:$c, UnitAttr:$bytes);
   let results = (outs FixedVectorOfRankAndType<[1], [F32, I32]>:$d);
   let assemblyFormat = "$a `,` $b `,` $c attr-dict `:` type($a) `to` type($c)";
 }

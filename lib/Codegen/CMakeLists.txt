@@ -30,12 +30,12 @@ fusion_mlir_library(FusionCodegen
   CPU/Multiplier.cpp
   CPU/PackedOperand.cpp
   CPU/Packing.cpp
-  CPU/Pairs.cpp
   CPU/Philox.cpp
   CPU/Segments.cpp
   CPU/SplitChains.cpp
   CPU/Tile.cpp
   CPU/TileLoops.cpp
+  CPU/Words.cpp
   CUDA/Accumulator.cpp
   CUDA/AttentionLoops.cpp
   CUDA/AttentionTile.cpp

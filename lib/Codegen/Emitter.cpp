@@ -100,6 +100,9 @@ Value Emitter::pickLanes(Value value, int64_t count,
 Value Emitter::concatenate(ArrayRef<Value> pieces) {
   if (pieces.size() == 1)
     return pieces.front();
+  if (getLanes(pieces.front()) == 1)
+    return make<vector::FromElementsOp>(
+        VectorType::get(pieces.size(), pieces.front().getType()), pieces);
   Value low = concatenate(pieces.take_front(pieces.size() / 2));
   Value high = concatenate(pieces.take_back(pieces.size() / 2));
   return make<vector::ShuffleOp>(low, high,

@@ -42,15 +42,20 @@ Sizes Parameters::getValues() const {
   });
 }
 
-KernelForm Parameters::generalize(KernelForm form, int64_t alignment) {
-  llvm::MapVector<Value, SmallVector<IndexExpr *>> accesses;
+using Accesses = llvm::MapVector<Value, SmallVector<IndexExpr *>>;
+
+static Accesses listAccesses(KernelForm &form) {
+  Accesses accesses;
   for (Node &node : form.nodes)
     if (node.kind == Node::Kind::Load)
       accesses[node.value].push_back(&node.index);
   for (Store &store : form.stores)
     accesses[store.result].push_back(&store.offset);
+  return accesses;
+}
 
-  for (const auto &indices : llvm::make_second_range(accesses)) {
+void Parameters::hideStarts(KernelForm &form, int64_t alignment) {
+  for (const auto &[tensor, indices] : listAccesses(form)) {
     // The distances between a tensor's accesses stay in the text.
     int64_t start = INT64_MAX;
     for (const IndexExpr *index : indices)
@@ -59,14 +64,21 @@ KernelForm Parameters::generalize(KernelForm form, int64_t alignment) {
                                   : 0);
     start -= start % alignment;
     Size change = start > 0 ? hide(start, alignment) - start : 0;
+    for (IndexExpr *index : indices)
+      *index = *index + change;
+  }
+}
 
+KernelForm Parameters::generalize(KernelForm form, int64_t alignment) {
+  hideStarts(form, alignment);
+  for (const auto &[tensor, indices] : listAccesses(form)) {
     for (IndexExpr *index : indices) {
-      bool isTransposed =
-          form.rows != 1 && index->getStride(Variable::Row) == 1;
-      IndexExpr general = index->getConstant() + change;
+      if (form.rows == 1 || index->getStride(Variable::Row) != 1)
+        continue;
+      IndexExpr general = index->getConstant();
       for (IndexExpr::Term term : index->getTerms()) {
         if (int64_t stride = term.coefficient.getConstant();
-            isTransposed && term.coefficient.isStatic() &&
+            term.coefficient.isStatic() &&
             term.coefficient.isMultipleOf(form.rows) &&
             !IndexExpr::fromTerm(term).dependsOn(Variable::Row))
           term.coefficient = hide(stride, std::gcd(stride, alignment));

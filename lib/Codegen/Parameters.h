@@ -26,12 +26,20 @@ public:
   /// the same: where a slice starts, and a transposed stride. What is a
   /// multiple of `alignment` stays known to be one.
   KernelForm generalize(KernelForm form, int64_t alignment);
+  /// The same for where a dot's matrices start, as each layer's weights do
+  /// among those of all.
+  template <typename Tiling>
+  Tiling generalizeMatrices(Tiling tiling, int64_t alignment) {
+    hideStarts(tiling.contraction.b, alignment);
+    return tiling;
+  }
 
   /// What the launch must pass.
   Sizes getValues() const;
 
 private:
   Size hide(int64_t number, int64_t unit);
+  void hideStarts(KernelForm &form, int64_t alignment);
 
   mlir::FunctionOpInterface function;
   unsigned position;

@@ -15,6 +15,51 @@ static bool hasPackedPairs(const KernelForm &operand) {
          });
 }
 
+std::optional<KernelForm> CpuTiling::findStoredPairs(KernelForm operand) {
+  constexpr int64_t lanes = 32;
+  if (!operand.rows.isMultipleOf(lanes / 2) ||
+      !operand.columns.isMultipleOf(longestRun))
+    return std::nullopt;
+  operand.rows *= 2;
+  operand.columns = operand.columns.floorDiv(2);
+  operand.laneAxis = Variable::Row;
+  IndexExpr row = IndexExpr::get(Variable::Row, operand.rows);
+  IndexExpr term =
+      IndexExpr::get(Variable::Column, operand.columns) * 2 + row.mod(2);
+  for (Node &node : operand.nodes) {
+    if (node.kind == Node::Kind::Batch)
+      continue;
+    if (node.kind != Node::Kind::Load || !node.guards.empty() ||
+        !node.getElementType().isBF16())
+      return std::nullopt;
+    node.index = node.index.substitute(Variable::Row, row.floorDiv(2))
+                     .substitute(Variable::Column, term);
+    if (operand.getLanePattern(node.index, lanes).kind !=
+        LanePattern::Kind::Contiguous)
+      return std::nullopt;
+  }
+  return operand;
+}
+
+std::optional<int64_t> CpuTiling::findByteOffset(const Contraction &c,
+                                                 const CpuTarget &target) {
+  if (!c.getTermType().isInteger() || target.vectorBytes < 32)
+    return std::nullopt;
+  KernelForm b = c.b;
+  b.laneAxis = findContiguousAxis(b);
+  auto isNibble = [&](const Store &store) {
+    const Node &node = b.nodes[store.node];
+    auto op = node.kind == Node::Kind::Elementwise
+                  ? node.value.getDefiningOp<NibbleOp>()
+                  : nullptr;
+    return op && !op.getIsUnsigned();
+  };
+  if (hasPackedPairs(b) &&
+      llvm::all_of(ArrayRef(b.stores).take_front(c.products.size()), isNibble))
+    return nibbleOffset;
+  return target.hasByteQuads ? std::optional(128) : std::nullopt;
+}
+
 CpuTiling::CpuTiling(Contraction given, const CpuTileDecisions &decisions,
                      const CpuTarget &target)
     : Tiling(std::move(given), decisions), span(decisions.span),
@@ -23,15 +68,23 @@ CpuTiling::CpuTiling(Contraction given, const CpuTileDecisions &decisions,
       vectorWords(target.vectorBytes / wordBytes) {
   KernelForm &a = contraction.a, &b = contraction.b;
   Type term = contraction.getTermType();
-  // bf16 pairs round differently, and pay only where arithmetic is the limit.
+  bool hasStoredPairs = !isAlongTerms && findStoredPairs(b);
+  b.laneAxis = hasStoredPairs            ? Variable::Row
+               : streams && isAlongTerms ? Variable::Column
+                                         : findContiguousAxis(b);
+  // Words of several terms pay unless they must be interleaved for few rows.
+  // Those of bf16 round differently.
+  bool isInterleaved =
+      streams && b.laneAxis == Variable::Row && !hasStoredPairs;
   bool hasPairs = term.isInteger() ||
                   (term.isBF16() && target.hasBf16Pairs && !isAlongTerms &&
-                   !streams && !contraction.isInvariant);
-  wordTerms = hasPairs ? 2 : 1;
-  b.laneAxis = !streams       ? findContiguousAxis(b)
-               : isAlongTerms ? Variable::Column
-                              : Variable::Row;
-  splitsPairs = hasPackedPairs(b) && getRunTerms() == longestRun;
+                   (!isInterleaved || contraction.isInvariant));
+  if (!isAlongTerms && !isInterleaved)
+    byteOffset = findByteOffset(contraction, target).value_or(0);
+  wordTerms = byteOffset ? 4 : hasPairs ? 2 : 1;
+  // That reorders the terms, and whether it is fused may depend on the rows.
+  splitsPairs = hasPackedPairs(b) && getRunTerms() == longestRun &&
+                (term.isInteger() || !contraction.isInvariant);
   a.laneAxis = splitsPairs || blockRows < vectorWords ? Variable::Column
                                                       : findContiguousAxis(a);
   lanes = blockColumns % (2 * vectorWords) == 0 ? 2 * vectorWords : vectorWords;
@@ -66,7 +119,8 @@ int64_t CpuTiling::getStackBytes() const {
     scales = (blockRows +
               countProducts() * (getPackedColumns() + unitRows * unitColumns)) *
              (blockTerms / contraction.scaledTerms + vectorWords);
-  return wordBytes * (lines * getLinePitch() + scales +
+  int64_t corrections = byteOffset ? blockRows * blockTerms / getRunTerms() : 0;
+  return wordBytes * (lines * getLinePitch() + scales + corrections +
                       countProducts() * blockRows * getSumPitch());
 }
 
@@ -110,5 +164,8 @@ double CpuTiling::countMultiplyingInstructions() const {
 std::string CpuTiling::describe(const KernelForm &) const {
   return fmt::format("dot along the {}: {}, units of {} x {}{}",
                      isAlongTerms ? "terms" : "columns", describeTiles(),
-                     unitRows, unitColumns, streams ? ", streaming" : "");
+                     unitRows, unitColumns,
+                     turns()   ? ", turning"
+                     : streams ? ", streaming"
+                               : "");
 }

@@ -145,6 +145,16 @@ void fusion::price(ScheduledKernel &kernel) {
   }
 }
 
+/// How many terms in a row read the same element, as of a block's scale.
+static double countRepeats(const IndexExpr &index) {
+  constexpr int64_t terms = 256;
+  int64_t advance = index.evaluate(0, terms) - index.evaluate(0, 0);
+  return advance > 0 && advance < terms &&
+                 index.getStride(Variable::Column) == 0
+             ? double(terms) / advance
+             : 1;
+}
+
 /// An operand is read from memory once, and then from the caches. It is
 /// computed anew for each of `uses`.
 static void priceOperand(ScheduledKernel &kernel, const KernelForm &operand,
@@ -166,7 +176,8 @@ static void priceOperand(ScheduledKernel &kernel, const KernelForm &operand,
       kernel.cost.bytes +=
           size * (node.isPerElement ? waste : 1) *
           std::min<double>(countOf(node.value).getEstimate(),
-                           batch * getEvaluations(operand, node.level));
+                           batch * getEvaluations(operand, node.level) /
+                               countRepeats(node.index));
       each = isCopied ? 0 : 0.5 * size * waste;
     } else if (node.kind == Node::Kind::Elementwise ||
                node.kind == Node::Kind::Random) {

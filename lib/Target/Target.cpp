@@ -22,9 +22,12 @@ static CpuTarget describe(std::string_view architecture,
     target.vectorBytes = 64;
     target.maskedBytes = 1;
     target.hasBf16Pairs = has("+avx512bf16");
+    target.hasByteQuads = has("+avx512vnni");
+    target.hasBf16Tiles = has("+amx-bf16");
   } else if (has("+avx2")) {
     target.vectorBytes = 32;
     target.maskedBytes = 4;
+    target.hasByteQuads = has("+avxvnni");
   }
   return target;
 }

@@ -53,7 +53,7 @@ static bool savesTime(Operation *dot, Value rows, Value matrix,
 
 /// Where ours was timed to be at least as fast as oneDNN; see
 /// docs/performance.md.
-static bool isFaster(const CpuTarget &cpu, const Size &rows,
+static bool isFaster(const CpuTarget &cpu, Type term, const Size &rows,
                      const Size &columns, const Size &terms,
                      bool computesMatrix) {
   // Few long sums would keep to one thread.
@@ -62,10 +62,12 @@ static bool isFaster(const CpuTarget &cpu, const Size &rows,
     return false;
   if (rows.getMax() <= Tiling::fewRows)
     return true;
-  // Many rows have been timed only with AVX2. Where there may be just one, the
-  // library's call has a way for that, and our tiles do not.
-  return cpu.vectorBytes == 32 &&
-         (rows.getMin() > Tiling::fewRows || computesMatrix) &&
+  if (cpu.vectorBytes < 32 ||
+      (cpu.hasBf16Tiles && !term.isF32() && !term.isF64()))
+    return false;
+  // Where there may be just one row, the library's call has a way for that, and
+  // our tiles do not.
+  return (rows.getMin() > Tiling::fewRows || computesMatrix) &&
          std::min({rows.getEstimate(), columns.getEstimate() / 2,
                    terms.getEstimate() / 2}) >= least;
 }
@@ -86,7 +88,7 @@ bool DotPolicy::generates(Operation *dot, const DotAxes &axes) const {
     return true;
   bool isSwapped = columns.getMax() < rows.getMax();
   if (const auto *cpu = std::get_if<CpuTarget>(&target))
-    return isFaster(*cpu, isSwapped ? columns : rows,
+    return isFaster(*cpu, elementTypeOf(a), isSwapped ? columns : rows,
                     isSwapped ? rows : columns, countAlong(a, axes.a.contract),
                     isComputed(isSwapped ? a : b));
   if (std::min(rows.getMax(), columns.getMax()) > Tiling::fewRows)
@@ -135,10 +137,10 @@ static std::optional<Size> countConstantBytes(Value matrices) {
 
 /// Has the first call lay constant `matrices` out in panels of a unit's
 /// columns, if that takes no more than twice their memory. Few rows read them
-/// as they are, but an invariant dot cannot ask how many there are.
+/// as they are.
 static Expr packOnce(Expr matrices, const Size &rows, const DotPolicy &policy) {
   const auto *cpu = std::get_if<CpuTarget>(&policy.target);
-  if (!cpu || (rows.getMax() <= CpuTiling::streamedRows && !policy.isInvariant))
+  if (!cpu || rows.getMax() <= CpuTiling::streamedRows)
     return matrices;
   std::optional<Size> stored = countConstantBytes(matrices);
   Sizes sizes = sizesOf(matrices);
@@ -146,16 +148,23 @@ static Expr packOnce(Expr matrices, const Size &rows, const DotPolicy &policy) {
       !isAlwaysAtMost(bytesOf(matrices), *stored * 2))
     return matrices;
 
-  int64_t width = CpuTiling::getPanelColumns(*cpu);
+  int64_t width = CpuTiling::getPanelColumns(*cpu, sizes[1].getConstant());
   Size panels = sizes[1].ceilDiv(width);
   Expr padded = panels * width == sizes[1] ? matrices
                                            : matrices.pad(1, 0, panels * width);
+  // Terms that one instruction multiplies stay together.
+  bool hasPairs = cpu->hasBf16Pairs && elementTypeOf(matrices).isBF16() &&
+                  sizes[1].isMultipleOf(16) &&
+                  sizes[2].isMultipleOf(CpuTiling::longestRun);
+  int64_t together = hasPairs ? 2 : 1;
   Expr packed = matrices.getBuilder().make<CopyOp>(
-      Value(padded.reshapeTo({sizes[0], panels, width, sizes[2]})
-                .transpose({0, 1, 3, 2})));
+      Value(padded
+                .reshapeTo({sizes[0], panels, width,
+                            sizes[2].floorDiv(together), together})
+                .transpose({0, 1, 3, 2, 4})));
   Value(packed).getDefiningOp()->setAttr(FusionDialect::onceAttrName,
                                          matrices.getBuilder().getUnitAttr());
-  return packed.transpose({0, 1, 3, 2})
+  return packed.transpose({0, 1, 3, 2, 4})
       .reshapeTo(sizesOf(padded))
       .slice(1, 0, sizes[1]);
 }

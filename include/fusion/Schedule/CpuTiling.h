@@ -15,7 +15,7 @@ struct CpuTileDecisions : TileSizes {
 };
 
 /// Operands are packed on the stack as *words*. A word is as wide as a sum, and
-/// holds one widened term, or two that one instruction multiplies. A thread
+/// holds one widened term, or several that one instruction multiplies. A thread
 /// runs
 ///
 ///   for each `span` of its blocks, side by side
@@ -28,7 +28,8 @@ struct CpuTileDecisions : TileSizes {
 ///
 /// With vectors along the columns, an invariant sum takes its terms in order,
 /// whatever the tiles. Along the terms, each lane has a share of the sum, and
-/// the order depends on `blockTerms` alone.
+/// the order depends on `blockTerms` alone. So an invariant dot has its vectors
+/// along the columns, and few rows *turn* squares of terms as they stream them.
 struct CpuTiling : Tiling {
   /// The most that the packed operands and the sums may take.
   static constexpr int64_t maxStackBytes = 1216 << 10;
@@ -39,14 +40,27 @@ struct CpuTiling : Tiling {
   /// registers.
   static constexpr int64_t streamedRows = 4;
 
-  /// The columns of a unit that has many rows.
-  static int64_t getPanelColumns(const CpuTarget &target) {
-    return target.vectorBytes == 64 ? 64 : target.vectorBytes / 2;
+  /// Those of a unit that has many rows, among `columns`.
+  static int64_t getPanelColumns(const CpuTarget &target, int64_t columns) {
+    if (target.vectorBytes != 64)
+      return target.vectorBytes / 2;
+    // Units of 8 rows by 3 vectors leave fewer rows over than those of 6 by 4.
+    return columns % 48 == 0 ? 48 : 64;
   }
+
+  /// If each pair of terms lies beside that of the next line: `operand` with
+  /// those pairs as its columns, and two rows for each line.
+  static std::optional<KernelForm> findStoredPairs(KernelForm operand);
 
   /// Room for `words`, in an odd number of cache lines. Lines that are so far
   /// apart spread over all of a cache's sets.
   static int64_t getPitch(int64_t words, int64_t wordBytes);
+
+  /// What makes the second operand's terms unsigned, if the target multiplies
+  /// four of these at once.
+  static std::optional<int64_t> findByteOffset(const Contraction &contraction,
+                                               const CpuTarget &target);
+  static constexpr int64_t nibbleOffset = 8;
 
   static Result<CpuTiling> choose(Contraction contraction,
                                   const CpuTarget &target);
@@ -58,6 +72,11 @@ struct CpuTiling : Tiling {
   Status verify() const;
 
   int64_t getRunTerms() const { return std::min(blockTerms, longestRun); }
+  int64_t getRunWords() const { return getRunTerms() / wordTerms; }
+  bool turns() const {
+    return streams && !isAlongTerms &&
+           contraction.b.laneAxis == Variable::Column;
+  }
   int64_t getBlockWords() const { return blockTerms / wordTerms; }
   /// The words from one packed line of terms to the next.
   int64_t getLinePitch() const;
@@ -81,6 +100,9 @@ struct CpuTiling : Tiling {
   /// Whether each run has its even terms first. The second operand then splits
   /// its bytes into 4-bit values without a shuffle.
   bool splitsPairs;
+  /// Where words hold bytes, this is added to the second operand's. Each run of
+  /// a row then has a *correction*, which takes that out of its sums.
+  int64_t byteOffset = 0;
 };
 
 } // namespace fusion

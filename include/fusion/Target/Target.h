@@ -28,6 +28,10 @@ struct CpuTarget {
   int maskedBytes = 0;
   /// Whether one instruction adds two products of bf16 to an f32.
   bool hasBf16Pairs = false;
+  /// And four products of bytes to an i32.
+  bool hasByteQuads = false;
+  /// Whether it has AMX, which only oneDNN uses.
+  bool hasBf16Tiles = false;
 };
 
 using Target = std::variant<GpuTarget, CpuTarget>;

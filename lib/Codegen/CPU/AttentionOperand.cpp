@@ -58,9 +58,12 @@ SmallVector<Value> AttentionOperand::read(Value line,
                                           ArrayRef<Cursor> columns) const {
   const KernelForm &form = operand.form;
   Evaluator ahead = entry.enter(form, 1);
-  ahead.row = {e.add(line, e.index(linesAhead))};
+  constexpr int64_t termsAhead = 2048;
+  ahead.row = {e.add(
+      line, e.index(std::max(linesAhead, termsAhead / operand.getDepth())))};
   ahead.column = {e.multiply(columns.front().slot, s.lanes)};
-  prefetchLoads(e, ahead, form, form.stores, columns.size() * s.lanes);
+  prefetchLoads(e, ahead, form, form.stores, columns.size() * s.lanes,
+                Cache::First);
 
   return llvm::map_to_vector(columns, [&](const Cursor &column) -> Value {
     Evaluator at = entry.enter(form, s.lanes);

@@ -98,9 +98,9 @@ static void expandAll(func::FuncOp function, const CpuTarget &target) {
                                         /*replaceLocs=*/false,
                                         /*replaceTypes=*/true);
 
-  function.walk([&](AddPairsOp op) {
+  function.walk([&](MultiplyWordsOp op) {
     Emitter e(op.getLoc(), op);
-    op.replaceAllUsesWith(expandPairs(e, op, target));
+    op.replaceAllUsesWith(expandWords(e, op, target));
     op.erase();
   });
 }

@@ -32,7 +32,8 @@ mlir::Value expandIntegerOp(Emitter &e, mlir::Operation *op);
 /// Elementary functions of f32 and f64.
 mlir::Value expandFunction(Emitter &e, mlir::Operation *op);
 mlir::Value expandPhilox(Emitter &e, PhiloxOp op);
-mlir::Value expandPairs(Emitter &e, AddPairsOp op, const CpuTarget &target);
+mlir::Value expandWords(Emitter &e, MultiplyWordsOp op,
+                        const CpuTarget &target);
 
 /// On a kernel: the argument that is 0 where its non-temporal stores should be
 /// ordinary ones.

@@ -123,7 +123,9 @@ static func::FuncOp buildFunction(StringRef name, ArrayRef<Value> tensors,
   ValueRange blocks = body->getArguments().take_back(2);
   cpu::Share share{.firstBlock = blocks[0], .endBlock = blocks[1]};
   if (const auto *tiling = std::get_if<CpuTiling>(&kernel.schedule)) {
-    cpu::buildTileLoops(e, *tiling, buffers, share.firstBlock, share.endBlock);
+    cpu::buildTileLoops(e,
+                        parameters.generalizeMatrices(*tiling, /*alignment=*/1),
+                        buffers, share.firstBlock, share.endBlock);
     sizes = {kernel.getBlocks(), tiling->getThreads()};
   } else if (const auto *s =
                  std::get_if<CpuAttentionTiling>(&kernel.schedule)) {

@@ -9,11 +9,11 @@ using namespace fusion::cpu;
 class Multiplier::Sums {
 public:
   /// They start from zero.
-  Sums(Emitter &e, const CpuTiling &s, Type element)
-      : products(s.countProducts()), rows(s.unitRows),
+  Sums(Emitter &e, const CpuTiling &s, Type element, Products products)
+      : products(products), rows(s.unitRows),
         columns(s.unitColumns / (s.isAlongTerms ? 1 : s.vectorWords)) {
     Value zeros = e.splat(e.constant(e.getZeroAttr(element)), s.vectorWords);
-    for ([[maybe_unused]] int64_t index : llvm::seq(products * rows * columns))
+    for ([[maybe_unused]] int64_t index : llvm::seq(count()))
       all.emplace_back(e, "sum", Shape()).set({}, zeros);
   }
 
@@ -24,16 +24,18 @@ public:
     at(product, row, column).set({}, sum);
   }
   int64_t locate(int64_t product, int64_t row, int64_t column) const {
-    return (product * rows + row) * columns + column;
+    return ((product - *products.begin()) * rows + row) * columns + column;
   }
+  int64_t count() const { return products.size() * rows * columns; }
   void forEach(function_ref<void(int64_t, int64_t, int64_t)> body) const {
-    for (int64_t product : llvm::seq(products))
+    for (int64_t product : products)
       for (int64_t row : llvm::seq(rows))
         for (int64_t column : llvm::seq(columns))
           body(product, row, column);
   }
 
-  int64_t products, rows, columns;
+  Products products;
+  int64_t rows, columns;
 
 private:
   Registers &at(int64_t product, int64_t row, int64_t column) {
@@ -61,8 +63,8 @@ Value Multiplier::load(int64_t product, Value row, Value column,
 
 Value Multiplier::addWords(Value x, Value y, Value sum) const {
   x = e.splat(x, s.vectorWords);
-  if (s.wordTerms == 2)
-    return e.make<AddPairsOp>(x, y, sum);
+  if (s.wordTerms > 1)
+    return e.make<MultiplyWordsOp>(x, y, sum, /*bytes=*/s.byteOffset != 0);
   return e.make<math::FmaOp>(x, y, sum);
 }
 
@@ -81,7 +83,8 @@ void Multiplier::addScaledBlocks(const Work &work, Sums &sums,
     Stretch runs{e.add(work.runs.first, done), e.index(each)};
     if (!s.contraction.getTerms().isMultipleOf(s.contraction.scaledTerms))
       runs.count = e.min(runs.count, e.subtract(work.runs.count, done));
-    Sums whole(e, s, ContractOp::getSumType(s.contraction.getTermType()));
+    Sums whole(e, s, ContractOp::getSumType(s.contraction.getTermType()),
+               sums.products);
     addRuns(runs, whole);
 
     sums.forEach([&](int64_t product, int64_t i, int64_t j) {
@@ -100,17 +103,22 @@ void Multiplier::addScaledBlocks(const Work &work, Sums &sums,
   });
 }
 
-void Multiplier::prefetchNextUnit(const Work &work, Value run) {
-  Value next = e.add(work.column, e.index(s.unitColumns));
+void Multiplier::prefetchRun(int64_t product, Value column, Value run) {
   int64_t terms = s.getRunTerms();
-  // Memory is fastest with a stream for each column. But runs of 4-bit values
-  // would ask for each cache line four times, and those lines mostly follow
-  // each other.
-  if (s.termBlocks == 1 && s.splitsPairs)
-    return b.prefetch(next, e.multiply(run, s.unitColumns * terms),
+  // Memory is fastest read in order, and lines mostly follow each other. Only a
+  // few long ones do as well with a stream each.
+  if (s.termBlocks == 1 && (s.splitsPairs || s.turns()))
+    return b.prefetch(product, column, e.multiply(run, s.unitColumns * terms),
                       s.unitColumns * terms);
   for (int64_t j : llvm::seq(s.unitColumns))
-    b.prefetch(e.add(next, e.index(j)), e.multiply(run, terms), terms);
+    b.prefetch(product, e.add(column, e.index(j)), e.multiply(run, terms),
+               terms);
+}
+
+void Multiplier::prefetchNext(int64_t product, const Work &work, Value run) {
+  if (s.termBlocks != 1)
+    run = e.add(work.nextRun, e.subtract(run, work.runs.first));
+  prefetchRun(product, work.nextColumn, run);
 }
 
 /// Where vectors run along the terms, each sum has one scale for each block.
@@ -118,8 +126,7 @@ void Multiplier::prefetchNextUnit(const Work &work, Value run) {
 Value Multiplier::multiplyScales(const Work &work, Value blocks,
                                  const Sums &sums) {
   int64_t lanes = s.vectorWords, pitch = b.getScalePitch();
-  Value both = allocateLines(
-      e, sums.products * sums.rows * sums.columns * pitch, e.getF32Type());
+  Value both = allocateLines(e, sums.count() * pitch, e.getF32Type());
   e.loop("block", e.index(0), blocks, e.index(lanes), [&](Value block) {
     sums.forEach([&](int64_t product, int64_t i, int64_t j) {
       Lanes row(e, a.loadScales(0, e.add(work.row, e.index(i)), block, lanes));
@@ -133,7 +140,7 @@ Value Multiplier::multiplyScales(const Work &work, Value blocks,
 }
 
 void Multiplier::multiplyAlongTerms(const Work &work) {
-  int64_t lanes = s.vectorWords, runWords = s.getRunTerms() / s.wordTerms;
+  int64_t lanes = s.vectorWords, runWords = s.getRunWords();
   auto getWord = [&](Value run) {
     return e.multiply(e.subtract(run, work.runs.first), runWords);
   };
@@ -149,7 +156,7 @@ void Multiplier::multiplyAlongTerms(const Work &work) {
       for (int64_t first = 0; first < runWords; first += lanes) {
         Value word = e.add(getWord(run), e.index(first));
         SmallVector<Value> columns;
-        for (int64_t product : llvm::seq(into.products))
+        for (int64_t product : into.products)
           for (int64_t j : llvm::seq(into.columns))
             columns.push_back(b.load(product, e.index(j), word, lanes));
         // One row at a time, which leaves registers for all the rest.
@@ -170,9 +177,10 @@ void Multiplier::multiplyAlongTerms(const Work &work) {
   };
   auto addStreamed = [&](Stretch runs, Sums &into) {
     b.forEachRun(runs, [&](Value run, bool isRagged) {
-      prefetchNextUnit(work, run);
+      for (int64_t product : into.products)
+        prefetchNext(product, work, run);
       for (int64_t j : llvm::seq(s.unitColumns)) {
-        Value column = e.add(work.column, e.index(j));
+        Value column = b.clamp(e.add(work.column, e.index(j)));
         for (auto [product, vectors] :
              llvm::enumerate(b.readRun(column, run, isRagged)))
           for (auto [index, terms] : llvm::enumerate(vectors))
@@ -182,7 +190,7 @@ void Multiplier::multiplyAlongTerms(const Work &work) {
     });
   };
 
-  Sums sums(e, s, s.contraction.getSumType());
+  Sums sums(e, s, s.contraction.getSumType(), llvm::seq(s.countProducts()));
   if (s.streams)
     addScaledBlocks(work, sums, addStreamed);
   else
@@ -203,14 +211,120 @@ void Multiplier::multiplyAlongTerms(const Work &work) {
   });
 }
 
-void Multiplier::multiplyAlongColumns(const Work &work, bool isRagged) {
-  int64_t lanes = s.vectorWords, runWords = s.getRunTerms() / s.wordTerms;
+void Multiplier::addCorrections(const Work &work, Value run, Sums &sums) {
+  if (!s.byteOffset)
+    return;
+  sums.forEach([&](int64_t product, int64_t i, int64_t j) {
+    Lanes own(e, a.loadCorrection(e.add(work.row, e.index(i)),
+                                  e.subtract(run, work.runs.first)));
+    sums.set(product, i, j, Lanes(e, sums.get(product, i, j)) + own);
+  });
+}
+
+void Multiplier::addTurnedRuns(const Work &work, bool isRagged, Stretch runs,
+                               Sums &sums) {
+  int64_t product = *sums.products.begin(),
+          next = (product + 1) % s.countProducts();
+  b.forEachRun(runs, [&](Value run, bool isRaggedRun) {
+    next == 0 ? prefetchNext(next, work, run)
+              : prefetchRun(next, work.column, run);
+    addCorrections(work, run, sums);
+    Value firstWord =
+        e.multiply(e.subtract(run, work.runs.first), s.getRunWords());
+    for (int64_t j : llvm::seq(sums.columns)) {
+      auto lines =
+          llvm::map_to_vector(llvm::seq(s.vectorWords), [&](int64_t lane) {
+            Value line = e.add(work.column, e.index(j * s.vectorWords + lane));
+            return isRagged ? b.clamp(line) : line;
+          });
+      for (auto [word, columns] :
+           llvm::enumerate(b.readTurned(product, lines, run, isRaggedRun)))
+        for (int64_t i : llvm::seq(sums.rows)) {
+          Value row = a.load(0, e.add(work.row, e.index(i)),
+                             e.add(firstWord, e.index(word)), 1);
+          sums.set(product, i, j,
+                   addWords(row, columns, sums.get(product, i, j)));
+        }
+    }
+  });
+}
+
+void Multiplier::addWord(const Work &work, bool isRagged, Value word,
+                         Sums &sums) {
+  int64_t lanes = s.vectorWords;
+  SmallVector<SmallVector<Value>> columns;
+  for (int64_t j : llvm::seq(sums.columns)) {
+    if (s.streams) {
+      Value slot = e.add(e.divide(work.column, lanes), e.index(j));
+      columns.push_back(b.readAcross(
+          slot, e.multiplyAdd(work.runs.first, s.getRunWords(), word),
+          isRagged));
+      continue;
+    }
+    columns.emplace_back();
+    for (int64_t product : sums.products)
+      columns.back().push_back(b.load(
+          product, e.add(work.packedColumn, e.index(j * lanes)), word, lanes));
+  }
+  for (int64_t i : llvm::seq(sums.rows)) {
+    Value row = a.load(0, e.add(work.row, e.index(i)), word, 1);
+    for (int64_t product : sums.products)
+      for (int64_t j : llvm::seq(sums.columns))
+        sums.set(product, i, j,
+                 addWords(row, columns[j][product], sums.get(product, i, j)));
+  }
+}
+
+/// Memory brings the next columns while these are multiplied. It would drop
+/// requests that came all at once.
+void Multiplier::prefetchPacked(const Work &work, Value word,
+                                int64_t together) {
+  int64_t down = s.blockRows / s.unitRows, turns = s.getBlockWords() / together;
+  if (down == 1)
+    return;
+  Value unit = e.multiplyAdd(e.divide(work.packedColumn, s.unitColumns), down,
+                             e.divide(work.row, s.unitRows));
+  b.prefetchPart(work.nextColumn, work.nextRun,
+                 e.multiplyAdd(unit, turns, e.divide(word, together)),
+                 down * s.blockColumns / s.unitColumns * turns);
+}
+
+void Multiplier::addRunsAlongColumns(const Work &work, bool isRagged,
+                                     Stretch runs, Sums &sums) {
+  if (s.turns())
+    return addTurnedRuns(work, isRagged, runs, sums);
+  int64_t runWords = s.getRunWords();
+  Value firstWord = e.multiply(work.runs.first, runWords);
+  int64_t together = s.byteOffset ? runWords
+                     : s.streams && (isRagged || s.blockRows == s.unitRows)
+                         ? 1
+                         : std::min<int64_t>(runWords, 4);
+  auto addTogether = [&](Value word) {
+    prefetchPacked(work, word, together);
+    addCorrections(work, e.add(work.runs.first, e.divide(word, runWords)),
+                   sums);
+    for (int64_t next : llvm::seq(together))
+      addWord(work, isRagged, e.add(word, e.index(next)), sums);
+  };
+  Value first = e.subtract(e.multiply(runs.first, runWords), firstWord);
+  if (together == runWords && matchPattern(runs.count, m_One()))
+    return addTogether(first);
+  Value end = e.multiplyAdd(runs.count, runWords, first);
+  if (const Size &terms = s.contraction.getTerms();
+      !terms.isMultipleOf(s.getRunTerms()))
+    end = e.min(end, e.subtract(e.size(terms.ceilDiv(s.wordTerms)), firstWord));
+  e.loop("word", first, end, e.index(together), addTogether);
+}
+
+void Multiplier::multiplyAlongColumns(const Work &work, bool isRagged,
+                                      Products products) {
+  int64_t lanes = s.vectorWords;
   auto getOffset = [&](int64_t product, int64_t i, int64_t j) {
     Value row = e.add(work.row, e.index(i));
     return locate(product, row, e.add(work.spanColumn, e.index(j * lanes)));
   };
   // A sum of each step's sums errs less, but depends on where the steps end.
-  Sums sums(e, s, s.contraction.getSumType());
+  Sums sums(e, s, s.contraction.getSumType(), products);
   auto addEarlierSteps = [&] {
     e.when(e.isBelow(e.index(0), work.runs.first), [&] {
       sums.forEach([&](int64_t product, int64_t i, int64_t j) {
@@ -224,49 +338,18 @@ void Multiplier::multiplyAlongColumns(const Work &work, bool isRagged) {
   if (s.termBlocks != 1 && s.contraction.isInvariant)
     addEarlierSteps();
 
-  Value firstWord = e.multiply(work.runs.first, runWords);
-  auto addWord = [&](Sums &into, Value word) {
-    SmallVector<SmallVector<Value>> columns;
-    for (int64_t j : llvm::seq(into.columns)) {
-      if (s.streams) {
-        Value slot = e.add(e.divide(work.column, lanes), e.index(j));
-        columns.push_back(b.readAcross(slot, e.add(firstWord, word), isRagged));
-        continue;
-      }
-      columns.emplace_back();
-      for (int64_t product : llvm::seq(into.products))
-        columns.back().push_back(
-            b.load(product, e.add(work.packedColumn, e.index(j * lanes)), word,
-                   lanes));
-    }
-    for (int64_t i : llvm::seq(into.rows)) {
-      Value row = a.load(0, e.add(work.row, e.index(i)), word, 1);
-      for (int64_t product : llvm::seq(into.products))
-        for (int64_t j : llvm::seq(into.columns))
-          into.set(product, i, j,
-                   addWords(row, columns[j][product], into.get(product, i, j)));
-    }
-  };
   addScaledBlocks(work, sums, [&](Stretch runs, Sums &into) {
-    int64_t together = s.streams && (isRagged || s.blockRows == s.unitRows)
-                           ? 1
-                           : std::min<int64_t>(runWords, 4);
-    Value first = e.subtract(e.multiply(runs.first, runWords), firstWord);
-    Value end = e.multiplyAdd(runs.count, runWords, first);
-    if (const Size &terms = s.contraction.getTerms();
-        !terms.isMultipleOf(s.getRunTerms()))
-      end =
-          e.min(end, e.subtract(e.size(terms.ceilDiv(s.wordTerms)), firstWord));
-    e.loop("word", first, end, e.index(together), [&](Value word) {
-      for (int64_t next : llvm::seq(together))
-        addWord(into, e.add(word, e.index(next)));
-    });
+    addRunsAlongColumns(work, isRagged, runs, into);
   });
-
   if (s.termBlocks != 1 && !s.contraction.isInvariant)
     addEarlierSteps();
   sums.forEach([&](int64_t product, int64_t i, int64_t j) {
-    e.store(sums.get(product, i, j), memory, getOffset(product, i, j));
+    Lanes sum(e, sums.get(product, i, j));
+    // The zeros past the last term turn a -0 into 0, and tiles differ in those.
+    if (s.contraction.isInvariant &&
+        !s.contraction.getTerms().isMultipleOf(CpuTiling::longestRun))
+      sum = sum + 0;
+    e.store(sum, memory, getOffset(product, i, j));
   });
 }
 
@@ -274,11 +357,23 @@ void Multiplier::multiply(const Work &work) {
   const Size &columns = s.contraction.getColumns();
   if (s.isAlongTerms)
     return multiplyAlongTerms(work);
+  // Turning takes all registers for one product, and memory brings it faster
+  // so.
+  int64_t together = s.turns() ? 1 : s.countProducts();
+  auto multiplyAll = [&](bool isRagged) {
+    for (int64_t first = 0; first < s.countProducts(); first += together)
+      multiplyAlongColumns(work, isRagged, llvm::seq(first, first + together));
+  };
   if (!s.streams || columns.isMultipleOf(s.unitColumns))
-    return multiplyAlongColumns(work, /*isRagged=*/false);
+    return multiplyAll(/*isRagged=*/false);
   Value end = e.add(work.column, e.index(s.unitColumns));
   for (auto fit : {arith::CmpIPredicate::ule, arith::CmpIPredicate::ugt})
-    e.when(e.compare(fit, end, e.size(columns)), [&] {
-      multiplyAlongColumns(work, /*isRagged=*/fit == arith::CmpIPredicate::ugt);
-    });
+    e.when(e.compare(fit, end, e.size(columns)),
+           [&] { multiplyAll(/*isRagged=*/fit == arith::CmpIPredicate::ugt); });
+}
+
+void Multiplier::prefetchFirstUnit(Value column, Stretch runs) {
+  if (s.turns())
+    e.loop("ahead", runs.first, e.add(runs.first, runs.count), e.index(1),
+           [&](Value run) { prefetchRun(0, column, run); });
 }

@@ -4,6 +4,8 @@
 #include "Tile.h"
 #include "mlir/IR/Matchers.h"
 
+#include <numeric>
+
 using namespace mlir;
 using namespace fusion;
 using namespace fusion::cpu;
@@ -26,16 +28,21 @@ PackedOperand::PackedOperand(Emitter &e, const CpuTiling &tiling,
                              const KernelForm &form, const Buffers &buffers)
     : e(e), s(tiling), form(form), buffers(buffers),
       matrices(s.contraction.countMatrices(form)) {
-  bool isFirst = &form == &s.contraction.a;
+  isFirst = &form == &s.contraction.a;
   mostLines = isFirst ? s.blockRows : s.getPackedColumns();
   if (form.laneAxis == Variable::Row)
     mostLines = llvm::alignTo(mostLines, s.vectorWords);
   if (!isFirst && s.splitsPairs)
     phases = {takeEvery(form, 2, 0), takeEvery(form, 2, 1)};
   hasAdjacentLines = !isFirst && !s.isAlongTerms;
+  if (hasAdjacentLines && s.wordTerms == 2)
+    wordForm = CpuTiling::findStoredPairs(form);
   if (s.contraction.hasScales(form))
     scales = allocateLines(e, matrices * mostLines * getScalePitch(),
                            e.getF32Type());
+  if (isFirst && s.byteOffset)
+    corrections = allocateLines(e, mostLines * s.blockTerms / s.getRunTerms(),
+                                e.getI32Type());
   if (!isFirst && s.streams)
     return;
   panel = allocate(mostLines, s.getBlockWords(),
@@ -57,8 +64,20 @@ Evaluator PackedOperand::enter(const KernelForm &part, int64_t lanes) const {
   return at;
 }
 
+/// A signed nibble of each byte, plus `nibbleOffset`.
+static Value offsetNibbles(Lanes bytes, Lanes shift) {
+  return ((bytes ^ 0x88) >> shift) & 15;
+}
+
 Value PackedOperand::widen(Value terms) const {
   Lanes x(e, terms);
+  if (s.byteOffset) {
+    auto nibble = terms.getDefiningOp<NibbleOp>();
+    if (!isFirst && s.byteOffset == CpuTiling::nibbleOffset && nibble)
+      return offsetNibbles({e, nibble.getBytes()},
+                           Lanes(e, nibble.getShift()).resize(8));
+    return isFirst ? x : x + s.byteOffset;
+  }
   if (x.getElementType().isInteger()) {
     Type wide = s.wordTerms == 2 ? Type(e.getI16Type()) : e.getF32Type();
     if (auto nibble = terms.getDefiningOp<NibbleOp>())
@@ -76,47 +95,111 @@ Value PackedOperand::toWords(Value terms) const {
   if (s.wordTerms == 1)
     return terms;
   return e.make<vector::BitCastOp>(
-      VectorType::get(Lanes(e, terms).getCount() / 2, e.getI32Type()), terms);
+      VectorType::get(Lanes(e, terms).getCount() / s.wordTerms, e.getI32Type()),
+      terms);
 }
 
 static Value zeroUnless(Emitter &e, Value exists, Value terms) {
   return exists ? e.select(exists, terms, Lanes(e, terms).like(0)) : terms;
 }
 
-SmallVector<SmallVector<Value>> PackedOperand::readRun(Value line, Value run,
-                                                       bool isRagged) {
+SmallVector<Evaluator, 2> PackedOperand::enterRun(Value line, Value run,
+                                                  bool isRagged) const {
   int64_t terms = s.getRunTerms();
-  Cursor row{e.min(line, e.size(form.rows - 1))}, column{run};
+  Cursor column{run};
   if (isRagged)
     column.laneMask = createMask(e, e.size(form.columns.mod(terms)), terms);
   SmallVector<Evaluator, 2> parts;
   for (const KernelForm &part : phases.empty() ? ArrayRef(form) : phases) {
     parts.push_back(enter(part, phases.empty() ? terms : terms / 2));
-    parts.back().row = row;
+    parts.back().row = {line};
     parts.back().column = column;
   }
+  return parts;
+}
 
-  SmallVector<SmallVector<Value>> all;
-  for (const Store &store : ArrayRef(form.stores).take_front(matrices)) {
-    Value whole = e.concatenate(llvm::map_to_vector(parts, [&](Evaluator &at) {
-      return zeroUnless(e, column.laneMask, widen(at.getLanes(store.node)));
-    }));
-    if (s.splitsPairs && phases.empty())
-      whole = e.pickLanes(whole, terms, [&](int64_t lane) {
-        return lane * 2 % terms + lane * 2 / terms;
+SmallVector<Value> PackedOperand::readRun(int64_t matrix,
+                                          MutableArrayRef<Evaluator> parts) {
+  int64_t terms = s.getRunTerms();
+  Value whole = e.concatenate(llvm::map_to_vector(parts, [&](Evaluator &at) {
+    return zeroUnless(e, at.column.laneMask,
+                      widen(at.getLanes(form.stores[matrix].node)));
+  }));
+  if (s.splitsPairs && phases.empty())
+    whole = e.pickLanes(whole, terms, [&](int64_t lane) {
+      return lane * 2 % terms + lane * 2 / terms;
+    });
+  int64_t piece = std::min(s.vectorWords * s.wordTerms, terms);
+  SmallVector<Value> vectors;
+  for (int64_t first = 0; first < terms; first += piece)
+    vectors.push_back(toWords(
+        e.pickLanes(whole, piece, [&](int64_t lane) { return first + lane; })));
+  return vectors;
+}
+
+PackedOperand::Vectors PackedOperand::readRun(Value line, Value run,
+                                              bool isRagged) {
+  SmallVector<Evaluator, 2> parts = enterRun(line, run, isRagged);
+  return llvm::map_to_vector(llvm::seq(matrices), [&](int64_t matrix) {
+    return readRun(matrix, parts);
+  });
+}
+
+/// Packed bytes are half as many to turn. Both phases turn the same ones, which
+/// is done once in the end, and their shifts are constants by then.
+SmallVector<Value>
+PackedOperand::turnNibbles(int64_t matrix, ArrayRef<Value> lines, Value run) {
+  auto parts = llvm::map_to_vector<0>(lines, [&](Value line) {
+    return enterRun(line, run, /*isRagged=*/false);
+  });
+  auto bytes = VectorType::get(s.vectorWords * s.wordTerms, e.getI8Type());
+  ArrayRef<NodeId> operands = form.nodes[form.stores[matrix].node].operands;
+  SmallVector<Value> words;
+  for (size_t phase : llvm::seq(phases.size())) {
+    auto turnOperand = [&](NodeId id) {
+      auto turned = turn(e, s.vectorWords, s.getRunWords() / 2, [&](int64_t i) {
+        return toWords(Lanes(e, parts[i][phase].getLanes(id)).resize(8));
       });
-    int64_t piece = s.vectorWords * s.wordTerms;
-    all.emplace_back();
-    for (int64_t first = 0; first < terms; first += piece)
-      all.back().push_back(toWords(e.pickLanes(
-          whole, piece, [&](int64_t lane) { return first + lane; })));
+      return llvm::map_to_vector(turned, [&](Value each) {
+        return Lanes(e, e.make<vector::BitCastOp>(bytes, each));
+      });
+    };
+    auto packed = turnOperand(operands[0]), shifts = turnOperand(operands[1]);
+    for (auto [pairs, shift] : llvm::zip_equal(packed, shifts))
+      words.push_back(toWords(offsetNibbles(pairs, shift)));
   }
-  return all;
+  return words;
+}
+
+SmallVector<Value> PackedOperand::readTurned(int64_t matrix,
+                                             ArrayRef<Value> lines, Value run,
+                                             bool isRagged) {
+  if (s.byteOffset == CpuTiling::nibbleOffset)
+    return turnNibbles(matrix, lines, run);
+  auto runs = llvm::map_to_vector<0>(lines, [&](Value line) {
+    SmallVector<Evaluator, 2> parts = enterRun(line, run, isRagged);
+    return readRun(matrix, parts);
+  });
+  int64_t side = std::min(s.vectorWords, s.getRunWords());
+  SmallVector<Value> words;
+  for (int64_t piece : llvm::seq(s.getRunWords() / side))
+    words.append(turn(e, s.vectorWords, side,
+                      [&](int64_t i) { return runs[i][piece]; }));
+  return words;
 }
 
 SmallVector<Value> PackedOperand::readAcross(Value slot, Value word,
                                              bool isRagged) {
   int64_t lanes = s.vectorWords;
+  if (wordForm) {
+    Evaluator at = enter(*wordForm, lanes * s.wordTerms);
+    at.row = {isRagged ? e.min(slot, e.size(form.rows.floorDiv(lanes) - 1))
+                       : slot};
+    at.column = {word};
+    return llvm::map_to_vector(form.stores, [&](const Store &store) {
+      return toWords(widen(at.getLanes(store.node)));
+    });
+  }
   Cursor row{slot};
   if (isRagged) {
     Value each =
@@ -150,31 +233,43 @@ void PackedOperand::prefetch(const KernelForm &part, ArrayRef<Store> wanted,
   Evaluator at = enter(part, 1);
   at.row = {line};
   at.column = {term};
-  prefetchLoads(e, at, part, wanted, lanes);
+  // What few rows stream is needed at once, and only once.
+  prefetchLoads(e, at, part, wanted, lanes,
+                s.streams && s.blockRows == s.unitRows ? Cache::First
+                                                       : Cache::Second);
 }
 
 void PackedOperand::prefetch(Value line, Value term, int64_t lanes) {
+  if (wordForm)
+    return prefetch(*wordForm, form.stores, e.multiply(line, 2),
+                    e.divide(term, 2), 2 * lanes);
   prefetch(form, ArrayRef(form.stores).take_front(matrices), line, term, lanes);
 }
 
-void PackedOperand::prefetchPart(Value firstLine, Stretch runs, Value part,
+void PackedOperand::prefetch(int64_t matrix, Value line, Value term,
+                             int64_t lanes) {
+  prefetch(form, form.stores[matrix], line, term, lanes);
+}
+
+void PackedOperand::prefetchPart(Value firstLine, Value firstRun, Value part,
                                  int64_t parts) {
+  // A piece is some terms of a line, or one word of all lines.
   bool isAlongTerms = form.laneAxis == Variable::Column;
-  int64_t lines = s.getPackedColumns(), terms = s.getRunTerms();
-  int64_t total = isAlongTerms ? lines : s.blockTerms;
-  int64_t each = llvm::divideCeilSigned(total, parts);
-  Value first = e.multiply(part, each),
-        firstTerm = e.multiply(runs.first, terms);
-  Value end = e.min(e.add(first, e.index(each)), e.index(total));
-  e.loop("ahead", first, end, e.index(1), [&](Value place) {
-    if (!isAlongTerms)
-      return prefetch(firstLine, e.add(firstTerm, place), lines);
-    constexpr int64_t piece = 128;
-    e.loop("term", e.index(0), e.multiply(runs.count, terms), e.index(piece),
-           [&](Value term) {
-             prefetch(e.add(firstLine, place), e.add(firstTerm, term), piece);
-           });
-  });
+  int64_t lines = s.getPackedColumns();
+  int64_t terms = isAlongTerms ? std::gcd(s.blockTerms, 64) : wordForm ? 2 : 1;
+  int64_t across = s.blockTerms / terms,
+          total = across * (isAlongTerms ? lines : 1);
+  Value first = e.divide(e.multiply(part, total), parts);
+  for (int64_t next : llvm::seq(llvm::divideCeilSigned(total, parts))) {
+    Value piece = e.add(first, e.index(next));
+    Value term =
+        e.multiplyAdd(isAlongTerms ? e.remainder(piece, across) : piece, terms,
+                      e.multiply(firstRun, s.getRunTerms()));
+    if (isAlongTerms)
+      prefetch(e.add(firstLine, e.divide(piece, across)), term, terms);
+    else
+      prefetch(firstLine, term, lines);
+  }
 }
 
 void PackedOperand::forEachRun(Stretch runs,
@@ -200,7 +295,7 @@ PackedOperand::Panel PackedOperand::allocate(int64_t lines, int64_t words,
                                              int64_t abreast) const {
   int64_t groupWords = abreast == 1 ? s.getLinePitch() : words * abreast;
   int64_t matrixWords = lines / abreast * groupWords;
-  Type word = s.wordTerms == 2 ? e.getI32Type() : s.contraction.getSumType();
+  Type word = s.wordTerms > 1 ? e.getI32Type() : s.contraction.getSumType();
   return {allocateLines(e, matrices * matrixWords, word), abreast, groupWords,
           matrixWords};
 }
@@ -234,9 +329,14 @@ Value PackedOperand::loadScales(int64_t matrix, Value line, Value block,
   return e.load(scales, locateScale(matrix, line, block), lanes);
 }
 
+Value PackedOperand::loadCorrection(Value row, Value run) const {
+  return e.load(corrections,
+                e.multiplyAdd(row, s.blockTerms / s.getRunTerms(), run), 1);
+}
+
 void PackedOperand::packAlongTerms(const Panel &to, Stretch lines,
                                    Stretch runs) {
-  int64_t runWords = s.getRunTerms() / s.wordTerms;
+  int64_t runWords = s.getRunWords();
   e.loop("line", e.index(0), lines.count, e.index(1), [&](Value place) {
     Value line = e.add(lines.first, place);
     forEachRun(runs, [&](Value run, bool isRagged) {
@@ -244,7 +344,7 @@ void PackedOperand::packAlongTerms(const Panel &to, Stretch lines,
                e.multiply(run, s.getRunTerms()), s.getRunTerms());
       Value first = e.multiply(e.subtract(run, runs.first), runWords);
       for (auto [matrix, vectors] :
-           llvm::enumerate(readRun(line, run, isRagged)))
+           llvm::enumerate(readRun(clamp(line), run, isRagged)))
         for (auto [index, vector] : llvm::enumerate(vectors))
           e.store(vector, to.memory,
                   locate(to, matrix, place,
@@ -281,7 +381,7 @@ void PackedOperand::packAcross(const Panel &to, Stretch lines, Stretch words) {
 void PackedOperand::turnToAcross(Stretch lines, Stretch runs) {
   int64_t lanes = s.vectorWords, side = TiledAccess::pieceBytes / s.wordBytes;
   Panel few = allocate(lanes, s.getBlockWords(), 1);
-  Value words = e.multiply(runs.count, s.getRunTerms() / s.wordTerms);
+  Value words = e.multiply(runs.count, s.getRunWords());
   e.loop("line", e.index(0), lines.count, e.index(lanes), [&](Value line) {
     packAlongTerms(few, {e.add(lines.first, line), e.index(lanes)}, runs);
     for (int64_t matrix : llvm::seq(matrices))
@@ -320,46 +420,72 @@ void PackedOperand::turnToTerms(Stretch lines, Stretch words) {
   });
 }
 
-/// A line's scales go a vector at a time, as far as they are whole vectors.
+/// Scales go a vector of blocks at a time, and are turned if lines are
+/// adjacent.
 void PackedOperand::packScales(Stretch lines, Stretch runs) {
   KernelForm blocks = takeEvery(form, s.contraction.scaledTerms, 0);
   ArrayRef<Store> stores = ArrayRef(blocks.stores).drop_front(matrices);
   int64_t runsEach = s.contraction.scaledTerms / s.getRunTerms();
   Value first = e.divide(runs.first, runsEach);
   Value count = e.divide(e.add(runs.count, e.index(runsEach - 1)), runsEach);
-  int64_t lanes = s.vectorWords;
-  bool hasVectors = !hasAdjacentLines &&
-                    (s.termBlocks == 1 ||
-                     s.blockTerms % (lanes * s.contraction.scaledTerms) == 0);
-  Value whole =
-      hasVectors ? e.multiply(e.divide(count, lanes), lanes) : e.index(0);
+  int64_t together = hasAdjacentLines ? s.vectorWords : 1;
+  // A step starts at a whole vector.
+  int64_t width = s.vectorWords / (hasAdjacentLines ? 2 : 1);
+  if (s.termBlocks != 1)
+    width = std::gcd(width, s.blockTerms / s.contraction.scaledTerms);
 
-  e.loop("line", e.index(0), lines.count, e.index(1), [&](Value place) {
-    Value line = e.add(lines.first, place);
-    auto move = [&](Value begin, Value end, int64_t width) {
-      e.loop("block", begin, end, e.index(width), [&](Value block) {
-        Evaluator at = enter(blocks, width);
-        at.row = {e.min(line, e.size(form.rows - 1))};
-        at.column = {e.divide(e.add(first, block), width)};
-        if (width > 1)
-          prefetch(blocks, stores, e.add(line, e.index(linesAhead)),
-                   e.add(first, block), width);
-        for (auto [matrix, store] : llvm::enumerate(stores)) {
-          Value own = at.getLanes(store.node);
-          e.store(own, scales, locateScale(matrix, place, block));
-        }
-      });
-    };
-    if (hasVectors)
-      move(e.index(0), whole, lanes);
-    move(whole, count, 1);
+  auto move = [&](Value place, Value block, Value mask) {
+    SmallVector<Evaluator, 0> each;
+    for (int64_t i : llvm::seq(together)) {
+      Value line = e.add(e.add(lines.first, place), e.index(i));
+      each.push_back(enter(blocks, width));
+      each.back().row = {hasAdjacentLines && form.rows.isMultipleOf(together)
+                             ? line
+                             : clamp(line)};
+      each.back().column = {e.divide(e.add(first, block), width), {}, mask};
+      if (!mask)
+        prefetch(blocks, stores,
+                 e.add(line, e.index(std::max(linesAhead, together))),
+                 e.add(first, block), width);
+    }
+    for (auto [matrix, store] : llvm::enumerate(stores)) {
+      auto read = [&](int64_t i) { return each[i].getLanes(store.node); };
+      auto vectors = hasAdjacentLines ? turn(e, together, width, read)
+                                      : SmallVector{read(0)};
+      for (auto [i, vector] : llvm::enumerate(vectors))
+        e.store(vector, scales,
+                locateScale(matrix, place, e.add(block, e.index(i))));
+    }
+  };
+  Value whole = e.roundDown(count, width);
+  e.loop("line", e.index(0), lines.count, e.index(together), [&](Value place) {
+    e.loop("block", e.index(0), whole, e.index(width),
+           [&](Value block) { move(place, block, {}); });
+    if (Size rest = blocks.columns.mod(width); rest != 0)
+      e.when(e.isBelow(whole, count),
+             [&] { move(place, whole, createMask(e, e.size(rest), width)); });
+  });
+}
+
+void PackedOperand::packCorrections(Stretch lines, Stretch runs) {
+  auto bytes = VectorType::get(s.getRunTerms(), e.getI8Type());
+  e.loop("line", e.index(0), lines.count, e.index(1), [&](Value line) {
+    e.loop("run", e.index(0), runs.count, e.index(1), [&](Value run) {
+      Value words =
+          load(0, line, e.multiply(run, s.getRunWords()), s.getRunWords());
+      // One instruction adds up unsigned bytes.
+      Lanes terms =
+          (Lanes(e, e.make<vector::BitCastOp>(bytes, words)) ^ 0x80).resize(32);
+      Lanes total(e, e.reduceLanes(ReduceKind::Sum, terms, s.getRunTerms()));
+      e.store((total - 0x80 * s.getRunTerms()) * -s.byteOffset, corrections,
+              e.multiplyAdd(line, s.blockTerms / s.getRunTerms(), run));
+    });
   });
 }
 
 void PackedOperand::pack(Stretch lines, Stretch runs) {
-  int64_t runWords = s.getRunTerms() / s.wordTerms;
-  Stretch words{e.multiply(runs.first, runWords),
-                e.multiply(runs.count, runWords)};
+  Stretch words{e.multiply(runs.first, s.getRunWords()),
+                e.multiply(runs.count, s.getRunWords())};
   if (scales)
     packScales(lines, runs);
   if (!panel.memory)
@@ -370,4 +496,6 @@ void PackedOperand::pack(Stretch lines, Stretch runs) {
                  : turnToTerms(lines, words);
   else
     isAlongTerms ? turnToAcross(lines, runs) : packAcross(panel, lines, words);
+  if (corrections)
+    packCorrections(lines, runs);
 }

@@ -21,18 +21,30 @@ public:
 
   void setBatch(mlir::Value batch);
 
-  /// For each matrix, the vectors of one run of a line's terms.
-  llvm::SmallVector<llvm::SmallVector<mlir::Value>>
-  readRun(mlir::Value line, mlir::Value run, bool isRagged);
+  /// Some vectors for each matrix.
+  using Vectors = llvm::SmallVector<llvm::SmallVector<mlir::Value>>;
+
+  /// `line`, or the last if there is no such one.
+  mlir::Value clamp(mlir::Value line) const {
+    return e.min(line, e.size(form.rows - 1));
+  }
+  /// One run of a line's terms.
+  Vectors readRun(mlir::Value line, mlir::Value run, bool isRagged);
+  /// Each word of one run of `lines`, which fill a vector.
+  llvm::SmallVector<mlir::Value> readTurned(int64_t matrix,
+                                            llvm::ArrayRef<mlir::Value> lines,
+                                            mlir::Value run, bool isRagged);
   /// For each matrix, one word of a vector of lines.
   llvm::SmallVector<mlir::Value> readAcross(mlir::Value slot, mlir::Value word,
                                             bool isRagged);
   /// Asks for `lanes` elements from there on, along the axis that they lie on.
   void prefetch(mlir::Value line, mlir::Value term, int64_t lanes);
+  void prefetch(int64_t matrix, mlir::Value line, mlir::Value term,
+                int64_t lanes);
 
   /// Asks for one of so many `parts` of what `pack` would read.
-  void prefetchPart(mlir::Value firstLine, Stretch runs, mlir::Value part,
-                    int64_t parts);
+  void prefetchPart(mlir::Value firstLine, mlir::Value firstRun,
+                    mlir::Value part, int64_t parts);
 
   /// Runs `body` for each of `runs`, and says if it may be ragged.
   void forEachRun(Stretch runs,
@@ -46,6 +58,7 @@ public:
                    int64_t lanes) const;
   mlir::Value loadScales(int64_t matrix, mlir::Value line, mlir::Value block,
                          int64_t lanes) const;
+  mlir::Value loadCorrection(mlir::Value row, mlir::Value run) const;
   /// The room for the scales of a line.
   int64_t getScalePitch() const;
 
@@ -62,6 +75,14 @@ private:
   Evaluator enter(const KernelForm &part, int64_t lanes) const;
   void prefetch(const KernelForm &part, llvm::ArrayRef<Store> wanted,
                 mlir::Value line, mlir::Value term, int64_t lanes);
+  /// An evaluator for each of the phases, or for all terms.
+  llvm::SmallVector<Evaluator, 2> enterRun(mlir::Value line, mlir::Value run,
+                                           bool isRagged) const;
+  llvm::SmallVector<mlir::Value>
+  readRun(int64_t matrix, llvm::MutableArrayRef<Evaluator> parts);
+  llvm::SmallVector<mlir::Value> turnNibbles(int64_t matrix,
+                                             llvm::ArrayRef<mlir::Value> lines,
+                                             mlir::Value run);
   mlir::Value widen(mlir::Value terms) const;
   mlir::Value toWords(mlir::Value terms) const;
   void packAlongTerms(const Panel &to, Stretch lines, Stretch runs);
@@ -69,6 +90,7 @@ private:
   void turnToAcross(Stretch lines, Stretch runs);
   void turnToTerms(Stretch lines, Stretch words);
   void packScales(Stretch lines, Stretch runs);
+  void packCorrections(Stretch lines, Stretch runs);
   mlir::Value locateScale(int64_t matrix, mlir::Value line,
                           mlir::Value block) const;
 
@@ -77,10 +99,12 @@ private:
   const KernelForm &form;
   const Buffers &buffers;
   int64_t matrices, mostLines;
-  bool hasAdjacentLines;
+  bool isFirst, hasAdjacentLines;
   /// The form of the even terms and that of the odd ones, if it is read so.
   llvm::SmallVector<KernelForm, 0> phases;
-  mlir::Value batch, scales;
+  /// What `findStoredPairs` gives, if it is read so.
+  std::optional<KernelForm> wordForm;
+  mlir::Value batch, scales, corrections;
   Panel panel{};
 };
 

@@ -6,7 +6,7 @@ using namespace mlir;
 using namespace fusion;
 
 void cpu::prefetchLoads(Emitter &e, Evaluator &at, const KernelForm &operand,
-                        ArrayRef<Store> wanted, int64_t lanes) {
+                        ArrayRef<Store> wanted, int64_t lanes, Cache cache) {
   SetVector<NodeId> needed;
   for (const Store &store : wanted)
     needed.insert(store.node);
@@ -29,10 +29,10 @@ void cpu::prefetchLoads(Emitter &e, Evaluator &at, const KernelForm &operand,
     Value offset = at.getOffset(needed[next]);
     for (int64_t lane = 0; lane * sample < lanes * advance;
          lane += cacheLineBytes / getByteSize(node.getElementType()))
-      e.make<memref::PrefetchOp>(at.getBuffer(node.value),
-                                 e.add(offset, e.index(lane)),
-                                 /*isWrite=*/false,
-                                 /*localityHint=*/2, /*isDataCache=*/true);
+      e.make<memref::PrefetchOp>(
+          at.getBuffer(node.value), e.add(offset, e.index(lane)),
+          /*isWrite=*/false,
+          /*localityHint=*/uint32_t(cache), /*isDataCache=*/true);
   }
 }
 

@@ -40,6 +40,7 @@ private:
 
 void TileLoops::buildStep(Stretch columns, Stretch runs) {
   Value wholeRows = e.roundUp(rows.count, s.unitRows);
+  multiplier.prefetchFirstUnit(columns.first, runs);
   a.pack({rows.first, wholeRows}, runs);
   Value packed = e.index(s.getPackedColumns());
   e.loop("packed", e.index(0), columns.count, packed, [&](Value place) {
@@ -47,23 +48,23 @@ void TileLoops::buildStep(Stretch columns, Stretch runs) {
     if (s.getPackedColumns() > s.unitColumns)
       count = e.min(packed, e.subtract(columns.count, place));
     b.pack({first, count}, runs);
+
+    // After the span's last columns come the next step's first, if any.
+    Value hasMore = e.isBelow(e.add(place, packed), columns.count);
+    Value later = e.add(runs.first, runs.count);
+    Value goesOn =
+        e.isBelow(later, e.size(c.getTerms().ceilDiv(s.getRunTerms())));
+    Value nextColumn = e.select(hasMore, e.add(first, packed),
+                                e.select(goesOn, columns.first, first));
+    Value nextRun =
+        e.select(hasMore, runs.first, e.select(goesOn, later, runs.first));
     e.loop("column", e.index(0), count, e.index(s.unitColumns),
            [&](Value column) {
              e.loop("row", e.index(0), wholeRows, e.index(s.unitRows),
                     [&](Value row) {
-                      // Memory brings the next columns while these are
-                      // multiplied.
-                      if (int64_t down = s.blockRows / s.unitRows;
-                          down > 1 && !s.isAlongTerms) {
-                        Value unit =
-                            e.multiplyAdd(e.divide(column, s.unitColumns), down,
-                                          e.divide(row, s.unitRows));
-                        b.prefetchPart(e.add(first, packed), runs, unit,
-                                       down * s.blockColumns / s.unitColumns);
-                      }
-                      Value spanColumn = e.add(place, column);
-                      multiplier.multiply({row, column, spanColumn,
-                                           e.add(first, column), runs});
+                      multiplier.multiply({row, column, e.add(place, column),
+                                           e.add(first, column), runs,
+                                           nextColumn, nextRun});
                     });
            });
   });

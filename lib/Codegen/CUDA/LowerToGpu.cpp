@@ -182,7 +182,9 @@ gpu::GPUFuncOp KernelLowering::buildFunction() {
     }
     e.when(isMine, [&] {
       if (const auto *tiling = std::get_if<GpuTiling>(&part.schedule))
-        return cuda::buildTileLoops(e, block, *tiling, buffers, grid.block);
+        return cuda::buildTileLoops(
+            e, block, parameters.generalizeMatrices(*tiling, sectorBytes),
+            buffers, grid.block);
       if (const auto *tiling = std::get_if<GpuAttentionTiling>(&part.schedule))
         return cuda::buildAttentionLoops(e, block, *tiling, buffers,
                                          grid.block);

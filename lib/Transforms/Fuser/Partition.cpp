@@ -168,14 +168,6 @@ static const Tiling *getTiling(const Group &group) {
   return group.kernel ? group.kernel->getTiling() : nullptr;
 }
 
-/// On a CPU, what makes a dot's second operand sets the order of its sums. For
-/// an invariant dot, that must not be left to a cost that counts the rows.
-static bool setsOrder(const Group &group) {
-  const Tiling *tiling = getTiling(group);
-  return tiling && tiling->contraction.isInvariant &&
-         std::holds_alternative<CpuTiling>(group.kernel->schedule);
-}
-
 /// The bits of a dot that is not invariant depend on the rows anyway.
 Goal Partitioner::getGoal(const Group &group) const {
   const Tiling *tiling = getTiling(group);
@@ -269,17 +261,21 @@ Status Partitioner::merge(GroupId a, GroupId b) {
   if (!mayComputeOperands && computesOperands(merged))
     return Error{"epilogues come first"};
   FUSION_TRY(price(merged, plan->members));
+  // Two layers' slices of one tensor are better off in each layer's dot.
+  auto feedsProducts = [&](GroupId member) {
+    return !sumsProducts(groups[member]) &&
+           llvm::any_of(getConsumers(member), [&](GroupId reader) {
+             return sumsProducts(groups[reader]);
+           });
+  };
+  if (merged.kernel->cost.bytes * tie >= separateBytes &&
+      llvm::all_of(plan->members, feedsProducts))
+    return Error{"they make operands of products, and share no bytes"};
   Goal measure = getGoal(merged);
   double seconds = getSeconds(merged, measure), separateSeconds = 0;
   for (GroupId member : plan->members)
     separateSeconds += getSeconds(groups[member], measure);
-  bool isForced =
-      setsOrder(merged) && llvm::none_of(plan->members, [&](GroupId member) {
-        const Tiling *tiling = getTiling(groups[member]);
-        return tiling && tiling->contraction.b.nodes.size() ==
-                             getTiling(merged)->contraction.b.nodes.size();
-      });
-  if (seconds > separateSeconds * tie && !isForced)
+  if (seconds > separateSeconds * tie)
     return makeError(
         "together they would take an estimated {:.3g} times as long, {}",
         seconds / separateSeconds,
@@ -364,8 +360,6 @@ bool Partitioner::tryRecomputing(Operation *op) {
   auto isDot = [&](GroupId user) { return getTiling(groups[user]) != nullptr; };
   auto multiplies = [&](GroupId user) { return sumsProducts(groups[user]); };
   if (sumsProducts(op) ||
-      llvm::any_of(users,
-                   [&](GroupId user) { return setsOrder(groups[user]); }) ||
       (!mayComputeOperands && llvm::any_of(users, multiplies)))
     return false;
   bool isForDots = !users.empty() && llvm::all_of(users, isDot);

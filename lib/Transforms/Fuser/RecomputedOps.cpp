@@ -25,6 +25,20 @@ static bool derivesFromSizes(Operation *op, DenseMap<Value, int> &known) {
   return true;
 }
 
+/// Whether `op` is a step or two from its elements' positions, as where a
+/// nibble starts in its byte. Shared, it would tie together all tensors of a
+/// shape.
+static bool derivesFromPositions(Operation *op, int steps = 2) {
+  if (!op || isa<IotaOp>(op))
+    return op;
+  return steps > 0 && op->hasTrait<OpTrait::Elementwise>() &&
+         getInstructionCost(op) <= 1 &&
+         llvm::all_of(op->getOperands(), [&](Value operand) {
+           return getSplat(operand) ||
+                  derivesFromPositions(operand.getDefiningOp(), steps - 1);
+         });
+}
+
 /// Whether attention should compute `op`, which its `weights` need, for each
 /// score. Otherwise the search decides, and may store it.
 static bool staysInAttention(Operation *op, Value weights) {
@@ -57,6 +71,15 @@ static void addWeightOps(AttendOp attend, DenseSet<Operation *> &recomputed) {
   }
 }
 
+/// A dot of codes reads nibbles no slower than bytes.
+static void addNibbles(Value codes, DenseSet<Operation *> &recomputed) {
+  Operation *op = codes.getDefiningOp();
+  while (isa_and_nonnull<ViewOpInterface>(op) && recomputed.contains(op))
+    op = op->getOperand(0).getDefiningOp();
+  if (isa_and_nonnull<NibbleOp>(op))
+    recomputed.insert(op);
+}
+
 DenseSet<Operation *> fusion::findRecomputedOps(Block &block) {
   DenseMap<Value, int> ofSizes;
   DenseSet<Operation *> recomputed;
@@ -65,7 +88,7 @@ DenseSet<Operation *> fusion::findRecomputedOps(Block &block) {
     if (!isPrimitive(&op) || isa<CopyOp>(op) ||
         (!isa<arith::ConstantOp, arith::ExtFOp, IotaOp, SizeOp, SplatOp,
               ViewOpInterface>(op) &&
-         !derivesFromSizes(&op, ofSizes)))
+         !derivesFromSizes(&op, ofSizes) && !derivesFromPositions(&op)))
       continue;
     int depth = op.getNumOperands() == 0 ? 0 : depths.lookup(op.getOperand(0));
     if (depth >= maxViewDepth)
@@ -75,5 +98,8 @@ DenseSet<Operation *> fusion::findRecomputedOps(Block &block) {
   }
   for (AttendOp op : block.getOps<AttendOp>())
     addWeightOps(op, recomputed);
+  for (ContractOp op : block.getOps<ContractOp>())
+    if (op.getBlock())
+      addNibbles(op.getB(), recomputed);
   return recomputed;
 }

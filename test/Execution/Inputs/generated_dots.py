@@ -8,7 +8,7 @@ import math
 from drawn_program import DrawnProgram, check_all
 
 ROWS = [1, 1, 2, 3, 4, 5, 8, 13, 16, 17, 32, 40, 64, 100, 136, 256]
-COLUMNS = [1, 2, 7, 8, 16, 24, 33, 64, 72, 128, 150, 264]
+COLUMNS = [1, 2, 7, 8, 16, 24, 33, 48, 64, 72, 128, 150, 264]
 TERMS = [1, 3, 16, 32, 40, 64, 96, 100, 128, 192, 257, 512, 800]
 MOST_PRODUCTS = 3_000_000
 
@@ -22,6 +22,7 @@ class Program(DrawnProgram):
             self.batch = self.choose.choice([[], [], [], [3]])
             if self.m * self.n * self.k * math.prod(self.batch) < MOST_PRODUCTS:
                 break
+        self.flags += ["--batch-invariant"] * self.chance(0.25)
         self.is_gated = self.chance(0.2)
         self.add_epilogue(self.add_dot())
 
@@ -46,7 +47,7 @@ class Program(DrawnProgram):
 
     def add_dot(self):
         kind = self.choose.choice(
-            ["bf16", "bf16", "f16", "f32", "tf32", "f64", "fp8", "i8", "codes", "weights"]
+            ["bf16", "bf16", "f16", "f32", "tf32", "f64", "fp8", "i8", "codes", "codes", "weights"]
         )
         self.is_gated &= kind != "i8"
         columns = [2, self.n] if self.is_gated else [self.n]
