@@ -238,6 +238,13 @@ class Jax(NumPy):
             return list(self.jax.device_put(results, self._get_device(memory), may_alias=True))
 
 
+def describe_if_numpy(values: Sequence[Any]) -> list[Any] | None:
+    """All that a call checks of them, if each is NumPy's array and no subclass."""
+    if set(map(type, values)) != {np.ndarray}:
+        return None
+    return [(each.dtype, each.shape, each.flags.num) for each in values]
+
+
 def find_library(value: Any) -> NumPy:
     if sys.modules.get("torch") and isinstance(value, sys.modules["torch"].Tensor):
         return Torch()

@@ -2,6 +2,7 @@
 
 import functools
 import importlib
+import operator
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,10 +13,14 @@ from . import _arrays, _devices, _native
 Shapes = tuple[tuple[int, ...], ...]
 
 
+# A model's text takes as long to check as to load.
+check_source = functools.lru_cache(maxsize=16)(_native.Source)
+
+
 def load_unshared(
     text: str, entry: str, device: str, settings: _native.Settings
 ) -> _native.Program:
-    return _native.Program(_native.Source(text, entry, settings), _devices.open_device(device))
+    return _native.Program(check_source(text, entry, settings), _devices.open_device(device))
 
 
 # The kernel cache makes an evicted program quick to load again.
@@ -30,6 +35,23 @@ class Argument:
     is_given: bool
 
 
+def run_on_plain_arrays(executable: _native.Executable, arrays: Sequence[Any]) -> Any:
+    """They are NumPy's, and have passed all checks."""
+    library, donors = _arrays.NumPy(), executable.donors
+    addresses, results = [each.ctypes.data for each in arrays], []
+    for index, (element, shape) in enumerate(executable.results):
+        donor = donors.get(index)
+        results.append(library.allocate(element, shape, "cpu") if donor is None else arrays[donor])
+        addresses.append(results[-1].ctypes.data if donor is None else addresses[donor])
+
+    def allocate(size: int) -> tuple[Any, int]:
+        workspace = library.allocate("i8", [size], "cpu")
+        return workspace, workspace.ctypes.data
+
+    executable.run(addresses, {}, allocate, 0)
+    return results[0] if len(results) == 1 else tuple(results)
+
+
 class Function:
     """What `compile` returns. It is compiled on first use, and takes its sizes in each call."""
 
@@ -39,13 +61,20 @@ class Function:
         _devices.check_choice(device)
         self._text, self._entry, self._device = text, entry or "", device
         self._settings = settings
-        self._source = _native.Source(text, self._entry, settings)
+        self._source = check_source(text, self._entry, settings)
         self._arguments = self._source.arguments
         self._last_call: tuple[Shapes, str] | None = None
         self._programs: dict[str, _native.Program] = {}
+        # Checking a model's arguments can take a tenth of a step. So if the last call's were
+        # plain, this has their looks, and what runs on such ones.
+        self._plain_call: tuple[list[Any], _native.Executable] | None = None
 
     def __call__(self, *arguments: Any) -> Any:
         """Returns the result, or a tuple if there are several, as arrays of the arguments' kind."""
+        looks = _arrays.describe_if_numpy(arguments)
+        if (known := self._plain_call) and known[0] == looks:
+            return run_on_plain_arrays(known[1], arguments)
+        self._plain_call = None
         if (jax := sys.modules.get("jax")) and any(
             isinstance(a, jax.core.Tracer) for a in arguments
         ):
@@ -95,6 +124,8 @@ class Function:
             executable.keep_loaded()
         executable.run(addresses, strides, allocate, library.get_stream(memory))
 
+        if looks and not strides and all(map(operator.is_, arguments, (x for _, x in tensors))):
+            self._plain_call = looks, executable
         results = [array for _, array in tensors[len(given) :]]
         for result, index in updated.items():
             results[result] = given[index].library.finish_donor(given[index].array, results[result])

@@ -94,6 +94,22 @@ def test_donation_updates_in_place_unless_arrays_are_immutable():
     np.testing.assert_array_equal(x, X)
 
 
+def test_a_call_is_checked_though_the_last_was_like_it():
+    accumulate, x = fusion.compile(ACCUMULATE), X.copy()
+    for _ in range(3):
+        assert accumulate(x, X) is x
+    assert (x == 4 * X).all() and (accumulate(x, np.asfortranarray(X)) == 5 * X).all()
+    assert (accumulate(x, X) == 6 * X).all()
+    longer = np.zeros((7, 4), np.float32)
+    with pytest.raises(ValueError, match="overlaps"):
+        accumulate(longer[1:], longer[:6])
+    with pytest.raises(TypeError, match="argument 1 is int32"):
+        accumulate(x, X.view(np.int32))
+    x.flags.writeable = False
+    with pytest.raises(ValueError, match="read-only"):
+        accumulate(x, X)
+
+
 def test_each_donor_is_judged_by_its_own_library():
     accumulate, y = fusion.compile(ACCUMULATE), torch.tensor(X)
     x = jnp.array(X)

@@ -3,7 +3,7 @@
 import functools
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import torch
@@ -69,7 +69,9 @@ def compile_graph(
     keep_storage_of_copies(module.graph)
     if options.constant_weights and phase is Phase.INFERENCE:
         mark_weights(module.graph)
-    partitioned, findings = partition(module, options)
+    partitioned, findings = partition(
+        module, replace(options, is_training=phase is not Phase.INFERENCE)
+    )
     if observe:
         observe(findings)
     # Taking a list and emptying it lets each saved tensor go after its last use.

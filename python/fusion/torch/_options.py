@@ -14,6 +14,8 @@ class Options:
     device: str | None = None
     settings: Settings = field(default_factory=Settings)
     constant_weights: bool = False
+    # Not the user's: whether the graph has a backward pass, or is one.
+    is_training: bool = False
 
     @staticmethod
     def parse(given: dict[str, Any] | None) -> "Options":

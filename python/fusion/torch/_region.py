@@ -65,7 +65,7 @@ class Region:
         self.__name__ = "fusion_region"
         self.device, self._symbols = device, symbols
         self.runs_on = _devices.choose(options.device, str(device))
-        self._settings = options.settings
+        self._settings, self._is_training = options.settings, options.is_training
         self._is_gpu = device.type == "cuda"
         # On the CPU this skips PyTorch's dispatcher, as Inductor's code does.
         allocate_on_cpu = torch._C._dynamo.guards._empty_strided_cpu
@@ -158,7 +158,8 @@ class Region:
         executable = self._program.bind(shapes)
         types = self._result_types
         sizes = [math.prod(x[0]) * dtype.itemsize for x, dtype in zip(outputs, types, strict=True)]
-        saving = executable.workspace_bytes + sum(sizes) - max(sizes, default=0)
+        # Without saved tensors, little is held beside the workspace, which is shared out already.
+        saving = executable.workspace_bytes * self._is_training + sum(sizes) - max(sizes, default=0)
         pauses = saving >= LEAST_SAVING and not self.runs_on.startswith("sim")
         return Instance(
             symbols,
