@@ -10,19 +10,12 @@ import time
 from pathlib import Path
 
 import fusion
-import huggingface_hub
 import jinja2.sandbox
 import tokenizers
-from model import Model, ModelError
+from checkpoint import ModelError, find_model
+from model import Model
 from program import FORMATS
 from tokenizers.decoders import DecodeStream
-
-
-def find_model(name: str) -> Path:
-    if Path(name).is_dir():
-        return Path(name)
-    files = ["*.json", "*.jinja", "model*.safetensors"]
-    return Path(huggingface_hub.snapshot_download(name, allow_patterns=files))
 
 
 def encode_prompt(folder: Path, tokenizer: tokenizers.Tokenizer, prompt: str) -> list[int]:

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 BLOCK = 32
 FORMATS = ("f32", "bf16", "int8", "int4")
-CODES = {"int8": "i8", "int4": "i4"}
-ROWS = "tensor<?x?xf32>"
+CODED = ("int8", "int4")
 
 
 @dataclass(frozen=True)
@@ -39,154 +39,185 @@ class Config:
         }
 
 
+class Type(NamedTuple):
+    element: str
+    shape: tuple[int, ...]
+
+    def __str__(self) -> str:
+        return tensor(self.element, *self.shape)
+
+
 def tensor(element: str, *sizes: object) -> str:
     return f"tensor<{''.join(f'{size}x' for size in sizes)}{element}>"
 
 
-def get_cache_element(format: str) -> str:
-    return "f32" if format == "f32" else "bf16"
+def get_own_format(matrix: str, format: str) -> str:
+    """The tables of the vocabulary lose the most in 4 bits."""
+    return "int8" if format == "int4" and "proj" not in matrix else format
 
 
-def list_stored(format: str, rows: int, columns: int) -> list[str]:
+def list_stored(format: str, rows: int, columns: int) -> list[Type]:
     """The types in which a matrix is kept: itself, or its codes and their scales."""
-    if format not in CODES:
-        return [tensor(format, rows, columns)]
+    if format not in CODED:
+        return [Type(format, (rows, columns))]
     bytes = columns // 2 if format == "int4" else columns
-    return [tensor("i8", rows, bytes), tensor("f16", rows, -(-columns // BLOCK))]
+    return [Type("i8", (rows, bytes)), Type("f16", (rows, -(-columns // BLOCK)))]
 
 
-def write_encoder(format: str, rows: int, columns: int) -> str:
-    """A program from a matrix in f32 to what is kept of it."""
-    x, stored = tensor("f32", rows, columns), list_stored(format, rows, columns)
-    codes = tensor(CODES[format], rows, columns)
-    body = f"%q, %s = fusion.block_quantize %x block [1, {BLOCK}] : ({x}) -> ({codes}, {stored[1]})"
-    if format == "int4":
-        body += f"\n%p = fusion.pack %q : ({codes}) -> {stored[0]}"
-    types, kept = ", ".join(stored), "%p" if format == "int4" else "%q"
-    return f"func.func @main(%x: {x}) -> ({types}) {{ {body}\nreturn {kept}, %s : {types} }}"
+def list_weights(c: Config, format: str) -> dict[str, Type]:
+    """Each kind of matrix is one argument, or two, that has those of all layers in turn."""
+    weights = {
+        "frequencies": Type("f32", (c.depth // 2,)),
+        "gains": Type("f32", (2 * c.layers + 1, c.width)),
+    }
+    for name, (count, rows, columns) in c.list_matrices().items():
+        types = list_stored(get_own_format(name, format), count * rows, columns)
+        weights |= {f"{name}.{index}": type for index, type in enumerate(types)}
+    return weights
 
 
-def write_cast(name: str, given: str, wanted: str, body: str | None = None) -> str:
-    x, y = tensor(given, "?", "?"), tensor(wanted, "?", "?")
-    if body is None and given != wanted:
-        body = f"%y = arith.{'extf' if wanted == 'f32' else 'truncf'} %x : {x} to {y}"
-    result = f"{body}\n  return %y" if body else "return %x"
-    return f"func.func private @{name}(%x: {x}) -> {y} {{\n  {result} : {y}\n}}"
+@dataclass(frozen=True)
+class Layout:
+    config: Config
+    format: str
+    batch: int
+    capacity: int
+    # Whether integer weights multiply integer activations, which is fastest on a CPU.
+    quantizes_activations: bool
+
+    @property
+    def cache(self) -> Type:
+        c = self.config
+        shape = c.key_heads, self.batch * self.capacity, 4, c.depth // 2
+        return Type("f32" if self.format == "f32" else "f16", shape)
 
 
-def write_prelude(c: Config, format: str, batch: int, capacity: int) -> list[str]:
-    cached, operand = get_cache_element(format), "f32" if format in CODES else format
-    known = batch, c.key_heads, capacity, c.depth
+def write_function(name: str, given: str, wanted: str, *lines: str) -> str:
+    """Its lines make %y of %x."""
+    body = "".join(
+        f"  {line}\n" for line in (*lines, f"return {'%y' if lines else '%x'} : {wanted}")
+    )
+    return f"func.func private @{name}(%x: {given}) -> {wanted} {{\n{body}}}"
+
+
+def write_cast(name: str, given: str, wanted: str, rank: int) -> str:
+    x, y = tensor(given, *"?" * rank), tensor(wanted, *"?" * rank)
+    cast = f"%y = arith.{'extf' if wanted == 'f32' else 'truncf'} %x : {x} to {y}"
+    return write_function(name, x, y, *[cast] * (given != wanted))
+
+
+def write_prelude(layout: Layout) -> list[str]:
+    c, batch, cached = layout.config, layout.batch, layout.cache.element
+    operand, entries = "f32" if layout.format in CODED else layout.format, tensor(cached, *"????")
     types = {
         "matrix": tensor(operand, "?", "?"),
         "lengths": tensor("i32", batch),
-        "frequencies": tensor("f32", 2, c.depth // 2),
-        "pairs": tensor("f32", "?", "?", 2, c.depth // 2),
-        "query_pairs": tensor("f32", "?", c.heads, 2, c.depth // 2),
-        "key_pairs": tensor("f32", "?", c.key_heads, 2, c.depth // 2),
+        "stream": tensor("f32", "?", c.width),
+        "sequences": tensor("f32", batch, "?", c.width),
         "by_token": tensor(cached, batch, "?", c.heads, c.depth),
         "by_head": tensor(cached, batch, c.heads, "?", c.depth),
-        "entries": tensor(cached, "?", "?"),
-        "cache": tensor(cached, batch * capacity, 2 * c.key_heads * c.depth),
-        "cache_by_place": tensor(cached, batch, capacity, 2, c.key_heads, c.depth),
-        "cache_by_head": tensor(cached, 2, *known),
-        "half": tensor(cached, 1, *known),
-        "known": tensor(cached, *known),
+        "entries": entries,
+        "cache": layout.cache,
+        "cache_by_place": tensor(cached, c.key_heads, batch, layout.capacity, 2 * c.depth),
     }
-    # Integer weights multiply integer activations, as codes.
-    pair, block = "tensor<?x?xi8>, tensor<?x?xf32>", f"block [1, {BLOCK}]"
-    rounding = f"""%q, %s = fusion.block_quantize %x {block} : ({ROWS}) -> ({pair})
-  %y = fusion.block_dequantize %q, %s {block} : ({pair}) -> {ROWS}"""
-    return [
-        *(f"!{name} = {type}" for name, type in types.items()),
+    lines = [f"!{name} = {type}" for name, type in types.items()]
+    lines += [
         f"#epsilon = {c.epsilon:.9e} : f64",
-        write_cast("narrow", "f32", operand, rounding if format in CODES else None),
-        write_cast("widen", operand, "f32"),
-        write_cast("store", "f32", cached),
-        write_cast("recall", cached, "f32"),
+        f"#capacity = dense<{layout.capacity}> : !lengths",
+        write_cast("widen", operand, "f32", 2),
+        write_cast("store", "f32", cached, 4),
+        write_cast("recall", cached, "f32", 4),
     ]
+    rows, halves = tensor("f32", *"??"), tensor("f32", *"????")
+    if layout.format in CODED and layout.quantizes_activations:
+        pair, block = f"tensor<?x?xi8>, {rows}", f"block [1, {BLOCK}]"
+        there = f"%q, %s = fusion.block_quantize %x {block} : ({rows}) -> ({pair})"
+        back = f"%y = fusion.block_dequantize %q, %s {block} : ({pair}) -> {rows}"
+        lines.append(write_function("narrow", rows, rows, there, back))
+    else:
+        lines.append(write_cast("narrow", "f32", operand, 2))
+    for name, heads in (("split_queries", c.heads), ("split_keys", c.key_heads)):
+        own = tensor("f32", "?", heads, 2, c.depth // 2)
+        body = (
+            f"%h = fusion.reshape %x : ({rows}) -> {own}",
+            f"%y = tensor.cast %h : {own} to {halves}",
+        )
+        lines.append(write_function(name, rows, halves, *body))
+    for name, first in (("keys", 0), ("values", c.depth)):
+        bounds = f"from {first} to {first + c.depth}"
+        half = f"%y = fusion.slice %x axis 3 {bounds} : (!entries) -> !entries"
+        lines.append(write_function(name, entries, entries, half))
+    return lines
 
 
 class Main:
-    """Each kind of matrix is one argument, or two, that has those of all layers in turn."""
-
     def __init__(self, c: Config, format: str) -> None:
         self._config, self._format = c, format
+        self.weights = list_weights(c, format)
         self.lines: list[str] = []
-        self.arguments: list[str] = []
-        self._stored: dict[str, list[tuple[str, str]]] = {}
-        self._gains = tensor("f32", 2 * c.layers + 1, c.width)
-        self.arguments.append(f"%gains: {self._gains}")
-        for name, (count, rows, columns) in c.list_matrices().items():
-            types = list_stored(format, count * rows, columns)
-            self._stored[name] = [(f"%{name}.{i}", type) for i, type in enumerate(types)]
-            self.arguments += [": ".join(each) for each in self._stored[name]]
 
     def add(self, text: str) -> str:
         self.lines.append(f"%{len(self.lines)} = {text}")
         return f"%{len(self.lines) - 1}"
 
+    def take(self, weight: str, index: int, rows: int) -> str:
+        """The `index`th run of so many rows."""
+        type, bounds = self.weights[weight], f"from {index * rows} to {(index + 1) * rows}"
+        part = tensor(type.element, "?", "?")
+        return self.add(f"fusion.slice %{weight} axis 0 {bounds} : ({type}) -> {part}")
+
     def get_gain(self, index: int) -> str:
-        bounds = f"axis 0 from {index} to {index + 1}"
-        row = self.add(f"fusion.slice %gains {bounds} : ({self._gains}) -> !rows")
-        return self.add(f"fusion.reshape {row} : (!rows) -> !vector")
+        return self.add(f"fusion.reshape {self.take('gains', index, 1)} : (!rows) -> !vector")
 
     def get_matrix(self, name: str, layer: int = 0) -> str:
-        rows, format = self._config.list_matrices()[name][1], self._format
-        bounds = f"axis 0 from {layer * rows} to {(layer + 1) * rows}"
-        types = ["tensor<?x?xi8>", "tensor<?x?xf16>"] if format in CODES else ["!matrix"]
-        parts = [
-            self.add(f"fusion.slice {whole} {bounds} : ({type}) -> {own}")
-            for (whole, type), own in zip(self._stored[name], types, strict=True)
-        ]
+        rows, format = self._config.list_matrices()[name][1], get_own_format(name, self._format)
+        values, type = self.take(f"{name}.0", layer, rows), "tensor<?x?xi8>"
+        if format not in CODED:
+            return values
         if format == "int4":
-            parts[0] = self.add(f"fusion.unpack {parts[0]} : ({types[0]}) -> tensor<?x?xi4>")
-            types[0] = "tensor<?x?xi4>"
-        if format not in CODES:
-            return parts[0]
-        given = f"{', '.join(parts)} block [1, {BLOCK}] : ({', '.join(types)})"
-        return self.add(f"fusion.block_dequantize {given} -> !matrix")
+            values = self.add(f"fusion.unpack {values} : ({type}) -> tensor<?x?xi4>")
+            type = "tensor<?x?xi4>"
+        given = f"{values}, {self.take(f'{name}.1', layer, rows)} block [1, {BLOCK}]"
+        return self.add(f"fusion.block_dequantize {given} : ({type}, tensor<?x?xf16>) -> !matrix")
 
 
-def write_program(
-    c: Config, format: str, batch: int, capacity: int, rows: int | None = None
-) -> str:
-    """It takes what `Model.step` describes, the weights and the caches. It gives the caches, and
-    then each sequence's logits. `rows` fixes the number of tokens.
+def write_program(layout: Layout, count: int | None = None) -> str:
+    """It takes each sequence's new tokens and its length so far, the weights, and the caches. It
+    gives the caches, and then each sequence's logits. `count` fixes the number of new tokens.
     """
-    main, names = Main(c, format), list(c.list_matrices())
-    ids, any_ids = tensor("i32", rows or "?"), "tensor<?xi32>"
-    tokens, places, slots = (
-        main.add(f"tensor.cast %{name} : {ids} to {any_ids}")
-        for name in ("tokens", "places", "slots")
+    c = layout.config
+    main, names = Main(c, layout.format), list(c.list_matrices())
+    own_tokens, frequencies = tensor("i32", layout.batch, count or "?"), main.weights["frequencies"]
+    tokens = main.add(f"tensor.cast %tokens : {own_tokens} to !tokens")
+    given = (
+        f"{tokens}, %lengths, {main.add(f'tensor.cast %frequencies : {frequencies} to !vector')}"
     )
-    types = f"({any_ids}, !frequencies) -> (!heads, !heads)"
-    main.lines.append(f"%cos, %sin = call @angles({places}, %frequencies) : {types}")
+    places, place_types = "%slots, %cos, %sin, %after", "!ids, !rows, !rows, !lengths"
+    main.lines.append(
+        f"{places} = call @locate({given}) : (!tokens, !lengths, !vector) -> ({place_types})"
+    )
     table = main.get_matrix("model.embed_tokens")
-    x = main.add(f"call @embed({tokens}, {table}) : ({any_ids}, !matrix) -> !rows")
-    types = (
-        f"!rows, !cache, {any_ids}, !lengths, !heads, !heads, !vector, !vector" + ", !matrix" * 7
-    )
+    x = main.add(f"call @embed({tokens}, {table}) : (!tokens, !matrix) -> !rows")
+    types = f"!rows, !cache, {place_types}, !vector, !vector" + ", !matrix" * 7
     for layer in range(c.layers):
         weights = [main.get_gain(2 * layer), main.get_gain(2 * layer + 1)]
         weights += [main.get_matrix(name, layer) for name in names[:7]]
-        given = f"{x}, %cache{layer}, {slots}, %lengths, %cos, %sin, {', '.join(weights)}"
+        given = f"{x}, %cache{layer}, {places}, {', '.join(weights)}"
         main.lines.append(
             f"%x{layer}, %next{layer} = call @layer({given}) : ({types}) -> (!rows, !cache)"
         )
         x = f"%x{layer}"
-    given = f"{x}, %wanted, {main.get_gain(2 * c.layers)}, {main.get_matrix(names[-1])}"
-    logits = main.add(f"call @predict({given}) : (!rows, !lengths, !vector, !matrix) -> !rows")
+    given = f"{x}, {main.get_gain(2 * c.layers)}, {main.get_matrix(names[-1])}"
+    logits = main.add(f"call @predict({given}) : (!rows, !vector, !matrix) -> !rows")
 
-    arguments = [f"%{name}: {ids}" for name in ("tokens", "places", "slots")]
-    arguments += ["%lengths: !lengths", "%wanted: !lengths", "%frequencies: !frequencies"]
-    arguments += main.arguments
+    arguments = [f"%tokens: {own_tokens}", "%lengths: !lengths"]
+    arguments += [f"%{name}: {type}" for name, type in main.weights.items()]
     arguments += [f"%cache{i}: !cache {{fusion.donate = {i}}}" for i in range(c.layers)]
     results = ", ".join([*(f"%next{i}" for i in range(c.layers)), logits])
     types = ", ".join(["!cache"] * c.layers + ["!rows"])
     return "\n".join(
         [
-            *write_prelude(c, format, batch, capacity),
+            *write_prelude(layout),
             Path(__file__).with_name("llama.mlir").read_text(),
             f"func.func @main({', '.join(arguments)}) -> ({types}) {{",
             *(f"  {line}" for line in [*main.lines, f"return {results} : {types}"]),

@@ -2,17 +2,25 @@
 """examples/llm, on a small Llama with random weights."""
 
 import json
+import os
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
+import fusion
 import numpy as np
 import pytest
 import torch
 import transformers
 
-sys.path.append(str(Path(__file__).resolve().parents[2] / "examples" / "llm"))
-from model import Model, ModelError  # noqa: E402
+ROOT = Path(__file__).resolve().parents[2]
+EXAMPLE = ROOT / "examples" / "llm"
+sys.path.append(str(EXAMPLE))
+from checkpoint import ModelError, encode  # noqa: E402
+from export import export_weights  # noqa: E402
+from model import Model  # noqa: E402
+from program import Config, Layout, write_program  # noqa: E402
 
 TOKENS = np.random.default_rng(0).integers(0, 97, (3, 21))
 
@@ -29,6 +37,8 @@ def llama(tmp_path_factory):
         num_hidden_layers=2,
         num_attention_heads=4,
         num_key_value_heads=2,
+        # The scores' scale is then no power of two, and has a rounding to keep.
+        head_dim=24,
         initializer_range=0.08,
         rope_parameters={**rope, "rope_theta": 100.0, "original_max_position_embeddings": 32},
     )
@@ -63,6 +73,103 @@ def test_a_sequence_has_the_same_bits_however_it_is_run(llama, format, device):
     assert run(1, 32, *[1] * 21) == whole
     assert run(1, 32, 2, 18, 1) == whole
     assert run(3, 600, 20, 1) == whole
+
+
+@pytest.mark.host
+def test_threads_change_no_bit(tmp_path):
+    """This model is large enough for its steps to be shared out."""
+    sizes = {"hidden_size": 384, "intermediate_size": 512, "num_attention_heads": 6}
+    config = transformers.LlamaConfig(vocab_size=997, num_hidden_layers=1, **sizes)
+    transformers.LlamaForCausalLM(config).save_pretrained(tmp_path)
+    code = """if True:
+        import pathlib, sys, model
+        llama = model.Model(pathlib.Path(sys.argv[1]), "int8", batch_invariant=True)
+        print(llama.step(range(200)).tobytes(), llama.step([7]).tobytes())"""
+    run = [sys.executable, "-c", code, tmp_path]
+    environments = (os.environ | {"OMP_NUM_THREADS": count} for count in "125")
+    assert len({subprocess.check_output(run, cwd=EXAMPLE, env=each) for each in environments}) == 1
+
+
+@torch.no_grad()
+def test_pytorchs_llama_has_the_same_bits_however_it_is_run(llama, device):
+    model = transformers.LlamaForCausalLM.from_pretrained(llama[0])
+    options = {"device": device, "batch_invariant": True}
+    compiled = torch.compile(
+        model.to(torch.get_default_device()), backend="fusion", options=options
+    )
+
+    def run(sequences, *counts):
+        cache, chunks = (
+            transformers.DynamicCache(),
+            torch.tensor(TOKENS[:sequences]).split(counts, 1),
+        )
+        return torch.cat([compiled(each, past_key_values=cache).logits for each in chunks], 1)[0]
+
+    whole = run(1, 21)
+    assert torch.equal(run(1, 2, 17, 1, 1), whole)
+    assert torch.equal(run(3, 21), whole)
+
+
+@pytest.mark.host
+def test_4_bits_err_less_than_symmetric_codes():
+    weights = np.random.default_rng(0).standard_normal((50, 80), np.float32)
+    weights[0] = 0
+    packed, scales = encode(weights, "int4")
+    codes = np.stack([packed << 4 >> 4, packed >> 4], -1).reshape(weights.shape)
+    found = codes * scales.astype(np.float32).repeat(32, 1)[:, :80]
+    blocks = weights[1:, :64].reshape(-1, 32)
+    steps = np.abs(blocks).max(1, keepdims=True) / 7
+    symmetric = np.abs((blocks / steps).round() * steps - blocks).mean()
+    assert (found[0] == 0).all() and np.abs(found - weights)[1:].mean() < 0.9 * symmetric
+
+
+@pytest.mark.host
+def test_exported_weights_are_checked_and_give_the_same_bits(llama, tmp_path):
+    for source in (llama[0], tmp_path):
+        export_weights(source, tmp_path, "int4")
+    found, expected = (Model(each, "int4").step(TOKENS[0]) for each in (tmp_path, llama[0]))
+    assert found.tobytes() == expected.tobytes()
+    os.truncate(tmp_path / "int4.weights", 1000)
+    with pytest.raises(ModelError, match="int4.weights has 1000 bytes, but the config needs"):
+        Model(tmp_path, "int4")
+
+
+@pytest.mark.host
+@pytest.mark.skipif(not (ROOT / "include").exists(), reason="it is built with the sources' headers")
+def test_its_packages_run_from_c(llama, tmp_path):
+    export = [sys.executable, EXAMPLE / "export.py", tmp_path, f"--model={llama[0]}"]
+    subprocess.check_call([*export, "--weights=int8", "--capacity=8", "--arch=native"])
+    folder = Path(fusion.__path__[0], "lib")
+    build = ["cc", EXAMPLE / "main.c", f"-I{ROOT}/include", f"-L{folder}", f"-Wl,-rpath,{folder}"]
+    subprocess.check_call([*build, "-lFusion", "-o", tmp_path / "llm"])
+
+    def run(*arguments):
+        command = [tmp_path / "llm", tmp_path / "int8", *arguments]
+        return subprocess.run(command, capture_output=True, text=True)
+
+    model, tokens = Model(llama[0], "int8", capacity=8), [[3, 1, 4]]
+    for _ in range(4):
+        tokens.append([model.step(tokens[-1]).argmax()])
+    assert run("4", "3", "1", "4").stdout.split() == [str(each) for (each,) in tokens[1:]]
+    assert "do not fit the cache" in run("9", "3").stderr
+    assert "'97' is not a number below 97" in run("1", "97").stderr
+
+
+@pytest.mark.host
+def test_a_layer_takes_seven_launches_and_a_step_is_one_graph(tmp_path):
+    def run(config, *flags):
+        text = write_program(Layout(config, "bf16", 1, 600, False), 1)
+        command = ["fusion-run", "-", "--device=sim", "--dots=generated", *flags]
+        return subprocess.check_output(command, input=text.encode())
+
+    large = (Config(layers, 4096, 14336, 32, 8, 128, 97, 1e-5, False) for layers in (2, 3))
+    fewer, more = (json.loads(run(each, "--plan-only", "--report=-"))["steps"] for each in large)
+    assert len(more) - len(fewer) <= 7
+    plain, replayed = tmp_path / "plain.safetensors", tmp_path / "replayed.safetensors"
+    small = Config(2, 64, 96, 4, 2, 16, 97, 1e-5, False)
+    run(small, f"--output={plain}")
+    run(small, f"--output={replayed}", "--graph")
+    assert plain.read_bytes() == replayed.read_bytes()
 
 
 def test_a_full_cache_refuses_more(llama):
