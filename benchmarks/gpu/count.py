@@ -6,6 +6,7 @@ import sys
 import blocks
 import compilation
 import estimates
+import language_model
 import sweep
 import tensor_cores
 import waves
@@ -13,7 +14,17 @@ import workloads
 
 import tools
 
-PARTS = ("workloads", "blocks", "dots", "sweep", "waves", "reductions", "estimates", "compilation")
+PARTS = (
+    "workloads",
+    "blocks",
+    "dots",
+    "llm",
+    "sweep",
+    "waves",
+    "reductions",
+    "estimates",
+    "compilation",
+)
 
 
 def measure(part: str, options: argparse.Namespace) -> list[tools.Table]:
@@ -23,6 +34,8 @@ def measure(part: str, options: argparse.Namespace) -> list[tools.Table]:
         return [blocks.measure(), blocks.measure_recipes()]
     if part == "dots":
         return [tensor_cores.measure_workloads(), tensor_cores.measure_main_loop()]
+    if part == "llm":
+        return [language_model.measure()]
     if part == "sweep":
         return [sweep.measure_widths(options.width, options.quick)]
     if part == "waves":

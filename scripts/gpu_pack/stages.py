@@ -13,6 +13,7 @@ from types import ModuleType
 
 import time_attention
 import time_dots
+import time_language_model
 import workloads
 from jobs import Job, Stage
 
@@ -188,5 +189,6 @@ STAGES: dict[str, Callable[[Setting], Stage]] = {
     "timing": plan_timing,
     "dots": partial(plan_cases, time_dots),
     "attention": partial(plan_cases, time_attention),
+    "llm": partial(plan_cases, time_language_model),
     "tune": plan_tuning,
 }
