@@ -108,10 +108,11 @@ static Call createLayerNorm(bool isBackward, int64_t rows, int64_t columns,
   };
 }
 
-/// Reads each thread's share as several streams, which is the fastest way.
-static Call createReader(const uint64_t *words, int64_t count) {
+/// Reads each thread's share as so many streams. CPUs differ in what is best.
+static Call createReader(const uint64_t *words, int64_t count,
+                         int64_t streams) {
   return [=]() -> Status {
-    constexpr int64_t streams = 4, lineWords = 8, ahead = 1024;
+    constexpr int64_t lineWords = 8, ahead = 1024;
     int64_t threads = std::thread::hardware_concurrency();
     int64_t length = count / threads / streams;
     std::atomic<uint64_t> sink;
@@ -158,8 +159,8 @@ Call *bridgeLayerNorm(bool isBackward, int64_t rows, int64_t columns,
   }
 }
 
-Call *bridgeRead(const uint64_t *words, int64_t count) {
-  return new Call(createReader(words, count));
+Call *bridgeRead(const uint64_t *words, int64_t count, int64_t streams) {
+  return new Call(createReader(words, count, streams));
 }
 
 /// The loop is here so that Python's overhead is no part of a small call.

@@ -77,10 +77,10 @@ class OneDnnLayerNorm(Call):
 class Reader(Call):
     """Reads a word of each cache line of a tensor, on all cores."""
 
-    def __init__(self, tensor: Tensor) -> None:
+    def __init__(self, tensor: Tensor, streams: int) -> None:
         super().__init__([tensor], [])
         address = ctypes.c_void_p(tensor.data_ptr())
-        self.handle.value = library.bridgeRead(address, ctypes.c_int64(tensor.nbytes // 8))
+        self.handle.value = library.bridgeRead(address, *map(ctypes.c_int64, (tensor.nbytes // 8, streams)))
 
 
 def allocate(types: str) -> list[Tensor]:

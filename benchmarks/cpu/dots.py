@@ -82,10 +82,10 @@ def measure_rows() -> bool:
     is_met = True
     for row, weights, target in ROW_CASES:
         ours = bridge.Program(write_row_product(row, weights))
-        reader = bridge.Reader(ours.arguments[1])
-        timings = race({"ours": ours, "reader": reader})
+        readers = {str(streams): bridge.Reader(ours.arguments[1], streams) for streams in (1, 4)}
+        timings = race({"ours": ours, **readers})
         rate = ours.tensor_bytes / timings["ours"].ms
-        share = rate / (ours.arguments[1].nbytes / timings["reader"].ms)
+        share = rate / (ours.arguments[1].nbytes / min(timings[each].ms for each in readers))
         figures = (
             f"{ours.tensor_bytes / 2**20:.0f}",
             f"{timings['ours'].ms:.1f}",

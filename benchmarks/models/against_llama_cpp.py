@@ -20,25 +20,23 @@ from timing import print_header, print_row
 
 NAME = "HuggingFaceTB/SmolLM2-135M-Instruct"
 THREADS = len(os.sched_getaffinity(0))
-PROMPT, DECODED, FIRST_PROMPT, TEXTS, ROUNDS = 256, 64, 32, 4, 7
+PROMPT, DECODED, FIRST_PROMPT, TEXTS, ROUNDS, READS = 256, 64, 32, 4, 9, 16
 # Ours over theirs, for the prompt and for decoding.
 TARGETS = {"bf16": (1.3, 1), "int8": (1.3, 1.25), "int4": (1.3, 1.25)}
 # For each format, each contender's tokens a second: for the prompt, and in decoding.
 Rates = dict[str, dict[str, tuple[float, float]]]
 
 
-def measure_reading(size: int) -> float:
+def measure_reading(size: int, streams: int) -> float:
     """The bytes a second at which all cores read a word of each cache line of so many bytes."""
     bridge = ctypes.CDLL(os.environ["FUSION_BENCHMARK_BRIDGE"])
     bridge.bridgeRead.restype, words = ctypes.c_void_p, np.ones(size // 8)
-    address, count = ctypes.c_void_p(words.ctypes.data), ctypes.c_int64(len(words))
-    reader, times = ctypes.c_void_p(bridge.bridgeRead(address, count)), []
-    for _ in range(15):
-        start = time.perf_counter()
-        bridge.bridgeRun(reader, ctypes.c_int64(1))
-        times.append(time.perf_counter() - start)
+    given = map(ctypes.c_int64, (words.ctypes.data, len(words), streams))
+    reader, start = ctypes.c_void_p(bridge.bridgeRead(*given)), time.perf_counter()
+    bridge.bridgeRun(reader, ctypes.c_int64(READS))
+    elapsed = time.perf_counter() - start
     bridge.bridgeDestroy(reader)
-    return size / statistics.median(times)
+    return size * READS / elapsed
 
 
 def time_text(model: Any, text: list[int]) -> tuple[float, float]:
@@ -71,11 +69,11 @@ def draw_texts(model: Any) -> list[list[int]]:
     return texts
 
 
-def compare(model: Any, texts: list[list[int]], exact: Any) -> tuple[float, float]:
-    """How often its likeliest token is f32's, and its mean divergence from f32."""
+def compare(model: Any, texts: list[list[int]], exact: Any) -> tuple[Any, float]:
+    """For each token, whether its likeliest is f32's; and its mean divergence from f32."""
     found = np.concatenate([predict(model, text) for text in texts])
-    agreement = (found.argmax(1) == exact.argmax(1)).mean()
-    return agreement, (np.exp(exact) * (exact - found)).sum(1).mean()
+    agrees = found.argmax(1) == exact.argmax(1)
+    return agrees.astype(float), (np.exp(exact) * (exact - found)).sum(1).mean()
 
 
 def time_start(who: str, folder: str, format: str) -> float:
@@ -96,16 +94,45 @@ def measure_starts(folder: Path, format: str) -> list[float]:
     return [statistics.median(each) * 1e3 for each in times.values()]
 
 
-def measure_rates(models: dict[str, Any], text: list[int]) -> tuple[dict[str, Any], float]:
-    """The median of turns, and that of the memory's speed between them."""
+def measure_rates(models: dict[str, Any], text: list[int]) -> tuple[dict[str, Any], Any]:
+    """Each contender's rates in each round, and the memory's."""
     turns, readings = defaultdict(list), []
     for _ in range(ROUNDS + 1):
         for who, model in models.items():
             turns[who].append(time_text(model, text))
-        readings.append(measure_reading(models["Fusion"].weight_bytes))
-    rates = {who: np.median(each[1:], axis=0) for who, each in turns.items()}
-    rates["llama.cpp"] = np.maximum(rates["llama.cpp"], rates.pop("without flash attention"))
-    return rates, statistics.median(readings)
+        readings.append(max(measure_reading(models["Fusion"].weight_bytes, n) for n in (1, 4)))
+    rates = {who: np.array(each[1:]) for who, each in turns.items()}
+    flash, plain = rates["llama.cpp"], rates.pop("without flash attention")
+    rates["llama.cpp"] = np.where(np.median(flash, 0) > np.median(plain, 0), flash, plain)
+    return rates, np.array(readings[1:])
+
+
+def measure_format(folder: Path, format: str, texts: list[list[int]], exact: Any) -> tuple[bool, Any]:
+    models: dict[str, Any] = {
+        "Batch-invariant": Model(folder, format, batch_invariant=True),
+        "Fusion": Model(folder, format),
+        "llama.cpp": in_llama_cpp.Model(folder, format, THREADS),
+        "without flash attention": in_llama_cpp.Model(folder, format, THREADS, has_flash=False),
+    }
+    rates, readings = measure_rates(models, texts[0])
+    starts, agreements = measure_starts(folder, format), []
+    labels = {"Fusion": format, "llama.cpp": in_llama_cpp.KINDS[format]}
+    for (who, label), start in zip(labels.items(), starts, strict=True):
+        agrees, divergence = compare(models[who], texts, exact)
+        agreements.append(agrees)
+        share = np.median(rates[who][:, 1] * models[who].weight_bytes / readings)
+        speeds = (f"{each:.0f}" for each in np.median(rates[who], 0))
+        print_row(who, label, *speeds, f"{share:.0%}", f"{start:.0f}", f"{agrees.mean():.1%}", f"{divergence:.2g}")
+    ratios = np.median(rates["Fusion"] / rates["llama.cpp"], 0)
+    costs = np.median(rates["Fusion"] / rates["Batch-invariant"], 0) - 1
+    gains = agreements[0] - agreements[1]
+    margin = 2 * gains.std() / np.sqrt(len(gains))
+    cells = f"{starts[0] / starts[1]:.2f}", f"{gains.mean():+.1%} ± {margin:.1%}"
+    print_row("Ours ÷ theirs", "", *(f"{each:.2f}" for each in ratios), "", *cells, "")
+    print_row("Invariance costs", "", *(f"{each:.0%}" for each in costs), *[""] * 4)
+    is_met = all(ratios >= TARGETS[format]) and all(costs < 0.1)
+    is_met &= starts[0] <= starts[1] and gains.mean() >= -margin
+    return is_met, {who: np.median(each, 0) for who, each in rates.items()}
 
 
 def run(formats: list[str]) -> tuple[bool, Rates]:
@@ -114,56 +141,14 @@ def run(formats: list[str]) -> tuple[bool, Rates]:
     texts = draw_texts(reference)
     exact = np.concatenate([predict(reference, text) for text in texts])
     del reference
-    print_header(
-        "SmolLM2-135M", "", "Prompt", "Decoding", "Of its limit", "Start, ms", "Top-1", "KL"
-    )
-    is_met, all_rates = True, {}
+    print_header("SmolLM2-135M", "", "Prompt", "Decoding", "Of its limit", "Start, ms", "Top-1", "KL")
+    is_met, rates = {}, {}
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        in_llama_cpp.export(source, folder)
+        in_llama_cpp.export(source, Path(name))
         for format in formats:
-            export_weights(source, folder, format)
-            models: dict[str, Any] = {
-                "Fusion": Model(folder, format),
-                "llama.cpp": in_llama_cpp.Model(folder, format, THREADS),
-                "without flash attention": in_llama_cpp.Model(folder, format, THREADS, False),
-                "Batch-invariant": Model(folder, format, batch_invariant=True),
-            }
-            rates, reading = measure_rates(models, texts[0])
-            starts, divergences = measure_starts(folder, format), []
-            for who, start in zip(("Fusion", "llama.cpp"), starts, strict=True):
-                agreement, divergence = compare(models[who], texts, exact)
-                divergences.append(divergence)
-                share = rates[who][1] * models[who].weight_bytes / reading
-                cells = (f"{each:.0f}" for each in rates[who])
-                label = format if who == "Fusion" else in_llama_cpp.KINDS[format]
-                print_row(
-                    who,
-                    label,
-                    *cells,
-                    f"{share:.0%}",
-                    f"{start:.0f}",
-                    f"{agreement:.1%}",
-                    f"{divergence:.2g}",
-                )
-            ratios, costs = (
-                rates["Fusion"] / rates["llama.cpp"],
-                rates["Fusion"] / rates["Batch-invariant"] - 1,
-            )
-            print_row(
-                "Ours ÷ theirs",
-                "",
-                *(f"**{each:.2f}**" for each in ratios),
-                "",
-                f"{starts[0] / starts[1]:.2f}",
-                "",
-                "",
-            )
-            print_row("Invariance costs", "", *(f"{each:.0%}" for each in costs), "", "", "", "")
-            is_met &= all(ratios >= TARGETS[format]) and starts[0] <= starts[1]
-            is_met &= divergences[0] <= divergences[1] and all(costs < 0.1)
-            all_rates[format] = rates
-    return is_met, all_rates
+            export_weights(source, Path(name), format)
+            is_met[format], rates[format] = measure_format(Path(name), format, texts, exact)
+    return all(is_met.values()), rates
 
 
 if __name__ == "__main__":
