@@ -80,7 +80,9 @@ class Reader(Call):
     def __init__(self, tensor: Tensor, streams: int) -> None:
         super().__init__([tensor], [])
         address = ctypes.c_void_p(tensor.data_ptr())
-        self.handle.value = library.bridgeRead(address, *map(ctypes.c_int64, (tensor.nbytes // 8, streams)))
+        self.handle.value = library.bridgeRead(
+            address, *map(ctypes.c_int64, (tensor.nbytes // 8, streams))
+        )
 
 
 def allocate(types: str) -> list[Tensor]:

@@ -40,7 +40,10 @@ def measure() -> tools.Table:
         # Each layer has one scatter.
         first, last = steps.index("scatter"), len(steps) - 1 - steps[::-1].index("scatter")
         each, moved = (last - first) / (CONFIG.layers - 1), tools.count_mebibytes(report) * 2**20
-        ratio, spilled = moved / count_needed(layout), tools.count_spilled(report)
+        ratio, spilled = (
+            moved / count_needed(layout),
+            sum(step["spill_bytes"] for step in report["steps"]),
+        )
         table.add(
             format,
             len(steps),

@@ -107,7 +107,9 @@ def measure_rates(models: dict[str, Any], text: list[int]) -> tuple[dict[str, An
     return rates, np.array(readings[1:])
 
 
-def measure_format(folder: Path, format: str, texts: list[list[int]], exact: Any) -> tuple[bool, Any]:
+def measure_format(
+    folder: Path, format: str, texts: list[list[int]], exact: Any
+) -> tuple[bool, Any]:
     models: dict[str, Any] = {
         "Batch-invariant": Model(folder, format, batch_invariant=True),
         "Fusion": Model(folder, format),
@@ -122,7 +124,15 @@ def measure_format(folder: Path, format: str, texts: list[list[int]], exact: Any
         agreements.append(agrees)
         share = np.median(rates[who][:, 1] * models[who].weight_bytes / readings)
         speeds = (f"{each:.0f}" for each in np.median(rates[who], 0))
-        print_row(who, label, *speeds, f"{share:.0%}", f"{start:.0f}", f"{agrees.mean():.1%}", f"{divergence:.2g}")
+        print_row(
+            who,
+            label,
+            *speeds,
+            f"{share:.0%}",
+            f"{start:.0f}",
+            f"{agrees.mean():.1%}",
+            f"{divergence:.2g}",
+        )
     ratios = np.median(rates["Fusion"] / rates["llama.cpp"], 0)
     costs = np.median(rates["Fusion"] / rates["Batch-invariant"], 0) - 1
     gains = agreements[0] - agreements[1]
@@ -141,7 +151,9 @@ def run(formats: list[str]) -> tuple[bool, Rates]:
     texts = draw_texts(reference)
     exact = np.concatenate([predict(reference, text) for text in texts])
     del reference
-    print_header("SmolLM2-135M", "", "Prompt", "Decoding", "Of its limit", "Start, ms", "Top-1", "KL")
+    print_header(
+        "SmolLM2-135M", "", "Prompt", "Decoding", "Of its limit", "Start, ms", "Top-1", "KL"
+    )
     is_met, rates = {}, {}
     with tempfile.TemporaryDirectory() as name:
         in_llama_cpp.export(source, Path(name))

@@ -74,6 +74,7 @@ static Size getTouchedBytes(const KernelForm &form, const Size &batch,
                             Value input) {
   int64_t size = getByteSize(elementTypeOf(input));
   Size total;
+  std::optional<Size> first, last;
   for (const Node &node : form.nodes) {
     if (node.kind != Node::Kind::Load || node.value != input)
       continue;
@@ -85,8 +86,11 @@ static Size getTouchedBytes(const KernelForm &form, const Size &batch,
                        : sectorBytes;
     Size span = node.index.getMax() - node.index.getMin() + 1;
     total += Size::min(loads * each, span * size);
+    first = Size::min(first.value_or(node.index.getMin()), node.index.getMin());
+    last = Size::max(last.value_or(0), node.index.getMax());
   }
-  return total;
+  // The spans of loads that interleave overlap.
+  return first ? Size::min(total, (*last - *first + 1) * size) : 0;
 }
 
 Size ScheduledKernel::getTouchedBytes(Value input) const {
