@@ -28,6 +28,7 @@ fusion_mlir_library(FusionCodegen
   CPU/LoopNest.cpp
   CPU/LowerToCpu.cpp
   CPU/Multiplier.cpp
+  CPU/OperandReader.cpp
   CPU/PackedOperand.cpp
   CPU/Packing.cpp
   CPU/Philox.cpp

@@ -1,54 +1,15 @@
 #ifndef FUSION_LIB_CODEGEN_CPU_PACKEDOPERAND_H
 #define FUSION_LIB_CODEGEN_CPU_PACKEDOPERAND_H
 
-#include "../Evaluator.h"
-#include "fusion/Schedule/CpuTiling.h"
+#include "OperandReader.h"
 
 namespace fusion::cpu {
 
-/// `count` indices from `first` on.
-struct Stretch {
-  mlir::Value first, count;
-};
-
-/// An operand of a contraction, as the words that units multiply. Its *lines*
-/// are the first operand's rows, or the result's columns. Terms past the last
-/// are zeros, and lines past the last hold anything.
-class PackedOperand {
+/// An operand that is also kept on the stack, a step of its terms at a time.
+class PackedOperand : public OperandReader {
 public:
   PackedOperand(Emitter &e, const CpuTiling &tiling, const KernelForm &form,
                 const Buffers &buffers);
-
-  void setBatch(mlir::Value batch);
-
-  /// Some vectors for each matrix.
-  using Vectors = llvm::SmallVector<llvm::SmallVector<mlir::Value>>;
-
-  /// `line`, or the last if there is no such one.
-  mlir::Value clamp(mlir::Value line) const {
-    return e.min(line, e.size(form.rows - 1));
-  }
-  /// One run of a line's terms.
-  Vectors readRun(mlir::Value line, mlir::Value run, bool isRagged);
-  /// Each word of one run of `lines`, which fill a vector.
-  llvm::SmallVector<mlir::Value> readTurned(int64_t matrix,
-                                            llvm::ArrayRef<mlir::Value> lines,
-                                            mlir::Value run, bool isRagged);
-  /// For each matrix, one word of a vector of lines.
-  llvm::SmallVector<mlir::Value> readAcross(mlir::Value slot, mlir::Value word,
-                                            bool isRagged);
-  /// Asks for `lanes` elements from there on, along the axis that they lie on.
-  void prefetch(mlir::Value line, mlir::Value term, int64_t lanes);
-  void prefetch(int64_t matrix, mlir::Value line, mlir::Value term,
-                int64_t lanes);
-
-  /// Asks for one of so many `parts` of what `pack` would read.
-  void prefetchPart(mlir::Value firstLine, mlir::Value firstRun,
-                    mlir::Value part, int64_t parts);
-
-  /// Runs `body` for each of `runs`, and says if it may be ragged.
-  void forEachRun(Stretch runs,
-                  llvm::function_ref<void(mlir::Value, bool)> body);
 
   /// Packs `lines` of the terms in `runs`, or only their scales if it is
   /// streamed. The places below count from their starts.
@@ -72,19 +33,6 @@ private:
   Panel allocate(int64_t lines, int64_t words, int64_t abreast) const;
   mlir::Value locate(const Panel &panel, int64_t matrix, mlir::Value line,
                      mlir::Value word) const;
-  Evaluator enter(const KernelForm &part, int64_t lanes) const;
-  void prefetch(const KernelForm &part, llvm::ArrayRef<Store> wanted,
-                mlir::Value line, mlir::Value term, int64_t lanes);
-  /// An evaluator for each of the phases, or for all terms.
-  llvm::SmallVector<Evaluator, 2> enterRun(mlir::Value line, mlir::Value run,
-                                           bool isRagged) const;
-  llvm::SmallVector<mlir::Value>
-  readRun(int64_t matrix, llvm::MutableArrayRef<Evaluator> parts);
-  llvm::SmallVector<mlir::Value> turnNibbles(int64_t matrix,
-                                             llvm::ArrayRef<mlir::Value> lines,
-                                             mlir::Value run);
-  mlir::Value widen(mlir::Value terms) const;
-  mlir::Value toWords(mlir::Value terms) const;
   void packAlongTerms(const Panel &to, Stretch lines, Stretch runs);
   void packAcross(const Panel &to, Stretch lines, Stretch words);
   void turnToAcross(Stretch lines, Stretch runs);
@@ -94,17 +42,9 @@ private:
   mlir::Value locateScale(int64_t matrix, mlir::Value line,
                           mlir::Value block) const;
 
-  Emitter &e;
-  const CpuTiling &s;
-  const KernelForm &form;
-  const Buffers &buffers;
-  int64_t matrices, mostLines;
-  bool isFirst, hasAdjacentLines;
-  /// The form of the even terms and that of the odd ones, if it is read so.
-  llvm::SmallVector<KernelForm, 0> phases;
-  /// What `findStoredPairs` gives, if it is read so.
-  std::optional<KernelForm> wordForm;
-  mlir::Value batch, scales, corrections;
+  int64_t mostLines;
+  bool hasAdjacentLines;
+  mlir::Value scales, corrections;
   Panel panel{};
 };
 
