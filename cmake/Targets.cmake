@@ -10,12 +10,13 @@ add_compile_options(-Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initi
 # NVRTC loads its builtins by name. An RPATH serves that search; a RUNPATH doesn't.
 add_link_options(LINKER:--disable-new-dtags)
 
-# MLIR's headers take seconds to parse, so all targets share one parse of them.
+# MLIR's headers and our ops' take seconds to parse, so all targets share one parse of them.
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/Precompiled.cpp CONTENT "")
 add_library(FusionPrecompiled OBJECT ${PROJECT_BINARY_DIR}/Precompiled.cpp)
 target_link_libraries(FusionPrecompiled PRIVATE FusionMLIR fmt::fmt-header-only)
 target_precompile_headers(FusionPrecompiled PRIVATE
   <fmt/format.h>
+  <fusion/Dialect/Ops.h>
   <llvm/ADT/MapVector.h>
   <llvm/ADT/SetVector.h>
   <llvm/ADT/TypeSwitch.h>
@@ -56,6 +57,7 @@ endfunction()
 
 # fusion_tablegen(<input> <output, under the build folder> <mlir-tblgen flag>...)
 add_custom_target(FusionGenerated)
+add_dependencies(FusionPrecompiled FusionGenerated)
 function(fusion_tablegen input output)
   set(path ${PROJECT_BINARY_DIR}/${output})
   get_filename_component(folder ${path} DIRECTORY)
