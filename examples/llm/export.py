@@ -4,7 +4,6 @@ With --arch, the folder also gets packages, which main.c runs.
 """
 
 import argparse
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -17,9 +16,15 @@ from program import FORMATS, Layout, write_program
 def export_weights(source: Path, folder: Path, format: str) -> None:
     memory = read_checkpoint(source, format)[1]
     folder.mkdir(parents=True, exist_ok=True)
-    if not folder.samefile(source):
-        for path in (*source.glob("*.json"), *source.glob("*.jinja")):
-            shutil.copyfile(path, folder / path.name)
+    settings = {
+        folder / x.name: x.read_bytes() for x in (*source.glob("*.json"), *source.glob("*.jinja"))
+    }
+    for path, text in settings.items():
+        if path.exists() and path.read_bytes() != text:
+            raise ModelError(f"{path} is another model's")
+    for path, text in settings.items():
+        if not path.exists():
+            path.write_bytes(text)
     # The weights may be mapped from the very file that they replace.
     memory.tofile(partial := folder / f"{format}.partial")
     partial.replace(folder / f"{format}.weights")

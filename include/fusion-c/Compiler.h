@@ -22,8 +22,8 @@ typedef struct FusionCompileOptions {
   /// May be left out if no argument has a `?`.
   const DLTensor *arguments;
   size_t argumentCount;
-  /// Where compiled kernels are kept. Null is where the tools keep them, and ""
-  /// is nowhere.
+  /// Where compiled kernels and programs are kept. Null is where the tools keep
+  /// them, and "" is nowhere.
   const char *cacheFolder;
   /// May be null. Once another thread makes it non-zero, no more kernels are
   /// compiled, and the call fails. Since version 2.

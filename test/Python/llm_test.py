@@ -132,6 +132,9 @@ def test_exported_weights_are_checked_and_give_the_same_bits(llama, tmp_path):
     os.truncate(tmp_path / "int4.weights", 1000)
     with pytest.raises(ModelError, match="int4.weights has 1000 bytes, but the config needs"):
         Model(tmp_path, "int4")
+    (tmp_path / "config.json").write_text("{}")
+    with pytest.raises(ModelError, match="config.json is another model's"):
+        export_weights(llama[0], tmp_path, "f32")
 
 
 @pytest.mark.host
