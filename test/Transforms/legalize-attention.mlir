@@ -9,7 +9,8 @@
 
 // CHECK: %[[SCORES:.*]] = fusion.scores
 // SPLIT: fusion.attend softmax %[[SCORES]] {{.*}}scale = 1.250000e-01{{.*}}split = 256{{.*}} -> tensor<4x1x8x1x64xf32>
-// WHOLE: fusion.attend softmax %[[SCORES]] {{.*}} -> tensor<1x8x1x64xf32>
+// WHOLE: %[[SCALED:.*]] = arith.mulf %[[SCORES]],
+// WHOLE: fusion.attend softmax %[[SCALED]] {{.*}} -> tensor<1x8x1x64xf32>
 // AGAIN: attention on tensor cores: softmax and log_sum, 2 of 4 rows x 1000 keys in 4 parts
 // EDITED: impossible schedule: a tile's sides must be 16, 32, 64 or 128
 func.func @main(%q: !q, %k: !k, %v: !k) -> !q {
