@@ -114,6 +114,8 @@ def convert(folder: Path, c: Config, frequencies: Any, format: str) -> Any:
         files = [safe_open(path, "numpy") for path in sorted(folder.glob("*.safetensors"))]
     except SafetensorError as error:
         raise ModelError(f"cannot read the weights in {folder}: {error}") from None
+    if not files:
+        raise ModelError(f"{folder} has no .safetensors file, nor {format}.weights")
     owners = {name: file for file in files for name in file.keys()}  # noqa: SIM118
     if (extra := f"model.layers.{c.layers}.input_layernorm.weight") in owners:
         raise ModelError(f"the weights have {extra}, but the config has {c.layers} layers")

@@ -1,6 +1,6 @@
 """Answers a prompt with a Llama-shaped model.
 
-It needs: pip install huggingface_hub jinja2 safetensors tokenizers
+It needs: pip install huggingface_hub jinja2 safetensors 'tokenizers<1'
 """
 
 import argparse
