@@ -1,7 +1,5 @@
 #include "Team.h"
 
-#include "fusion/Runtime/Device.h"
-
 #include <thread>
 
 using namespace fusion::cpu;
@@ -29,33 +27,37 @@ static uint32_t awaitChange(const std::atomic<uint32_t> &word, uint32_t old) {
   }
 }
 
-void Team::announce(uint32_t shares) {
-  static_assert(maxCpuThreads < 1 << shareBits);
-  uint32_t number = (announcement.load() >> shareBits) + 1;
-  announcement = number << shareBits | shares;
-  announcement.notify_all();
+void Team::runIfOffered(int64_t share) {
+  if (!offers[share] || !offers[share].exchange(false))
+    return;
+  job.run(share);
+  if (--unfinished == 0)
+    unfinished.notify_one();
 }
 
 void Team::lead(const Job &next) {
   job = next;
-  uint32_t left = next.shares - 1;
-  unfinished.store(left, std::memory_order_relaxed);
-  announce(next.shares);
+  unfinished.store(next.shares - 1, std::memory_order_relaxed);
+  for (int64_t share = 1; share < next.shares; ++share)
+    offers[share].store(true, std::memory_order_release);
+  ++news;
+  news.notify_all();
   next.run(0);
-  while (left > 0)
+  for (int64_t share = 1; share < next.shares; ++share)
+    runIfOffered(share);
+  for (uint32_t left = unfinished; left > 0;)
     left = awaitChange(unfinished, left);
 }
 
 void Team::serve(int member) {
-  for (uint32_t seen = 0;;) {
-    seen = awaitChange(announcement, seen);
-    int shares = seen % (1 << shareBits);
-    if (shares == 0)
-      return;
-    if (member >= shares)
-      continue;
-    job.run(member);
-    if (--unfinished == 0)
-      unfinished.notify_one();
+  for (uint32_t seen = 0; !isDismissed;) {
+    seen = awaitChange(news, seen);
+    runIfOffered(member);
   }
+}
+
+void Team::dismiss() {
+  isDismissed = true;
+  ++news;
+  news.notify_all();
 }

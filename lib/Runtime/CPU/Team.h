@@ -3,6 +3,9 @@
 #ifndef FUSION_LIB_RUNTIME_CPU_TEAM_H
 #define FUSION_LIB_RUNTIME_CPU_TEAM_H
 
+#include "fusion/Runtime/Device.h"
+
+#include <array>
 #include <atomic>
 #include <cstdint>
 
@@ -22,20 +25,22 @@ struct Job {
 /// sleep only through long waits.
 class Team {
 public:
-  /// Runs share 0, and waits for the others.
+  /// Runs share 0, and any that its member has not begun by then, perhaps for
+  /// want of a core. Returns once all are done.
   void lead(const Job &job);
   /// Returns once the leader has called `dismiss`.
   void serve(int member);
-  void dismiss() { announce(0); }
+  void dismiss();
 
 private:
-  void announce(uint32_t shares);
+  void runIfOffered(int64_t share);
 
-  static constexpr int shareBits = 11;
-  /// The number of the job, and its shares. Only those members may read `job`,
-  /// since the leader does not wait for the rest.
-  alignas(64) std::atomic<uint32_t> announcement = 0;
+  /// Whoever has taken an offer may read this, until it has finished.
   Job job;
+  /// It changes with each job, and on dismissal.
+  std::atomic<uint32_t> news = 0;
+  std::atomic<bool> isDismissed = false;
+  std::array<std::atomic<bool>, maxCpuThreads> offers{};
   alignas(64) std::atomic<uint32_t> unfinished = 0;
 };
 

@@ -73,7 +73,8 @@ Result<Threads> Threads::create(int count) {
 }
 
 int Threads::getCount() const {
-  return count > 0 ? count : getDefaultThreadCount();
+  return count > 0 ? count
+                   : std::min<int>(getDefaultThreadCount(), maxCpuThreads);
 }
 
 void Threads::gather(const void *body,
