@@ -8,11 +8,10 @@ from typing import Any
 
 from language_model import CAPACITY, CONFIG, FORMATS, count_needed
 from program import Config, Layout, Type, list_weights, write_program
-from time_workload import Call, Timer, capture, time_named_case
+from time_workload import TYPE_NAMES, Call, Timer, capture, time_named_case
 
 CASES = FORMATS
 REHEARSAL = Config(2, 64, 96, 4, 2, 16, 97, 1e-5, is_tied=False)
-TYPE_NAMES = {"f32": "float32", "bf16": "bfloat16", "f16": "float16", "i8": "int8"}
 
 
 def time_case(format: str, device: str, timer: Timer) -> None:

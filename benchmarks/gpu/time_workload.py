@@ -24,7 +24,14 @@ sys.path.append(str(Path(__file__).resolve().parents[1] / "peers"))
 
 # Each workload's tensors outgrow the L2 cache, and calls take turns between this many copies.
 COPIES = 2
-TYPE_NAMES = {"bf16": "bfloat16", "f32": "float32", "i32": "int32", "i64": "int64"}
+TYPE_NAMES = {
+    "bf16": "bfloat16",
+    "f16": "float16",
+    "f32": "float32",
+    "i8": "int8",
+    "i32": "int32",
+    "i64": "int64",
+}
 # As a ratio of norms, by the bytes of an element. The peers round in other places than we do.
 TOLERANCES = {1: 0.1, 2: 0.05, 4: 0.05}
 Call = Callable[[], Any]
